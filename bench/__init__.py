@@ -1,0 +1,1 @@
+"""The `bench` command: experiments, file readers and reports."""

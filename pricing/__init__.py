@@ -1,0 +1,9 @@
+"""Option pricers under Piterbarg's repo, collateral and funding rates."""
+
+from pricing.closed_form import ClosedForm
+from pricing.market import Market
+from pricing.monte_carlo import MonteCarlo
+from pricing.results import Pricer, Prices, Status, Unsupported
+from pricing.trades import European
+
+__all__ = ["ClosedForm", "European", "Market", "MonteCarlo", "Pricer", "Prices", "Status", "Unsupported"]

@@ -1,0 +1,118 @@
+"""Lines up a trade and a market as flat columns for the kernels, and gives results their shape back."""
+
+import math
+import sys
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pricing.fields import Inputs, check_limits, read_only
+from pricing.kernels.rows import INPUTS, LIMITS, Floats, forward_terms
+from pricing.kernels.threads import Threaded
+from pricing.market import Market
+from pricing.results import Prices, Status, Unsupported, Values
+from pricing.trades import European
+
+MAX_ROWS = 500_000_000
+
+_NO_ARRAY = read_only(np.empty(0))
+
+
+def require(pricer: object, trade: object, market: object, *supported: type) -> None:
+    if not isinstance(trade, supported):
+        kinds = " or ".join(kind.__name__ for kind in supported)
+        raise Unsupported(f"{type(pricer).__name__} prices {kinds} trades, not {type(trade).__name__}")
+    if not isinstance(market, Market):
+        raise Unsupported(f"{type(pricer).__name__} needs a Market, not {type(market).__name__}")
+
+
+class Batch:
+    """The rows of a trade and a market, broadcast together. Scalars are never spread into arrays."""
+
+    __slots__ = ("arrays", "columns", "count", "index", "market", "scalars", "shape", "trade")
+
+    def __init__(self, trade: European, market: Market) -> None:
+        self.trade, self.market = trade, market
+        self.columns = columns = trade.columns + market.columns
+        self.shape = shape = self._common_shape()
+        self.count = math.prod(shape)
+        if self.count > MAX_ROWS:
+            raise ValueError(f"the fields broadcast to {shape}, past the limit of {MAX_ROWS:,} rows in a call")
+        self.index = _common_index(trade, market, shape) if trade.indexes or market.indexes else None
+        self.scalars = tuple([column if type(column) is float else 0.0 for column in columns])
+        self.arrays = tuple([_NO_ARRAY if type(column) is float else _flat(column, shape) for column in columns])
+
+    def _common_shape(self) -> tuple[int, ...]:
+        shapes = {column.shape for column in self.columns if type(column) is not float}
+        if len(shapes) == 1:
+            return shapes.pop()
+        try:
+            return np.broadcast_shapes(*shapes)
+        except ValueError:
+            named = zip(self.trade.FIELDS + self.market.FIELDS, self.columns, strict=True)
+            listed = ", ".join(f"{name} {np.shape(column)}" for name, column in named if np.ndim(column))
+            raise ValueError(f"these shapes do not broadcast together: {listed}") from None
+
+    def run(self, kernel: Threaded, outputs: int) -> Floats:
+        """Runs a kernel that reads these rows. Each of its outputs is a row of the result."""
+        out = np.empty((outputs, self.count))
+        if not kernel(self.scalars, self.arrays, out):
+            self.raise_fault()
+        return out
+
+    def terms(self) -> Floats:
+        """ln(F/K), total vol, the larger of forward and strike discounted, and the sign, for each row."""
+        return self.run(forward_terms, 4)
+
+    def column(self, name: str) -> Floats:
+        """One of the kernels' inputs, with an entry for each row."""
+        position = INPUTS.index(name)
+        array = self.arrays[position]
+        return array if array.size else np.broadcast_to(self.scalars[position], self.count)
+
+    def raise_fault(self) -> NoReturn:
+        """Names what a kernel found wrong."""
+        fields = [(owner, name) for owner in (self.trade, self.market) for name in owner.FIELDS]
+        for (owner, name), column, limits in zip(fields, self.columns, LIMITS.values(), strict=True):
+            is_numeric_series = name in owner.indexes and getattr(owner, name).dtype.kind in "fiu"
+            check_limits(name, getattr(owner, name).astype(float) if is_numeric_series else column, limits)
+        terms = np.empty((4, self.count))
+        forward_terms(self.scalars, self.arrays, terms)
+        row = int(np.argmin(np.isfinite(terms[2])))
+        raise ValueError(
+            f"the rates overflow the discounted forward or strike in row {row}, where expiry is "
+            f"{self.column('expiry')[row]:g}; rates are decimals and expiries are years"
+        )
+
+    def shaped(self, flat: NDArray[Any]) -> Values:
+        if not self.shape:
+            return flat.item()
+        if self.index is not None:
+            return sys.modules["pandas"].Series(flat, index=self.index, copy=False)
+        return flat if len(self.shape) == 1 else flat.reshape(self.shape)
+
+    def statuses(self, codes: NDArray[np.int8] | None = None) -> Values:
+        shaped = self.shaped(np.zeros(self.count, np.int8) if codes is None else codes)
+        return shaped if self.shape else Status(shaped)
+
+    def prices(self, price: Floats, codes: NDArray[np.int8] | None = None, std_error: Floats | None = None) -> Prices:
+        return Prices(self.shaped(price), self.statuses(codes), None if std_error is None else self.shaped(std_error))
+
+
+def _flat(column: Floats, shape: tuple[int, ...]) -> Floats:
+    if column.shape != shape:
+        column = np.broadcast_to(column, shape)
+    if column.ndim == 1 and column.flags.c_contiguous and column.flags.aligned:
+        return column
+    return read_only(np.require(column, requirements="CA").reshape(-1))
+
+
+def _common_index(trade: Inputs, market: Inputs, shape: tuple[int, ...]) -> Any:
+    (first, index), *others = (trade.indexes | market.indexes).items()
+    for name, other in others:
+        if not other.equals(index):
+            raise ValueError(f"{first} and {name} are Series on different indexes; align them first")
+    if shape != (len(index),):
+        raise ValueError(f"{first} is a Series of {len(index)} rows, but the fields broadcast to {shape}")
+    return index

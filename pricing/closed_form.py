@@ -1,0 +1,25 @@
+"""Piterbarg's prices for European options: equations 10 to 12 of du Plooy and Venter (2021)."""
+
+from dataclasses import dataclass
+
+from pricing.batch import Batch, require
+from pricing.kernels.black import price_one, price_rows
+from pricing.market import Market
+from pricing.results import Prices, Status
+from pricing.trades import European
+
+_OK = Status.OK
+
+
+@dataclass(frozen=True)
+class ClosedForm:
+    """Black's formula on the repo forward, discounted at the rate that the CSA implies."""
+
+    def price(self, trade: European, market: Market) -> Prices:
+        if type(trade) is European and type(market) is Market and trade.is_scalar and market.is_scalar:
+            price = price_one(*trade.columns, *market.columns)
+            if price == price:  # an overflow is NaN, and is explained below
+                return Prices(price, _OK)
+        require(self, trade, market, European)
+        batch = Batch(trade, market)
+        return batch.prices(batch.run(price_rows, 1)[0])

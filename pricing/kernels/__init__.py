@@ -1,0 +1,1 @@
+"""Numba code. Numbers only: objects, checks and messages live one level up."""

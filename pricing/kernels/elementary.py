@@ -1,0 +1,126 @@
+"""Branch-free exp, log and trigonometry. One call to `math.exp` would stop a loop from vectorising.
+
+The `path_` functions serve simulated paths. They are good to 1e-9, which no feasible number of paths
+can resolve, and take half the instructions.
+"""
+
+import numpy as np
+
+from pricing.kernels.coefficients import EXP, LOG, PATH_COS, PATH_EXP2, PATH_LOG, PATH_SIN
+from pricing.kernels.compiler import inline
+from pricing.kernels.intrinsics import fma, from_bits, to_bits
+
+TINY = 1e-307
+
+LOG2_E = 1.4426950408889634
+_LN2_HIGH = 0.6931471805599453
+_LN2_LOW = 2.3190468138462996e-17
+_MANTISSA_BITS = np.uint64(52)
+# Adding this rounds to a whole number k, and leaves k + 1023, the exponent field of 2^k, in the low bits.
+_ROUNDER = 1.5 * 2.0**52 + 1023
+# The arguments at which that field is all zeros or all ones.
+_EXP_UNDERFLOW = -709.0
+_EXP_OVERFLOW = 710.0
+_TWO_TO_52 = 2.0**52
+_EXPONENT_BIAS = 2048
+_BIAS_AND_A_HALF = np.uint64((_EXPONENT_BIAS << 52) + (1 << 51))
+
+
+@inline
+def at_least(x: float, floor: float) -> float:
+    """One instruction, unlike `max`. NaN gives the floor."""
+    return x if x > floor else floor
+
+
+@inline
+def at_most(x: float, cap: float) -> float:
+    return x if x < cap else cap
+
+
+@inline
+def polynomial(x: float, coefficients: tuple[float, ...]) -> float:
+    value = coefficients[-1]
+    for power in range(len(coefficients) - 2, -1, -1):
+        value = fma(value, x, coefficients[power])
+    return value
+
+
+@inline
+def exact_float(whole: np.uint64) -> float:
+    """A whole number below 2^52 as a float. AVX2 has no such conversion for 64-bit lanes."""
+    return from_bits(whole | to_bits(_TWO_TO_52)) - _TWO_TO_52
+
+
+@inline
+def exp_parts(x: float) -> tuple[float, float]:
+    """(2^k, p) with exp(x) = 2^k (1 + p), for x <= 710. Below about -708.7, 2^k is 0."""
+    x = at_least(x, _EXP_UNDERFLOW)
+    rounded = fma(x, LOG2_E, _ROUNDER)
+    k = rounded - _ROUNDER
+    r = fma(k, -_LN2_LOW, fma(k, -_LN2_HIGH, x))
+    return from_bits(to_bits(rounded) << _MANTISSA_BITS), fma(r * r, polynomial(r, EXP), r)
+
+
+@inline
+def exp(x: float) -> float:
+    """exp(x), for x <= 709."""
+    power, rest = exp_parts(x)
+    return fma(power, rest, power)
+
+
+@inline
+def exp_or_overflow(x: float) -> float:
+    """exp(x) for any x; not finite above 709.4."""
+    return exp(at_most(x, _EXP_OVERFLOW))
+
+
+@inline
+def exp_and_complement(x: float) -> tuple[float, float]:
+    """exp(x) and 1 - exp(x), each to full relative precision."""
+    power, rest = exp_parts(x)
+    return fma(power, rest, power), fma(-power, rest, 1.0 - power)
+
+
+@inline
+def _log_ratio(top: float, bottom: float, coefficients: tuple[float, ...]) -> float:
+    # Bit patterns are nearly logarithms: their difference gives the power of two between the numbers.
+    biased_k = (to_bits(top) - to_bits(bottom) + _BIAS_AND_A_HALF) >> _MANTISSA_BITS
+    near = from_bits(to_bits(top) - ((biased_k - np.uint64(_EXPONENT_BIAS)) << _MANTISSA_BITS))
+    k = exact_float(biased_k) - _EXPONENT_BIAS
+    f = (near - bottom) / (near + bottom)
+    square = f * f
+    return fma(k, _LN2_HIGH, fma(f * square, polynomial(square, coefficients), f + f))
+
+
+@inline
+def log_ratio(top: float, bottom: float) -> float:
+    """ln(top / bottom) for numbers in [1e-307, 1e307]. The ratio is never rounded, so no digits go near 1."""
+    return _log_ratio(top, bottom, LOG)
+
+
+@inline
+def path_log(x: float) -> float:
+    return _log_ratio(x, 1.0, PATH_LOG)
+
+
+@inline
+def path_exp2(x: float) -> float:
+    """2^x, for x <= 1023."""
+    x = at_least(x, -1023.0)
+    rounded = x + _ROUNDER
+    r = x - (rounded - _ROUNDER)
+    return from_bits(to_bits(rounded) << _MANTISSA_BITS) * fma(r, polynomial(r, PATH_EXP2), 1.0)
+
+
+@inline
+def path_sin_cos_pi(u: float) -> tuple[float, float]:
+    """sin(pi u) and cos(pi u), for |u| <= 1/2."""
+    square = u * u
+    return u * polynomial(square, PATH_SIN), polynomial(square, PATH_COS)
+
+
+@inline
+def tanh(x: float) -> float:
+    """tanh to a small absolute error, which is all that a network needs."""
+    power, rest = exp_parts(at_most(x + x, 40.0))
+    return 1.0 - 2.0 / fma(power, rest, power + 1.0)

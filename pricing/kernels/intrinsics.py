@@ -1,0 +1,43 @@
+"""The few operations that Numba does not expose, as LLVM instructions."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+
+@intrinsic
+def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, rounded once."""
+    return types.float64(*[types.float64] * 3), lambda context, builder, signature, args: builder.fma(*args)
+
+
+@intrinsic
+def to_bits(typing: Any, value: Any) -> Any:
+    return types.uint64(types.float64), _bit_cast
+
+
+@intrinsic
+def from_bits(typing: Any, bits: Any) -> Any:
+    return types.float64(types.uint64), _bit_cast
+
+
+def _bit_cast(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.bitcast(args[0], context.get_value_type(signature.return_type))
+
+
+@intrinsic
+def on_stack(typing: Any, layout: Any) -> Any:
+    """An uninitialised record of a structured dtype, valid until the calling function returns.
+
+    Its fields lie at fixed offsets, so loops over them vectorise without checks for overlap.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        memory = cgutils.alloca_once(builder, ir.IntType(8), size=layout.dtype.size)
+        memory.align = 64
+        return builder.bitcast(memory, context.get_value_type(layout.dtype))
+
+    return layout.dtype(layout), generate

@@ -1,0 +1,137 @@
+"""Reads trades and market a block at a time, checks them, and turns rates into forward terms.
+
+Every pricer starts here, so growth and discounting are written once.
+"""
+
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pricing.kernels.compiler import inline, stage
+from pricing.kernels.elementary import TINY, at_least, exp_or_overflow, log_ratio
+from pricing.kernels.intrinsics import fma, on_stack
+from pricing.kernels.threads import threaded
+
+Floats: TypeAlias = NDArray[np.float64]
+Block: TypeAlias = Any  # a record with one short array per field
+# An input is either one number for all rows, with an empty array, or one array entry per row.
+Scalars: TypeAlias = tuple[float, ...]
+Arrays: TypeAlias = tuple[Floats, ...]
+
+BLOCK = 128  # rows; a block and its working space fit in a 32 KB level-1 cache
+
+_RATE = (-100.0, 100.0)
+LIMITS = {
+    "strike": (0.0, 1e300),
+    "expiry": (0.0, 1e4),
+    "sign": (-1.0, 1.0),
+    "share": (0.0, 1.0),
+    "spot": (1e-300, 1e300),
+    "vol": (0.0, 1e4),
+    "repo": _RATE,
+    "collateral": _RATE,
+    "funding": _RATE,
+    "dividend": _RATE,
+}
+INPUTS = tuple(LIMITS)
+# ln(F/K), vol x sqrt(expiry), and the larger of forward and strike, discounted.
+TERMS = ("log_moneyness", "total_vol", "larger")
+
+_LOWEST, _HIGHEST = (np.array(ends) for ends in zip(*LIMITS.values(), strict=True))
+
+
+def lanes(*names: str, length: int = BLOCK, dtype: type = np.float64) -> np.dtype[np.void]:
+    """The layout of a block with the given fields."""
+    return np.dtype([(name, dtype, (length,)) for name in names], align=True)
+
+
+_NAMED = lanes(*INPUTS, *TERMS)
+# `inputs` overlays the named inputs, so that one loop can fill them all.
+ROWS = np.dtype(
+    {
+        "names": ["inputs", *INPUTS, *TERMS],
+        "formats": [(np.float64, (len(INPUTS), BLOCK)), *[(np.float64, (BLOCK,))] * len(_NAMED)],
+        "offsets": [0, *range(0, _NAMED.itemsize, 8 * BLOCK)],
+    },
+    align=True,
+)
+
+
+@inline
+def growth_rate(rows: Block, i: int) -> float:
+    return rows.repo[i] - rows.dividend[i]
+
+
+@inline
+def discount_rate(rows: Block, i: int) -> float:
+    """The only place where the collateral agreement meets the price."""
+    return fma(rows.share[i], rows.collateral[i], (1.0 - rows.share[i]) * rows.funding[i])
+
+
+@stage
+def start_rows(scalars: Scalars, count: int, rows: Block) -> None:
+    """Spreads the inputs that all rows share; later blocks leave them in place."""
+    for column in range(len(scalars)):
+        for i in range(min(count, BLOCK)):
+            rows.inputs[column, i] = scalars[column]
+
+
+@stage
+def _copy_within(values: Floats, count: int, lowest: float, highest: float, lane: Floats) -> bool:
+    inside = 0
+    for i in range(count):
+        value = lane[i] = values[i]
+        inside += (value >= lowest) & (value <= highest)
+    return inside == count
+
+
+@stage
+def load_rows(arrays: Arrays, start: int, count: int, rows: Block) -> bool:
+    """Fills a block and its terms. False if an input is past its limits or a term overflows."""
+    valid = True
+    for column in range(len(arrays)):
+        values = arrays[column]
+        if values.size:
+            valid &= _copy_within(values[start:], count, _LOWEST[column], _HIGHEST[column], rows.inputs[column])
+    return derive_terms(count, rows) & valid
+
+
+@stage
+def derive_terms(count: int, rows: Block) -> bool:
+    for i in range(count):
+        spot_moneyness = log_ratio(rows.spot[i], at_least(rows.strike[i], TINY))
+        moneyness = fma(growth_rate(rows, i), rows.expiry[i], spot_moneyness)
+        rows.log_moneyness[i] = moneyness if rows.strike[i] > 0.0 else math.inf
+        rows.total_vol[i] = rows.vol[i] * math.sqrt(rows.expiry[i])
+    finite = 0
+    for i in range(count):
+        spot, strike, growth = rows.spot[i], rows.strike[i], growth_rate(rows, i)
+        forward_is_larger = rows.log_moneyness[i] > 0.0
+        rate = (growth if forward_is_larger else 0.0) - discount_rate(rows, i)
+        rows.larger[i] = (spot if forward_is_larger else strike) * exp_or_overflow(rate * rows.expiry[i])
+        finite += rows.larger[i] < math.inf
+    return finite == count
+
+
+@stage
+def store(lane: Floats, count: int, out: Floats) -> None:
+    for i in range(count):
+        out[i] = lane[i]
+
+
+@threaded(grain=BLOCK, worth_threads=2_000)
+def forward_terms(first: int, last: int, scalars: Scalars, arrays: Arrays, out: Floats) -> bool:
+    """Writes the three TERMS and the sign of each row to the four rows of `out`."""
+    rows = on_stack(ROWS)
+    start_rows(scalars, last - first, rows)
+    valid = True
+    for start in range(first, last, BLOCK):
+        count = min(BLOCK, last - start)
+        valid &= load_rows(arrays, start, count, rows)
+        store(rows.log_moneyness, count, out[0, start:])
+        store(rows.total_vol, count, out[1, start:])
+        store(rows.larger, count, out[2, start:])
+        store(rows.sign, count, out[3, start:])
+    return valid
