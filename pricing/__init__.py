@@ -4,6 +4,18 @@ from pricing.closed_form import ClosedForm
 from pricing.market import Market
 from pricing.monte_carlo import MonteCarlo
 from pricing.results import Pricer, Prices, Status, Unsupported
+from pricing.term_structures import Curve, VolSurface
 from pricing.trades import European
 
-__all__ = ["ClosedForm", "European", "Market", "MonteCarlo", "Pricer", "Prices", "Status", "Unsupported"]
+__all__ = [
+    "ClosedForm",
+    "Curve",
+    "European",
+    "Market",
+    "MonteCarlo",
+    "Pricer",
+    "Prices",
+    "Status",
+    "Unsupported",
+    "VolSurface",
+]

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from pricing.fields import Inputs, check_limits, read_only
+from pricing.fields import Inputs, check_limits, flat, read_only
 from pricing.kernels.rows import INPUTS, LIMITS, Floats, forward_terms
 from pricing.kernels.threads import Threaded
 from pricing.market import Market
@@ -34,14 +34,15 @@ class Batch:
 
     def __init__(self, trade: European, market: Market) -> None:
         self.trade, self.market = trade, market
-        self.columns = columns = trade.columns + market.columns
+        quoted = market.columns_at(*trade.columns[:2]) if market.structures else market.columns
+        self.columns = columns = trade.columns + quoted
         self.shape = shape = self._common_shape()
         self.count = math.prod(shape)
         if self.count > MAX_ROWS:
             raise ValueError(f"the fields broadcast to {shape}, past the limit of {MAX_ROWS:,} rows in a call")
         self.index = _common_index(trade, market, shape) if trade.indexes or market.indexes else None
         self.scalars = tuple([column if type(column) is float else 0.0 for column in columns])
-        self.arrays = tuple([_NO_ARRAY if type(column) is float else _flat(column, shape) for column in columns])
+        self.arrays = tuple([_NO_ARRAY if type(column) is float else flat(column, shape) for column in columns])
 
     def _common_shape(self) -> tuple[int, ...]:
         shapes = {column.shape for column in self.columns if type(column) is not float}
@@ -71,6 +72,15 @@ class Batch:
         array = self.arrays[position]
         return array if array.size else np.broadcast_to(self.scalars[position], self.count)
 
+    def all_columns(self) -> list[Floats]:
+        return [self.column(name) for name in INPUTS]
+
+    def subset(self, chosen: NDArray[np.bool_]) -> tuple[European, Market]:
+        """The chosen rows, as a trade and a market of their own."""
+        strike, expiry, sign, share, *quoted = (column[chosen] for column in self.all_columns())
+        trade = European(strike=strike, expiry=expiry, kind=np.where(sign > 0, "call", "put"), csa=share)
+        return trade, Market(**dict(zip(Market.FIELDS, quoted, strict=True)))
+
     def raise_fault(self) -> NoReturn:
         """Names what a kernel found wrong."""
         fields = [(owner, name) for owner in (self.trade, self.market) for name in owner.FIELDS]
@@ -85,12 +95,12 @@ class Batch:
             f"{self.column('expiry')[row]:g}; rates are decimals and expiries are years"
         )
 
-    def shaped(self, flat: NDArray[Any]) -> Values:
+    def shaped(self, values: NDArray[Any]) -> Values:
         if not self.shape:
-            return flat.item()
+            return values.item()
         if self.index is not None:
-            return sys.modules["pandas"].Series(flat, index=self.index, copy=False)
-        return flat if len(self.shape) == 1 else flat.reshape(self.shape)
+            return sys.modules["pandas"].Series(values, index=self.index, copy=False)
+        return values if len(self.shape) == 1 else values.reshape(self.shape)
 
     def statuses(self, codes: NDArray[np.int8] | None = None) -> Values:
         shaped = self.shaped(np.zeros(self.count, np.int8) if codes is None else codes)
@@ -98,14 +108,6 @@ class Batch:
 
     def prices(self, price: Floats, codes: NDArray[np.int8] | None = None, std_error: Floats | None = None) -> Prices:
         return Prices(self.shaped(price), self.statuses(codes), None if std_error is None else self.shaped(std_error))
-
-
-def _flat(column: Floats, shape: tuple[int, ...]) -> Floats:
-    if column.shape != shape:
-        column = np.broadcast_to(column, shape)
-    if column.ndim == 1 and column.flags.c_contiguous and column.flags.aligned:
-        return column
-    return read_only(np.require(column, requirements="CA").reshape(-1))
 
 
 def _common_index(trade: Inputs, market: Inputs, shape: tuple[int, ...]) -> Any:

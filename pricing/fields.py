@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NoReturn, TypeAlias
 
 import numpy as np
@@ -29,6 +29,15 @@ def read_only(values: NDArray[Any]) -> NDArray[Any]:
     view = values.view()
     view.setflags(write=False)
     return view
+
+
+def flat(column: Floats, shape: tuple[int, ...]) -> Floats:
+    """A read-only column with one entry for each row, laid out as the kernels need it."""
+    if column.shape != shape:
+        column = np.broadcast_to(column, shape)
+    if column.ndim == 1 and column.flags.c_contiguous and column.flags.aligned:
+        return column
+    return read_only(np.require(column, requirements=["C", "A"]).reshape(-1))
 
 
 def refuse(name: str, rule: str, values: Any, position: int = 0) -> NoReturn:
@@ -104,8 +113,8 @@ def _match_usual_words(value: Field, meaning: Callable[[Any], float]) -> Floats 
     words = list(set(text[:_SAMPLE_ROWS].tolist()))
     meanings = np.array([meaning(word) for word in words])
     out = np.empty(value.shape)
-    code_points = [read_only(a.view(np.uint32).reshape(len(a), -1)) for a in (text, np.array(words, text.dtype))]
-    return out if match_words(*code_points, meanings, out.reshape(-1)) and not np.isnan(meanings).any() else None
+    rows, known = [read_only(a.view(np.uint32).reshape(len(a), -1)) for a in (text, np.array(words, text.dtype))]
+    return out if match_words(rows, known, meanings, out.reshape(-1)) and not np.isnan(meanings).any() else None
 
 
 def _match_any_words(values: Any, meaning: Callable[[Any], float]) -> Floats:
@@ -115,7 +124,15 @@ def _match_any_words(values: Any, meaning: Callable[[Any], float]) -> Floats:
     return np.array([meaning(word) for word in words], dtype=np.float64)[codes].reshape(values.shape)
 
 
-class Inputs:
+class Rebuilt:
+    """A dataclass that is unpickled through its constructor, since pickle drops the read-only flag."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        given = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}  # type: ignore[arg-type]
+        return functools.partial(type(self), **given), ()
+
+
+class Inputs(Rebuilt):
     """The base of trades and markets: frozen dataclasses whose fields feed the kernels' columns."""
 
     # The fields that fill the kernels' columns, in order.
@@ -123,6 +140,7 @@ class Inputs:
     columns: tuple[Any, ...]
     is_scalar: bool
     indexes: dict[str, Any]
+    structures: ClassVar[Sequence[str]] = ()  # the fields that hold something other than numbers
 
     def _set_columns(self, columns: tuple[Any, ...], words: tuple[str, ...] = ()) -> None:
         """Stores the columns, and shows each field as the number or read-only array that it became."""
@@ -138,8 +156,3 @@ class Inputs:
             if name not in words:
                 state[name] = column
         state.update(columns=columns, is_scalar=is_scalar, indexes=indexes)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Rebuilt through the constructor, since pickle drops the read-only flag.
-        given = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}  # type: ignore[arg-type]
-        return functools.partial(type(self), **given), ()

@@ -16,7 +16,7 @@ class Status(enum.IntEnum):
     TOO_FEW_PATHS = 2  # a call so volatile that its value lies where the paths do not reach
 
 
-class Unsupported(TypeError):
+class Unsupported(ValueError):
     """The pricer cannot price this kind of trade or market."""
 
 

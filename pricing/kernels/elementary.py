@@ -21,6 +21,8 @@ _ROUNDER = 1.5 * 2.0**52 + 1023
 # The arguments at which that field is all zeros or all ones.
 _EXP_UNDERFLOW = -709.0
 _EXP_OVERFLOW = 710.0
+_PADE_EVEN = (1.0, 1 / 9, 1 / 1008)
+_PADE_ODD = (1 / 2, 1 / 72, 1 / 30240)
 _TWO_TO_52 = 2.0**52
 _EXPONENT_BIAS = 2048
 _BIAS_AND_A_HALF = np.uint64((_EXPONENT_BIAS << 52) + (1 << 51))
@@ -121,6 +123,10 @@ def path_sin_cos_pi(u: float) -> tuple[float, float]:
 
 @inline
 def tanh(x: float) -> float:
-    """tanh to a small absolute error, which is all that a network needs."""
-    power, rest = exp_parts(at_most(x + x, 40.0))
-    return 1.0 - 2.0 / fma(power, rest, power + 1.0)
+    """tanh to an absolute error of 1e-15. Pade's form of the exponential shares the one division."""
+    double = 2.0 * at_most(at_least(x, -20.0), 20.0)
+    rounded = fma(double, LOG2_E, _ROUNDER)
+    r = fma(rounded - _ROUNDER, -_LN2_HIGH, double)
+    even, odd = polynomial(r * r, _PADE_EVEN), polynomial(r * r, _PADE_ODD)
+    top, bottom = from_bits(to_bits(rounded) << _MANTISSA_BITS) * fma(r, odd, even), fma(-r, odd, even)
+    return (top - bottom) / (top + bottom)

@@ -10,8 +10,9 @@ from numba.extending import intrinsic
 
 @intrinsic
 def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
-    """a * b + c, rounded once."""
-    return types.float64(*[types.float64] * 3), lambda context, builder, signature, args: builder.fma(*args)
+    """a * b + c, rounded once; in single precision only if all three are."""
+    real = types.float32 if a == b == c == types.float32 else types.float64
+    return real(real, real, real), lambda context, builder, signature, args: builder.fma(*args)
 
 
 @intrinsic

@@ -49,10 +49,10 @@ def lanes(*names: str, length: int = BLOCK, dtype: type = np.float64) -> np.dtyp
 
 _NAMED = lanes(*INPUTS, *TERMS)
 # `inputs` overlays the named inputs, so that one loop can fill them all.
-ROWS = np.dtype(
+ROWS = np.dtype(  # type: ignore[call-overload]
     {
         "names": ["inputs", *INPUTS, *TERMS],
-        "formats": [(np.float64, (len(INPUTS), BLOCK)), *[(np.float64, (BLOCK,))] * len(_NAMED)],
+        "formats": [(np.float64, (len(INPUTS), BLOCK)), *[(np.float64, (BLOCK,))] * len(INPUTS + TERMS)],
         "offsets": [0, *range(0, _NAMED.itemsize, 8 * BLOCK)],
     },
     align=True,

@@ -40,8 +40,7 @@ class VectorPipeline(CompilerBase):  # type: ignore[misc]
     def define_pipelines(self) -> list[Any]:
         pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
         pipeline.passes = [
-            (_HintedLowering if step is NativeLowering else step, description)
-            for step, description in pipeline.passes
+            (_HintedLowering if step is NativeLowering else step, description) for step, description in pipeline.passes
         ]
         pipeline.finalize()
         return [pipeline]

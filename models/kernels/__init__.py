@@ -1,0 +1,1 @@
+"""Numba code for pricing with networks."""

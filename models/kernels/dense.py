@@ -1,0 +1,130 @@
+"""The forward pass of an ensemble of dense networks. Rows run along the vector lanes."""
+
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pricing.kernels.compiler import inline, stage
+from pricing.kernels.elementary import tanh
+from pricing.kernels.intrinsics import fma
+from pricing.kernels.rows import BLOCK, Floats
+from pricing.kernels.threads import threaded
+
+Reals: TypeAlias = NDArray[Any]  # in the precision that the network was trained in
+Indexes: TypeAlias = NDArray[np.int64]
+Activations: TypeAlias = tuple[bool, bool]  # ReLU rather than tanh; a softplus output rather than none
+Operands: TypeAlias = tuple[Floats, Reals, Indexes]  # features by row, parameters by member, layer widths
+
+_PADDING = 16  # keeps a layer's units from falling on the same cache sets
+
+
+@inline
+def unit_buffer(widths: Indexes, length: int, like: Reals) -> Reals:
+    """One line for each unit of the widest layer, and a spare so that units can go in pairs."""
+    return np.zeros((widths.max() + 1, length + _PADDING), like.dtype)
+
+
+@stage
+def _add_four_to_two(source: Reals, inputs: Any, upper: Any, lower: Any, count: int, a: Reals, b: Reals) -> None:
+    """Eight multiply-adds for six loads, which keeps the arithmetic units busy."""
+    p, q, r, s = source[inputs[0]], source[inputs[1]], source[inputs[2]], source[inputs[3]]
+    for i in range(count):
+        w, x, y, z = p[i], q[i], r[i], s[i]
+        a[i] = fma(upper[3], z, fma(upper[2], y, fma(upper[1], x, fma(upper[0], w, a[i]))))
+        b[i] = fma(lower[3], z, fma(lower[2], y, fma(lower[1], x, fma(lower[0], w, b[i]))))
+
+
+@inline
+def _four_weights(weights: Reals, inputs: Any, width: int, unit: int, remaining: int) -> Any:
+    zero = weights.dtype.type(0)
+    return (
+        weights[inputs[0] * width + unit],
+        weights[inputs[1] * width + unit] if remaining > 1 else zero,
+        weights[inputs[2] * width + unit] if remaining > 2 else zero,
+        weights[inputs[3] * width + unit] if remaining > 3 else zero,
+    )
+
+
+@stage
+def affine(
+    weights: Reals,
+    live: Indexes,
+    fan_in: int,
+    width: int,
+    count: int,
+    biased: int,
+    source: Reals,
+    target: Reals,
+) -> None:
+    """One layer before its activation, from the `live` inputs. Only the first `biased` columns get the bias."""
+    for unit in range(width):
+        line, bias = target[unit], weights[fan_in * width + unit]
+        for i in range(count):
+            line[i] = bias if i < biased else line.dtype.type(0)
+    last = len(live) - 1
+    for k in range(0, len(live), 4):
+        inputs = (live[k], live[min(k + 1, last)], live[min(k + 2, last)], live[min(k + 3, last)])
+        for unit in range(0, width, 2):
+            upper = _four_weights(weights, inputs, width, unit, len(live) - k)
+            lower = _four_weights(weights, inputs, width, min(unit + 1, width - 1), len(live) - k)
+            _add_four_to_two(source, inputs, upper, lower, count, target[unit], target[unit + 1])
+
+
+@stage
+def _activate(relu: bool, width: int, count: int, units: Reals, live: Indexes) -> int:
+    """Lists the units that are not zero throughout the block: most of a trained ReLU layer is."""
+    found, zero = 0, units.dtype.type(0)
+    for unit in range(width):
+        line, active = units[unit], not relu
+        if relu:
+            for i in range(count):
+                active |= line[i] > zero
+                line[i] = line[i] if line[i] > zero else zero
+        else:
+            for i in range(count):
+                line[i] = tanh(np.float64(line[i]))
+        live[found] = unit
+        found += active
+    return found
+
+
+@stage
+def _mean_output(first: int, last: int, activations: Activations, operands: Operands, out: Floats) -> bool:
+    (relu, softplus), (features, parameters, widths) = activations, operands
+    length = min(BLOCK, last - first)
+    source, target = unit_buffer(widths, length, parameters), unit_buffer(widths, length, parameters)
+    live = np.empty(len(source), np.int64)
+    for start in range(first, last, BLOCK):
+        count = min(BLOCK, last - start)
+        mean = out[0, start : start + count]
+        mean[:] = 0.0
+        for member in range(len(parameters)):
+            for unit in range(widths[0]):
+                live[unit], line, feature = unit, source[unit], features[unit, start:]
+                for i in range(count):
+                    line[i] = feature[i]
+            weights, found = parameters[member], widths[0]
+            for layer in range(1, len(widths)):
+                affine(weights, live[:found], widths[layer - 1], widths[layer], count, count, source, target)
+                weights = weights[(widths[layer - 1] + 1) * widths[layer] :]
+                source, target = target, source
+                if layer < len(widths) - 1:
+                    found = _activate(relu, widths[layer], count, source, live)
+            for i in range(count):
+                output = np.float64(source[0, i])
+                mean[i] += max(output, 0.0) + math.log1p(math.exp(-abs(output))) if softplus else output
+        for i in range(count):
+            mean[i] /= len(parameters)
+    return True
+
+
+@threaded(grain=16, worth_threads=64)
+def mean_output_float64(first: int, last: int, activations: Activations, operands: Operands, out: Floats) -> bool:
+    return _mean_output(first, last, activations, operands, out)
+
+
+@threaded(grain=32, worth_threads=64)
+def mean_output_float32(first: int, last: int, activations: Activations, operands: Operands, out: Floats) -> bool:
+    return _mean_output(first, last, activations, operands, out)

@@ -1,0 +1,123 @@
+"""Prices with a trained model."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from models.architecture import Architecture, Parameters
+from models.atomic import write_files
+from models.features import FEATURE_MAPS
+from models.features.base import OUTSIDE, FeatureMap, Features
+from models.kernels.dense import mean_output_float32, mean_output_float64
+from models.model import Model
+from pricing import European, Market, Prices, Status
+from pricing.batch import Batch, require
+from pricing.kernels.rows import Floats
+
+Forward = Callable[[Floats], Floats]  # from a feature matrix to the members' mean output
+
+_MULTIPLICATIONS_PER_CALL = 2**32  # about a fifth of a second, after which Ctrl-C is seen
+
+
+def _numba_forward(architecture: Architecture, members: Parameters) -> Forward:
+    kernel = mean_output_float32 if architecture.dtype == "float32" else mean_output_float64
+    activations = (architecture.activation == "relu", architecture.output == "softplus")
+    widths = np.array(architecture.widths, np.int64)
+    step = max(_MULTIPLICATIONS_PER_CALL // members.size, 256)
+
+    def forward(matrix: Floats) -> Floats:
+        out = np.empty((1, matrix.shape[1]))
+        for start in range(0, matrix.shape[1], step):
+            chunk = np.s_[:, start : start + step]
+            kernel(activations, (np.ascontiguousarray(matrix[chunk]), members, widths), out[chunk])
+        return out[0]
+
+    return forward
+
+
+def _keras_forward(architecture: Architecture, members: Parameters) -> Forward:
+    from models.tf.network import build_ensemble, predictor
+
+    predict = predictor(build_ensemble(architecture, members))
+    return lambda matrix: predict(matrix.T)
+
+
+BACKENDS = {"numba": _numba_forward, "tensorflow": _keras_forward}
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """A model as a pricer. Rows outside its domain go to the reference pricer, with the status FALLBACK."""
+
+    model: Model
+    backend: str = "numba"
+
+    def __post_init__(self) -> None:
+        if self.backend not in BACKENDS:
+            raise ValueError(f"backend must be {' or '.join(map(repr, BACKENDS))}, but it is {self.backend!r}")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Network, (self.model, self.backend)
+
+    def __repr__(self) -> str:
+        recipe = self.model.recipe
+        return f"Network(recipe={recipe.name!r}, members={recipe.members}, backend={self.backend!r})"
+
+    @property
+    def feature_map(self) -> FeatureMap:
+        return FEATURE_MAPS[self.model.recipe.features]
+
+    @functools.cached_property
+    def _forwards(self) -> list[Forward]:
+        architecture = self.model.recipe.architecture
+        return [BACKENDS[self.backend](architecture, self.model.stacked(head)) for head in self.feature_map.heads]
+
+    def members(self) -> list["Network"]:
+        """Each member of the ensemble as a pricer of its own."""
+        recipe, heads = dataclasses.replace(self.model.recipe, members=1), self.model.heads
+        return [
+            Network(Model(recipe, {head: [members[index]] for head, members in heads.items()}), self.backend)
+            for index in range(self.model.recipe.members)
+        ]
+
+    def features(self, trade: European, market: Market) -> Features:
+        """What an exported network is fed, and what turns its output into prices."""
+        require(self, trade, market, European)
+        return self.feature_map.features(Batch(trade, market))
+
+    def export(self, path: str | os.PathLike[str], head: str | None = None) -> None:
+        """Writes one head as a `.keras` file that averages its members."""
+        heads = self.feature_map.heads
+        if Path(path).suffix != ".keras":
+            raise ValueError(f"the file's name must end in .keras, but it is {Path(path).name!r}")
+        if head not in heads and (head or len(heads) > 1):
+            raise ValueError(f"head must be {' or '.join(map(repr, heads))}, but it is {head!r}")
+        from models.tf.network import build_ensemble, keras_file
+
+        ensemble = build_ensemble(self.model.recipe.architecture, self.model.stacked(head or heads[0]))
+        write_files({Path(path): keras_file(ensemble)})
+
+    def price(self, trade: European, market: Market) -> Prices:
+        require(self, trade, market, European)
+        batch = Batch(trade, market)
+        features = self.feature_map.features(batch)
+        price = np.zeros(batch.count)
+        for head, forward in enumerate(self._forwards):
+            chosen = features.head == head
+            if chosen.all():
+                price = forward(features.matrix)
+            elif chosen.any():
+                price[chosen] = forward(features.matrix[:, chosen])
+        np.maximum(price, 0.0, out=price)
+        price *= features.scale
+        price += features.offset
+        outside = features.head == OUTSIDE
+        if outside.any():
+            price[outside] = self.feature_map.reference.price(*batch.subset(outside)).price
+        return batch.prices(price, outside * np.int8(Status.FALLBACK))

@@ -1,0 +1,36 @@
+"""What the optimisers share. All that changes in training is in a State, so any epoch can be run anywhere."""
+
+import abc
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.architecture import Architecture, Parameters
+from models.tf.network import build, predictor
+
+State: TypeAlias = dict[str, NDArray[Any]]  # "parameters", and whatever the optimiser carries along
+
+
+class Optimiser(abc.ABC):
+    def __init__(self, architecture: Architecture, batch_size: int | None) -> None:
+        self.architecture, self.batch_size = architecture, batch_size
+        self.network = build(architecture)
+        self.variables = [weight.value for weight in self.network.weights]
+        self._predict = predictor(self.network)
+
+    def loss(self, parameters: Parameters, features: NDArray[Any], targets: NDArray[Any]) -> float:
+        self.network.set_weights(self.architecture.split(parameters))
+        return float(np.mean((self._predict(features) - targets) ** 2))
+
+    @abc.abstractmethod
+    def steps_per_epoch(self, rows: int) -> int: ...
+
+    @abc.abstractmethod
+    def start(self, parameters: Parameters) -> State: ...
+
+    @abc.abstractmethod
+    def run(
+        self, state: State, features: NDArray[Any], targets: NDArray[Any], rows: NDArray[np.int64], steps: int
+    ) -> tuple[State, float]:
+        """Takes steps on the given rows, which may repeat. Returns the new state and the mean squared error."""

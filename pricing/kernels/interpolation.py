@@ -1,0 +1,54 @@
+"""Looks up curves and vol surfaces."""
+
+import math
+from typing import Any
+
+from pricing.kernels.compiler import inline
+from pricing.kernels.rows import Floats
+from pricing.kernels.threads import threaded
+
+
+@inline
+def _segment(knots: Floats, low: int, high: int, x: float) -> int:
+    """The last position in [low, high) whose knot is at most x, or `low`. No branch depends on x."""
+    length = high - low
+    while length > 1:
+        half = length >> 1
+        low += half * (knots[low + half] <= x)
+        length -= half
+    return low
+
+
+@threaded(grain=8, worth_threads=4_000)
+def zero_rates(first: int, last: int, curve: tuple[Floats, ...], at: tuple[Floats], out: Floats) -> bool:
+    """`curve` has each segment's start, the zero rate there, and its constant forward rate."""
+    (starts, rates, forwards), (times,) = curve, at
+    for row in range(first, last):
+        i = _segment(starts, 0, len(starts), times[row])
+        out[0, row] = forwards[i] + (rates[i] - forwards[i]) * starts[i] / times[row] if i else forwards[0]
+    return True
+
+
+@inline
+def _smile_vol(strikes: Floats, vols: Floats, low: int, high: int, strike: float) -> float:
+    i = _segment(strikes, low, high, strike)
+    if i == high - 1 or not strike > strikes[i]:
+        return vols[i]
+    return vols[i] + (vols[i + 1] - vols[i]) * (strike - strikes[i]) / (strikes[i + 1] - strikes[i])
+
+
+@threaded(grain=8, worth_threads=1_000)
+def surface_vols(first: int, last: int, surface: tuple[Any, ...], at: tuple[Floats, Floats], out: Floats) -> bool:
+    """`surface` has the distinct expiries, where each one's quotes start, and the quotes' strikes and vols."""
+    expiries, starts, strikes, vols = surface
+    for row in range(first, last):
+        expiry, strike = at[0][row], at[1][row]
+        i = _segment(expiries, 0, len(expiries), expiry)
+        vol = _smile_vol(strikes, vols, starts[i], starts[i + 1], strike)
+        if i < len(expiries) - 1 and expiry > expiries[i]:
+            later = _smile_vol(strikes, vols, starts[i + 1], starts[i + 2], strike)
+            weight = (expiry - expiries[i]) / (expiries[i + 1] - expiries[i])
+            variance = (1 - weight) * vol * vol * expiries[i] + weight * later * later * expiries[i + 1]
+            vol = math.sqrt(variance / expiry)
+        out[0, row] = vol
+    return True
