@@ -1,0 +1,36 @@
+"""The `bench` command, and the one place where errors become messages and exit codes."""
+
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from bench.commands import accuracy, export, search, timing, train
+from bench.commands.options import with_option_groups
+from bench.verdict import BAD_INPUT
+
+app = typer.Typer(
+    help="Prices options under collateral and funding rates, and checks when a neural network can take over.",
+    epilog="Exit codes: 0 fine, 1 a check failed, 2 bad input, 3 no verdict.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode="markdown",
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (accuracy.accuracy, timing.timing, train.train, search.search, export.export):
+    app.command()(with_option_groups(command))
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="bench")
+    except (ValueError, OSError, MemoryError) as error:
+        print(f"Error: {_message(error)}", file=sys.stderr)
+        sys.exit(BAD_INPUT)
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return "there is not enough memory for this job" if isinstance(error, MemoryError) else str(error)

@@ -1,0 +1,50 @@
+import typer
+
+from bench.commands import options
+from bench.verdict import EXIT_CODES
+
+
+def accuracy(
+    files: options.FileOptions,
+    model: options.Models = None,
+    paths: options.Paths = 500_000,
+    seed: options.Seed = 0,
+    out: options.Out = options.REPORTS,
+    quotes: options.Quotes = None,
+    spot: options.Spot = None,
+    repo: options.Repo = None,
+    collateral: options.Collateral = None,
+    funding: options.Funding = None,
+    dividend: options.Dividend = None,
+) -> None:
+    """Score networks on a 10,000-point surface, and test them against Monte Carlo's error band.
+
+    By default the surface is the shipped stand-in, the rates are the paper's, and only `ensemble`
+    decides the exit code. With --model, the models named decide it.
+    """
+    from bench import paper, pricers, report, terminal
+    from bench.experiments.accuracy import run_accuracy
+    from bench.experiments.scenario import Scenario
+    from bench.files.curves import read_rates
+    from bench.files.numbers import option_spot
+    from bench.files.quotes import FIELDS, read_quotes
+    from bench.plots.accuracy import draw
+    from bench.views.accuracy import document
+
+    report.prepare(out)
+    reading = files.reading(FIELDS)
+    given = read_rates(reading, repo=repo, collateral=collateral, funding=funding, dividend=dividend)
+    rates = paper.RATES | given
+    if quotes is None and (spot or files.date):
+        raise ValueError("--spot and --date describe a file of quotes, so they need --quotes")
+    carry = rates["repo"], rates["dividend"]
+    surface = read_quotes(quotes, option_spot(spot, reading), reading, *carry) if quotes else paper.stand_in()
+    scenario = Scenario(surface, rates, assumed=[name for name in rates if name not in given])
+    with terminal.progress() as progress:
+        progress("Loading the models", 0)
+        candidates = pricers.candidates(model)
+        record, maps = run_accuracy(scenario, candidates, paths, seed, progress)
+        progress("Drawing the figures", 0)
+        figures = draw(record, maps)
+    report.publish(out, "accuracy", record, document, figures)
+    raise typer.Exit(EXIT_CODES[record["verdict"]])

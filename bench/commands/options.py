@@ -1,0 +1,110 @@
+"""Options that several commands share."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+if TYPE_CHECKING:
+    from bench.files.source import Reading
+
+REPORTS = Path("reports")
+_UNITS = {"expiry": ("years", "months", "days")}
+_FRACTIONS = ("vol", "repo", "collateral", "funding", "dividend", "csa", "moneyness")
+
+
+def option(help: str, metavar: str | None = None, *names: str, panel: str | None = None, **settings: Any) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel, **settings)
+
+
+def _file_option(help: str, metavar: str | None = None) -> Any:
+    return option(help, metavar, panel="Reading files")
+
+
+def _rate_option(what: str) -> Any:
+    return option(f"{what}: 0.07, 7% or a curve file.", "RATE", panel="Market")
+
+
+Out = Annotated[Path, option("Folder for the report.", "DIR")]
+Seed = Annotated[int, option("Seed of the random draws.", "N", min=0, max=2**32 - 1)]
+Paths = Annotated[int, option("Monte Carlo paths for each price.", "N")]
+Models = Annotated[
+    list[str] | None,
+    option("A shipped name, a model folder or file.py:object. Repeat it for more.", "M", "--model"),
+]
+Spot = Annotated[str | None, option("The underlying's price.", "X", panel="Market")]
+Quotes = Annotated[Path | None, option("A file of implied vols.", "FILE", panel="Market", exists=True, dir_okay=False)]
+Repo = Annotated[str | None, _rate_option("Repo rate")]
+Collateral = Annotated[str | None, _rate_option("Collateral rate")]
+Funding = Annotated[str | None, _rate_option("Funding rate")]
+Dividend = Annotated[str | None, _rate_option("Dividend yield")]
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    date: Annotated[str | None, option("The valuation date, such as 2026-01-30.", "D", panel="Market")] = None
+    column: Annotated[list[str] | None, _file_option("Names a column: vol=Mark.", "FIELD=NAME")] = None
+    unit: Annotated[
+        list[str] | None,
+        _file_option("What bare numbers mean: vol=percent, repo=decimal, expiry=days.", "FIELD=UNIT"),
+    ] = None
+    decimal: Annotated[Literal["point", "comma"] | None, _file_option("The decimal mark.")] = None
+    date_order: Annotated[Literal["dmy", "mdy"] | None, _file_option("How to read 04/05/2026.")] = None
+    across: Annotated[
+        Literal["strike", "moneyness", "percent"] | None,
+        _file_option("What a wide table's labels are.", "LABELS"),
+    ] = None
+    sheet: Annotated[list[str] | None, _file_option("The sheet of a workbook.", "NAME")] = None
+    encoding: Annotated[str | None, _file_option("Of a text file, if not Unicode: cp1252.", "NAME")] = None
+
+    def reading(self, fields: Collection[str]) -> "Reading":
+        """`fields` are those that --column may name."""
+        from bench.files.source import Reading
+        from bench.files.times import option_date
+
+        units = {field: unit.lower() for field, unit in _pairs("--unit", self.unit, [*_UNITS, *_FRACTIONS]).items()}
+        for field, unit in units.items():
+            if unit not in (allowed := _UNITS.get(field, ("percent", "decimal"))):
+                raise ValueError(f"--unit: {field} may be in {' or '.join(allowed)}, not {unit!r}")
+        reading = Reading(
+            columns=_pairs("--column", self.column, fields),
+            units=units,
+            decimal={"point": ".", "comma": ",", None: None}[self.decimal],
+            date_order=self.date_order,
+            across=self.across,
+            sheets=tuple(self.sheet or ()),
+            encoding=self.encoding,
+        )
+        return reading if self.date is None else dataclasses.replace(reading, date=option_date(self.date, reading))
+
+
+def _pairs(name: str, given: list[str] | None, fields: Collection[str]) -> dict[str, str]:
+    pairs = {}
+    for text in given or ():
+        field, _, value = (part.strip() for part in text.partition("="))
+        if field.lower() not in fields or not value:
+            raise ValueError(f"{name} takes FIELD=VALUE, where FIELD is one of {', '.join(fields)}; not {text!r}")
+        pairs[field.lower()] = value
+    return pairs
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer the fields of each dataclass parameter as options, and hands the command the dataclass."""
+    given = inspect.signature(command).parameters
+    groups: dict[str, Any] = {name: p.annotation for name, p in given.items() if dataclasses.is_dataclass(p.annotation)}
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @functools.wraps(command)
+    def expanded(**options: Any) -> None:
+        built = {name: groups[name](**{field: options.pop(field) for field in members[name]}) for name in groups}
+        command(**options, **built)
+
+    flat = [p for name, p in given.items() if name not in groups] + [p for m in members.values() for p in m.values()]
+    expanded.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])  # type: ignore[attr-defined]
+    expanded.__annotations__ = {p.name: p.annotation for p in flat}
+    return expanded

@@ -1,0 +1,27 @@
+from typing import Annotated
+
+import typer
+
+from bench.commands import options
+from bench.verdict import EXIT_CODES
+
+
+def timing(
+    model: options.Models = None,
+    paths: options.Paths = 500_000,
+    rounds: Annotated[int, options.option("Timed samples of each method.", "N", min=3, max=1000)] = 15,
+    first_call: Annotated[bool, options.option("Also time the first price in a new process.")] = True,
+    out: options.Out = options.REPORTS,
+) -> None:
+    """Time one trade and the 10,000-point surface by every method, with each one's error beside it."""
+    from bench import pricers, report, terminal
+    from bench.experiments.timing import run_timing
+    from bench.plots.timing import draw
+    from bench.views.timing import document
+
+    report.prepare(out)
+    with terminal.progress() as progress:
+        progress("Loading the models", 0)
+        record = run_timing(pricers.candidates(model), paths, rounds, first_call, progress)
+    report.publish(out, "timing", record, document, draw(record))
+    raise typer.Exit(EXIT_CODES[record["verdict"]])

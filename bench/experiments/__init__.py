@@ -1,0 +1,1 @@
+"""Experiments return records that are fit for JSON. They neither print nor write."""

@@ -1,0 +1,190 @@
+"""Errors on a surface (the paper's Tables 4 to 7), the order of ZC and FC, and the band test."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+import models
+from bench import paper
+from bench.experiments.bagging import bagging_curve
+from bench.experiments.bands import Truth, band_test, payoff_spread
+from bench.experiments.records import Progress, Record, silent
+from bench.experiments.scenario import CSAS, EVERY_POINT, SIDE, SURFACE, TRADES, Scenario
+from bench.pricers import Answer, Candidate, ModelFault
+from bench.verdict import FAIL, INCONCLUSIVE, PASS, overall
+from models.sampling import TABLE_1
+from pricing import ClosedForm, European, Market, MonteCarlo, Prices
+from pricing.kernels.rows import Floats
+
+LADDER = (1_000, 5_000, 10_000, 50_000, 100_000, 500_000)
+FRESH_DRAWS = 50_000
+
+
+@dataclass(frozen=True)
+class Case:
+    """The scenario's points under one CSA, with all that a model is compared with."""
+
+    trade: European
+    market: Market
+    truth: Truth
+    paths: int
+    surface: Prices  # simulated
+    ladder: dict[int, Prices]  # the three trades, simulated at each number of paths
+
+    def bands(self, answer: Answer) -> Record:
+        return {
+            "surface": band_test(answer, self.truth, self.surface, self.paths, SURFACE),
+            "ladder": [band_test(answer, self.truth, prices, paths, TRADES) for paths, prices in self.ladder.items()],
+        }
+
+
+@dataclass(frozen=True)
+class Maps:
+    """The surface as grids, for the figures. A model's prices are NaN where it fell back."""
+
+    strike: Floats
+    expiry: Floats
+    vol: Floats
+    exact: dict[str, Floats]
+    predicted: dict[str, dict[str, Floats]]  # by model and case
+
+
+def run_accuracy(
+    scenario: Scenario, candidates: Sequence[Candidate], paths: int, seed: int, progress: Progress = silent
+) -> tuple[Record, Maps]:
+    # ZC and FC get seeds of their own, so that their misses are independent.
+    simulators = {name: MonteCarlo(paths=paths, seed=2 * seed + k) for k, name in enumerate(CSAS)}
+    cases = {name: _case(scenario, name, simulator, progress) for name, simulator in simulators.items()}
+    scores, predicted = [], {}
+    for done, candidate in enumerate(candidates):
+        progress("Scoring the models", done / len(candidates))
+        score: Record = {"name": candidate.name, "about": candidate.about, "decides": candidate.decides}
+        try:
+            answers = {name: candidate.ask(case.trade, case.market) for name, case in cases.items()}
+        except ModelFault as fault:
+            scores.append(score | {"verdict": FAIL, "reasons": [str(fault)]})
+            continue
+        score["cases"] = {name: _score(candidate, answers[name], case) for name, case in cases.items()}
+        score["order"] = _order(list(answers.values()), list(cases.values()))
+        if isinstance(candidate.pricer, models.Network):
+            score["fresh"] = _fresh_errors(candidate, seed)
+        scores.append(score | _verdict(score))
+        predicted[candidate.name] = {name: _grid(np.where(a.own, a.price, np.nan)) for name, a in answers.items()}
+    record = {
+        "verdict": overall(score["verdict"] for score in scores if score["decides"]),
+        "scenario": scenario.record(),
+        "paths": paths,
+        "seed": seed,
+        "reference": {name: _reference(case) for name, case in cases.items()},
+        "models": scores,
+        "published": {"errors": paper.ERRORS, "exact": paper.EXACT_PRICES},
+    }
+    first = next(iter(cases.values()))
+    exact = {name: _grid(case.truth.price) for name, case in cases.items()}
+    return record, Maps(_grid(first.trade.strike), _grid(first.trade.expiry), _grid(first.market.vol), exact, predicted)
+
+
+def _grid(values: Floats) -> Floats:
+    return values[SURFACE].reshape(SIDE, SIDE)
+
+
+def _case(scenario: Scenario, name: str, simulator: MonteCarlo, progress: Progress) -> Case:
+    report = functools.partial(progress, f"Monte Carlo on the {name} surface")
+    report(0)
+    trade, market = scenario.case(name, EVERY_POINT)
+    exact = ClosedForm().price(trade, market).price
+    truth = Truth(exact, np.zeros_like(exact), *payoff_spread(trade, market))
+    surface = simulator.price(*scenario.case(name, SURFACE), progress=report)
+    rungs = [*(paths for paths in LADDER if paths < simulator.paths), simulator.paths][-len(LADDER) :]
+    # Apart from the surface's seed, whose first three rows would otherwise share the trades' draws.
+    seed = simulator.seed + 2**40
+    ladder = {paths: MonteCarlo(paths=paths, seed=seed).price(*scenario.case(name, TRADES)) for paths in rungs}
+    return Case(trade, market, truth, simulator.paths, surface, ladder)
+
+
+def _reference(case: Case) -> Record:
+    exact = case.truth.price
+    return {
+        "min_price": exact[SURFACE].min(),
+        "max_price": exact[SURFACE].max(),
+        "trades": exact[TRADES],
+        "simulated": [
+            {
+                "paths": paths,
+                "price": prices.price,
+                "std_error": prices.std_error,
+                "band": case.truth.band(paths)[TRADES],
+            }
+            for paths, prices in case.ladder.items()
+        ],
+        **case.bands(Answer(exact, np.zeros(len(exact), np.int8))),
+    }
+
+
+def _score(candidate: Candidate, answer: Answer, case: Case) -> Record:
+    own = np.flatnonzero(answer.own[SURFACE] & np.isfinite(answer.price[SURFACE]))
+    exact, strike = case.truth.price[own], case.trade.strike[own]
+    score = {
+        "errors": _errors(answer.price[own], exact, strike),
+        "not_finite": (~np.isfinite(answer.price) & answer.own).sum(),
+        "trades": np.where(answer.own, answer.price, np.nan)[TRADES],
+        **case.bands(answer),
+    }
+    if own.size and candidate.about.get("members", 1) > 1:
+        prices = np.array([member.price(case.trade, case.market).price[own] for member in candidate.pricer.members()])
+        score["bagging"] = bagging_curve((prices - exact) / strike)
+    return score
+
+
+def _errors(price: Floats, exact: Floats, strike: Floats) -> Record:
+    """MSE, RMSE and R squared are of V/K, as in the paper; the rest are in currency."""
+    if not price.size:
+        return {"rows": 0}
+    error = np.abs(price - exact)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        mse = np.mean((error / strike) ** 2)
+        fit = {"mse": mse, "rmse": np.sqrt(mse), "r_squared": 1 - mse / np.var(exact / strike)}
+    extremes = {
+        "min_price": price.min(),
+        "max_price": price.max(),
+        "min_error": error.min(),
+        "max_error": error.max(),
+    }
+    return {"rows": price.size, **fit, **extremes}
+
+
+def _fresh_errors(candidate: Candidate, seed: int) -> Record:
+    # No training seed is this large, so these draws are new to every model.
+    trade, market = TABLE_1.draw(FRESH_DRAWS, seed + 2**32, csa=np.arange(FRESH_DRAWS) % 2.0)
+    answer = candidate.ask(trade, market)
+    error = ((answer.price - ClosedForm().price(trade, market).price) / trade.strike)[answer.own]
+    return {"rows": error.size, "rmse": np.sqrt(np.mean(error**2)), "worst": np.abs(error).max()}
+
+
+def _order(answers: Sequence[Answer], cases: Sequence[Case]) -> Record:
+    """A pair is reversed if the model puts it the other way round from the exact prices."""
+    (low, high), (first, second) = answers, cases
+    own = low.own & high.own & np.isfinite(low.price) & np.isfinite(high.price)
+    gap, true_gap = high.price[own] - low.price[own], (second.truth.price - first.truth.price)[own]
+    wrong = np.sign(gap) * np.sign(true_gap) < 0
+    counts = {"points": own, "below": gap > 0, "equal": gap == 0, "above": gap < 0}
+    return {name: mask.sum() for name, mask in counts.items()} | {
+        "reversed_with_band": (wrong & first.truth.has_band(first.paths)[own]).sum()
+    }
+
+
+def _verdict(score: Record) -> Record:
+    tests = [test for case in score["cases"].values() for test in (case["surface"], case["ladder"][-1])]
+    inside, outside = (sum(test[side] for test in tests) for side in ("inside", "outside"))
+    findings = {
+        f"leaves the band at {{:,}} of {inside + outside:,} points": outside,
+        "gives {:,} prices that are not finite": sum(case["not_finite"] for case in score["cases"].values()),
+        "reverses the order of the two CSAs at {:,} points": score["order"]["reversed_with_band"],
+    }
+    if reasons := [finding.format(count) for finding, count in findings.items() if count]:
+        return {"verdict": FAIL, "reasons": reasons}
+    if inside:
+        return {"verdict": PASS, "reasons": [f"is inside the band at all {inside:,} points judged"]}
+    return {"verdict": INCONCLUSIVE, "reasons": ["priced no point that has a usable band"]}

@@ -1,0 +1,23 @@
+"""The paper's equation 14: N members with uncorrelated errors divide the mean squared error by N."""
+
+import numpy as np
+
+from bench.experiments.records import Record
+from pricing.kernels.rows import Floats
+
+
+def bagging_curve(errors: Floats) -> Record:
+    """From each member's errors, one member to a line. `mse` averages over every choice of N members."""
+    members, points = errors.shape
+    products = errors @ errors.T / points
+    pairs = ~np.eye(members, dtype=bool)
+    alone, shared = products.diagonal().mean(), products[pairs].mean()
+    counts = np.arange(1, members + 1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        correlation = np.asarray(np.corrcoef(errors))[pairs].mean()
+    return {
+        "mse": alone / counts + shared * (1 - 1 / counts),
+        "mse_if_uncorrelated": alone / counts,
+        "mse_in_training_order": np.mean((np.cumsum(errors, axis=0) / counts[:, None]) ** 2, axis=1),
+        "correlation": correlation,
+    }

@@ -1,0 +1,12 @@
+"""What experiments have in common."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+Record: TypeAlias = dict[str, Any]
+# Called with what is being done, and the share of it that is finished.
+Progress: TypeAlias = Callable[[str, float], None]
+
+
+def silent(step: str, share: float) -> None:
+    """For callers that want no progress."""

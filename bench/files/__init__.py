@@ -1,0 +1,1 @@
+"""Reads and writes the files on a desk: quotes, curves and books."""

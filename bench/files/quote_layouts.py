@@ -1,0 +1,180 @@
+"""The layouts that vol quotes come in: long, wide, or a chain with calls and puts side by side."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bench.files import headers
+from bench.files.numbers import blank, fractions, looks_numeric, numbers
+from bench.files.source import Column, Reading, one_line
+from bench.files.tables import Table
+from bench.files.times import is_tenor_or_date, years
+from pricing.kernels.rows import Floats
+from pricing.trades import SIGNS
+
+
+def _sided(side: str) -> tuple[str, ...]:
+    """Such as "call IV", "C_IV" and "IV call"."""
+    return tuple(
+        " ".join(f"{word}{name} {name}{word}" for name in tier.split() for word in (side, f"{side}s", side[0]))
+        for tier in headers.VOL
+    )
+
+
+NAMES = {
+    "expiry": headers.EXPIRY,
+    "strike": headers.STRIKE,
+    "moneyness": ("moneyness ks strikespot relativestrike",),
+    "vol": headers.VOL,
+    "call_vol": _sided("call"),
+    "put_vol": _sided("put"),
+    "kind": headers.KIND,
+    "premium": ("optionprice premium price", "lastprice last mid"),
+    "spot": headers.SPOT,
+    "date": headers.VALUATION_DATE,
+}
+_NEAR = 3.0  # the middle quote lies within this factor of the money
+_LARGEST_BARE_MONEYNESS = 10.0
+
+
+@dataclass(frozen=True)
+class Strip:
+    """One column of vols, with what each is a quote for. `sign` is 0 where the file does not say."""
+
+    expiry: Floats
+    strike: Floats
+    sign: Floats
+    vols: Column
+
+
+def judge(row: Sequence[str], reading: Reading) -> headers.Fit:
+    across = _across(row)
+    if across:  # beats a row with one known name, and loses to one with two
+        return headers.Fit(2 - 1 / len(across), True)
+    return headers.fit(row, NAMES, ["expiry"], reading)
+
+
+def strips(table: Table, spot: float) -> tuple[str, list[Strip]]:
+    """The layout in words, and its quotes."""
+    across = _across(table.headers)
+    return _wide(table, across, spot) if across else _long_or_chain(table, spot)
+
+
+def _across(row: Sequence[str]) -> list[int]:
+    """The positions of a wide table's labels, if this row is its header."""
+    filled = [i for i, cell in enumerate(row) if cell.strip()]
+    for is_label in (lambda cell: looks_numeric(cell) or cell.strip().upper() == "ATM", is_tenor_or_date):
+        labels = filled if filled and filled[0] > 0 and is_label(row[filled[0]]) else filled[1:]
+        if len(labels) >= 2 and all(is_label(row[i]) for i in labels):
+            corner = row[labels[0] - 1]
+            return [] if looks_numeric(corner) or is_tenor_or_date(corner) else labels
+    return []
+
+
+def _wide(table: Table, across: list[int], spot: float) -> tuple[str, list[Strip]]:
+    down = table.column(across[0] - 1)
+    labels = pd.Series([table.headers[i] for i in across], [table.header_line] * len(across), dtype="str")
+    top = Column("header", labels, table.source)
+    quoted = ~np.all([blank(table.column(i)) for i in across], axis=0)
+    down, expiries_across = (
+        down.where(quoted),
+        all(map(is_tenor_or_date, labels)) and not all(map(looks_numeric, labels)),
+    )
+    down.reject(blank(down), "is empty")
+    expiries = years(top if expiries_across else down)
+    meaning, strikes = _strikes_of_labels(down if expiries_across else top, down.header, spot)
+    found = []
+    for k, position in enumerate(across):
+        expiry, strike = (expiries[k], strikes) if expiries_across else (expiries, strikes[k])
+        # The column's own header may hold a percent sign that is about moneyness, not vol.
+        header = table.headers[position].replace("%", "\uff05")
+        vols = Column(header, table.cells[position][quoted], table.source)
+        expiry, strike, sign = np.broadcast_arrays(expiry, strike, 0.0)
+        found.append(Strip(expiry, strike, sign, vols))
+    return (
+        f"wide, with {f'expiries across and {meaning} down' if expiries_across else f'{meaning} across'}",
+        found,
+    )
+
+
+def _strikes_of_labels(labels: Column, corner: str, spot: float) -> tuple[str, Floats]:
+    text = labels.text
+    at_the_money, percent = (text.str.upper() == "ATM").to_numpy(), text.str.endswith("%").to_numpy()
+    values = np.full(len(text), np.nan)
+    values[~at_the_money] = numbers(Column(labels.header, text[~at_the_money].str.rstrip("% "), labels.source))
+    labels.reject(values <= 0, "is not a strike or a moneyness K/S")
+    labels.source.raise_faults()
+    scales = {"strike": 1.0, "moneyness": spot, "percent": spot / 100}
+    meaning = labels.source.reading.across or ("percent" if percent.any() else None)
+    if meaning is None:
+        middle = np.median(values[~at_the_money]) if not at_the_money.all() else spot
+        near = [name for name, scale in scales.items() if 1 / _NEAR < middle * scale / spot < _NEAR]
+        if re.search("money|k/s", corner.lower()):
+            near = [name for name in near if name != "strike"]
+        elif "strike" in near:  # a grid of moneyness includes the money itself
+            grids = [name for name in near if scales[name] != 1 and np.isclose(values * scales[name], spot).any()]
+            near = ["strike", *([] if "strike" in corner.lower() else grids)]
+        if len(near) != 1:
+            raise ValueError(
+                f"{labels.source.name}: with a spot of {spot:g}, labels from {np.nanmin(values):g} to "
+                f"{np.nanmax(values):g} could be strikes or moneyness; say --across strike, moneyness or percent"
+            )
+        meaning = near[0]
+    words = {"strike": "strikes", "moneyness": "moneyness K/S", "percent": "percentages of spot"}
+    return words[meaning], np.where(at_the_money, spot, values * scales[meaning])
+
+
+def _long_or_chain(table: Table, spot: float) -> tuple[str, list[Strip]]:
+    sides = _sides(table)
+    vols = [column for column, _ in sides] or [table.need("vol", NAMES)]
+    expiry = table.need("expiry", NAMES)
+    moneyness = None if table.find("strike", NAMES) else table.find("moneyness", NAMES)
+    strike = moneyness or table.need("strike", NAMES)
+    quoted = ~np.all([blank(column) for column in vols], axis=0)
+    expiries, strikes = np.full((2, len(quoted)), np.nan)
+    expiry, strike = expiry.where(quoted), strike.where(quoted)
+    expiries[quoted] = years(expiry)
+    strikes[quoted] = spot * fractions(strike, "moneyness", _LARGEST_BARE_MONEYNESS) if moneyness else numbers(strike)
+    strike.reject(strikes[quoted] <= 0, "is not above 0")
+    for column in (expiry, strike):
+        column.reject(blank(column), "is empty")
+    used = ", ".join(repr(one_line(column.header)) for column in (expiry, strike, *vols))
+    if sides:
+        found = [Strip(expiries, strikes, np.full(len(quoted), sign), column) for column, sign in sides]
+        return f"a chain with calls and puts side by side, from columns {used}", found
+    return f"long, from columns {used}", [Strip(expiries, strikes, _signs(table, quoted, expiries, strikes), vols[0])]
+
+
+def _sides(table: Table) -> list[tuple[Column, float]]:
+    """A chain's two columns of vols: named for their side, or under one name on either side of the strike."""
+    named = [(table.find(f"{side}_vol", NAMES), SIGNS[side]) for side in ("call", "put")]
+    if any(column for column, _ in named) and "vol" not in table.source.reading.columns:
+        return [(column, sign) for column, sign in named if column]
+    vols, strikes = table.positions("vol", NAMES), table.positions("strike", NAMES)
+    if len(vols) == 2 and strikes and vols[0] < strikes[-1] < vols[1]:
+        mentions = [found[0] for header in table.headers if (found := re.search("call|put", header.lower()))]
+        left = SIGNS[mentions[0]] if mentions else 1.0
+        return [(table.column(vols[0]), left), (table.column(vols[1]), -left)]
+    return []
+
+
+def _signs(table: Table, quoted: np.typing.NDArray[np.bool_], expiries: Floats, strikes: Floats) -> Floats:
+    kind, premium = table.find("kind", NAMES), table.find("premium", NAMES)
+    if kind is None:
+        return np.zeros(len(quoted))
+    words = kind.text.str.lower()
+    signs = words.str.removesuffix("s").map(SIGNS).to_numpy(float, copy=True)
+    if np.isnan(signs).all() and words[quoted].nunique() == 2 and premium:
+        # Codes such as 1 and 2: calls are the ones that get cheaper as the strike rises.
+        rows = pd.DataFrame({"code": words, "expiry": expiries, "strike": strikes, "premium": numbers(premium)})
+        steps = rows[quoted].sort_values("strike").groupby(["code", "expiry"])["premium"].diff()
+        sides = -np.sign(np.sign(steps).groupby(words).sum())
+        if sorted(sides) == [-1, 1]:
+            signs = words.map(sides).to_numpy(float)
+    if np.isnan(signs).all() and words[quoted].nunique() == 1:  # such as "European": it tells no sides apart
+        return np.zeros(len(quoted))
+    kind.reject(np.isnan(signs) & quoted, "is neither a call nor a put")
+    return signs

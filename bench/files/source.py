@@ -1,0 +1,94 @@
+"""A column of a user's file, what the user has said about it, and the faults found in it."""
+
+import datetime
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Mask = NDArray[np.bool_]
+
+_FAULTS_SHOWN = 20
+_LONGEST_VALUE_SHOWN = 40
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The user's word on whatever a file leaves ambiguous."""
+
+    date: datetime.date | None = None
+    columns: dict[str, str] = field(default_factory=dict)  # field -> header
+    units: dict[str, str] = field(default_factory=dict)  # field -> unit of its bare numbers
+    decimal: str | None = None
+    date_order: str | None = None
+    across: str | None = None
+    sheets: tuple[str, ...] = ()
+    encoding: str | None = None
+    # A side file, such as a curve, takes only those columns and sheets that it has.
+    is_main_file: bool = True
+
+
+@dataclass
+class Source:
+    """One file or option. Faults are gathered, so that a user can mend them all at once."""
+
+    name: str
+    reading: Reading
+    sample: pd.Series  # some of its text, which shows the decimal mark
+    usual_decimal: str | None = None
+    _shown: list[tuple[int, str]] = field(default_factory=list)
+    _count: int = 0
+
+    def add_faults(self, count: int, first: list[tuple[int, str]]) -> None:
+        self._count += count
+        self._shown += first
+
+    def raise_faults(self) -> None:
+        if not self._count:
+            return
+        lines = [message for _, message in sorted(self._shown, key=lambda fault: fault[0])[:_FAULTS_SHOWN]]
+        if self._count == 1:
+            raise ValueError(f"{self.name}: {lines[0]}")
+        if self._count > len(lines):
+            lines.append(f"and {self._count - len(lines):,} more")
+        raise ValueError("\n  ".join([f"{self.name} has {self._count:,} bad cells:", *lines]))
+
+
+@dataclass(frozen=True)
+class Column:
+    header: str
+    cells: pd.Series  # as read, indexed by line number; an option is on line 0
+    source: Source
+
+    @classmethod
+    def of_option(cls, option: str, value: str, reading: Reading) -> "Column":
+        cells = pd.Series([value], dtype="str")
+        # --decimal describes files. An option is read as it is typed.
+        return cls("", cells, Source(option, replace(reading, decimal=None), cells, usual_decimal="."))
+
+    @property
+    def text(self) -> pd.Series:
+        return self.cells.astype("str").fillna("").str.strip()
+
+    def where(self, chosen: Mask) -> "Column":
+        return Column(self.header, self.cells[chosen], self.source)
+
+    def reject(self, bad: Any, reason: str) -> None:
+        positions = np.flatnonzero(bad)
+        first = self.cells.iloc[positions[:_FAULTS_SHOWN]]
+        self.source.add_faults(
+            len(positions), [(line, self._fault(line, cell, reason)) for line, cell in first.items()]
+        )
+
+    def _fault(self, line: int, cell: object, reason: str) -> str:
+        text = "" if pd.isna(cell) else str(cell).strip()
+        value = repr(text[:_LONGEST_VALUE_SHOWN] + "..." * (len(text) > _LONGEST_VALUE_SHOWN))
+        place = f"line {line}, column {one_line(self.header)!r}: " if line else ""
+        return f"{place}{value if text else 'the cell' if line else 'the value'} {reason}"
+
+
+def one_line(text: str) -> str:
+    return re.sub(r"\s+", " ", text).strip()

@@ -1,0 +1,225 @@
+"""Reads a CSV, xlsx or Parquet file as a header and its rows, whatever surrounds them."""
+
+import csv
+import io
+import itertools
+import json
+import re
+import warnings
+import zipfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bench.files.headers import Fit, Names, matches
+from bench.files.source import Column, Reading, Source, one_line
+
+MAX_BYTES = 2**32
+MAX_COLUMNS = 2_000
+
+Judge = Callable[[Sequence[str]], Fit]
+
+_SEPARATORS = (",", ";", "\t", "|", " ")
+_TOP_ROWS = 60  # the header is among these
+_TOP_CHARACTERS = 2**20
+
+
+@dataclass(frozen=True)
+class Table:
+    headers: list[str]
+    cells: pd.DataFrame  # columns by position, rows by line number
+    header_line: int
+    source: Source
+
+    def column(self, position: int) -> Column:
+        return Column(self.headers[position], self.cells[position], self.source)
+
+    def positions(self, field: str, names: Names) -> list[int]:
+        found = matches(self.headers, field, names, self.source.reading)
+        wanted = self.source.reading.columns.get(field)
+        if wanted and not found and self.source.reading.is_main_file:
+            raise ValueError(f"{self.source.name} has no column {wanted!r}; it has {self.listed()}")
+        return found
+
+    def find(self, field: str, names: Names) -> Column | None:
+        first, *others = self.positions(field, names) or [-1]
+        if any(not self.cells[other].equals(self.cells[first]) for other in others):
+            raise ValueError(
+                f"{self.source.name} has equally good columns for {field}: {self.listed([first, *others])}. "
+                f"Choose one with --column {field}=NAME, or by its number"
+            )
+        return None if first < 0 else self.column(first)
+
+    def need(self, field: str, names: Names) -> Column:
+        if column := self.find(field, names):
+            return column
+        raise ValueError(
+            f"{self.source.name} has no column for {field}; it has {self.listed()}. Name one with --column {field}=NAME"
+        )
+
+    def listed(self, positions: Sequence[int] | None = None) -> str:
+        shown = [repr(one_line(self.headers[i])[:40]) for i in positions or range(len(self.headers))]
+        return ", ".join(shown[:30]) + ", ..." * (len(shown) > 30)
+
+
+def read_table(path: Path, judge: Judge, reading: Reading) -> Table:
+    """`judge` says how well a row would serve as the header."""
+    if path.stat().st_size > MAX_BYTES:
+        raise ValueError(f"{path.name} is larger than the limit of {MAX_BYTES // 2**30} GB")
+    reader = {".xlsx": _read_xlsx, ".xlsm": _read_xlsx, ".parquet": _read_parquet, ".pq": _read_parquet}
+    headers, header_line, cells, usual_decimal = reader.get(path.suffix.lower(), _read_csv)(path, judge, reading)
+    cells = _data_rows(headers, cells)
+    if cells.empty:
+        raise ValueError(f"{path.name} has no rows under its header")
+    written = [cell.strip() for cell in cells.head(200).to_numpy(object).flat if isinstance(cell, str)]
+    return Table(
+        headers,
+        cells,
+        header_line,
+        Source(path.name, reading, pd.Series(written, dtype="str"), usual_decimal),
+    )
+
+
+Parts = tuple[list[str], int, pd.DataFrame, str | None]
+
+
+def _best_row(rows: Sequence[Sequence[str]], judge: Judge) -> tuple[Fit, int]:
+    """With no good row, the first of the widest, so that a message can list what the file has."""
+    fits = [judge(row) if len(row) <= MAX_COLUMNS else Fit(-1, False) for row in rows]
+    best = max(range(len(rows)), key=lambda i: (max(fits[i].score, 0), sum(map(bool, rows[i]))))
+    return fits[best], best
+
+
+def _read_csv(path: Path, judge: Judge, reading: Reading) -> Parts:
+    data = path.read_bytes()
+    try:
+        text = data.decode(reading.encoding or json.detect_encoding(data)).removeprefix("\ufeff")
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(
+            f"{path.name} cannot be read as text ({error}). Give its encoding, such as --encoding cp1252, "
+            "or save it as UTF-8 CSV, xlsx or Parquet"
+        ) from None
+    del data
+    if not text.strip() or "\0" in text:
+        raise ValueError(f"{path.name} is empty, or is not a text file")
+    choices = []
+    for separator in _SEPARATORS:
+        rows, ends = _top_rows(text, separator)
+        fit, at = _best_row(rows, judge)
+        rank = (max(fit.score, 0), separator != " ", len(rows[at]))
+        choices.append((rank, separator, rows[at:], ends[at]))
+    _, separator, rows, header_line = max(choices, key=lambda choice: choice[0])
+    width = max(map(len, rows))
+    if width > MAX_COLUMNS:
+        raise ValueError(f"{path.name} has more than {MAX_COLUMNS:,} columns")
+    cells = _csv_body(path.name, text, separator, header_line, width)
+    headers = [cell.strip() for cell in rows[0]]
+    for extra in range(len(headers), width):
+        for line in cells.index[cells[extra].fillna("").str.strip() != ""][:1]:
+            raise _too_many_cells(path.name, line)
+    return headers, header_line, cells.iloc[:, : len(headers)], "." if separator == "," else None
+
+
+def _top_rows(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
+    """The first rows, and the line on which each ends."""
+    reader = csv.reader(io.StringIO(text[:_TOP_CHARACTERS], newline=""), delimiter=separator, skipinitialspace=True)
+    rows, ends = [], []
+    try:
+        for row in itertools.islice(reader, _TOP_ROWS):
+            rows.append(row)
+            ends.append(reader.line_num)
+    except csv.Error:  # an unclosed quote, which the full read reports with its place
+        pass
+    return rows or [[]], ends or [0]
+
+
+def _csv_body(name: str, text: str, separator: str, header_line: int, width: int) -> pd.DataFrame:
+    start = 0
+    for line_end in itertools.islice(re.finditer(r"\r\n|\r|\n|\Z", text), header_line):
+        start = line_end.end()
+    # A row of our own goes first, so that pandas expects our width whatever the next row holds.
+    body = separator.join("x" * width) + "\n" + text[start:]
+    try:
+        options = {"dtype": "str", "na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
+        cells = pd.read_csv(io.BytesIO(body.encode()), sep=separator, header=None, **options).iloc[1:]
+    except pd.errors.ParserError as error:
+        if found := re.search(r"fields in line (\d+)", str(error)):
+            raise _too_many_cells(name, header_line + int(found[1]) - 1) from None
+        raise ValueError(f"{name} has a quotation mark that is never closed ({str(error).strip()})") from None
+    lines = header_line + 1 + np.arange(len(cells))
+    if '"' in body and body.count("\n") > len(cells) + body.endswith("\n"):  # some cells span lines
+        breaks = sum(cells[position].str.count("\n").to_numpy() for position in cells)
+        lines += np.cumsum(breaks) - breaks
+    return cells.set_axis(lines)
+
+
+def _too_many_cells(name: str, line: int) -> ValueError:
+    return ValueError(
+        f"{name}: line {line} has more cells than the header. A cell that holds the separator needs quotes"
+    )
+
+
+def _read_xlsx(path: Path, judge: Judge, reading: Reading) -> Parts:
+    sheets = _load_sheets(path)
+    named = {name: sheet for name, sheet in sheets.items() if name.lower() in map(str.lower, reading.sheets)}
+    if reading.sheets and not named and reading.is_main_file:
+        raise ValueError(
+            f"{path.name} has no sheet {reading.sheets[0]!r} with cells; it has {', '.join(map(repr, sheets))}"
+        )
+    tops = {
+        name: [[str(cell).strip() for cell in row] for row in sheet.head(_TOP_ROWS).to_numpy()]
+        for name, sheet in (named or sheets).items()
+    }
+    if not tops:
+        raise ValueError(f"{path.name} is empty")
+    best = {name: _best_row(rows, judge) for name, rows in tops.items()}
+    complete = [name for name, (fit, _) in best.items() if fit.complete]
+    if len(complete) > 1:
+        raise ValueError(
+            f"{path.name} has equally good sheets: {', '.join(map(repr, complete))}. Choose one with --sheet"
+        )
+    name = complete[0] if complete else max(best, key=lambda name: best[name][0].score)
+    at, sheet = best[name][1], sheets[name]
+    return tops[name][at], at + 1, sheet.set_axis(sheet.index + 1).iloc[at + 1 :], None
+
+
+def _load_sheets(path: Path) -> dict[str, pd.DataFrame]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
+                raise ValueError(f"it unpacks to more than {MAX_BYTES // 2**30} GB")
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which we do not read
+            sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl")
+    except Exception as error:  # openpyxl lets through whatever its XML and zip readers raise
+        raise ValueError(f"{path.name} cannot be read as an xlsx workbook: {error}") from None
+    return {name: sheet for name, sheet in sheets.items() if not sheet.empty}
+
+
+def _read_parquet(path: Path, judge: Judge, reading: Reading) -> Parts:
+    try:
+        frame = pd.read_parquet(path, dtype_backend="pyarrow")
+    except Exception as error:  # as for xlsx
+        raise ValueError(f"{path.name} cannot be read as Parquet: {error}") from None
+    if any(frame.index.names) or not frame.index.equals(pd.RangeIndex(len(frame))):
+        frame = frame.reset_index(allow_duplicates=True)
+    headers = [str(header) for header in frame.columns]
+    return headers, 1, frame.set_axis(range(len(headers)), axis=1).set_axis(frame.index + 2), "."
+
+
+def _data_rows(headers: list[str], cells: pd.DataFrame) -> pd.DataFrame:
+    """Without empty rows, comments and repeats of the header. Each column is looked at only where it can matter."""
+
+    def text(position: int, rows: Any) -> pd.Series:
+        return cells[position][rows].astype("str").fillna("").str.strip()
+
+    empty, comment, repeat = (np.ones(len(cells), bool) for _ in range(3))
+    for position, header in enumerate(headers):
+        empty[empty] = text(position, empty) == ""
+        comment[comment] = text(position, comment) == "" if position else text(0, comment).str.startswith("#")
+        repeat[repeat] = text(position, repeat).str.lstrip("\ufeff") == header
+    dropped = empty | comment | repeat
+    return cells[~dropped] if dropped.any() else cells

@@ -1,0 +1,119 @@
+"""Expiries as years, tenors or dates, and dates as people spell them."""
+
+import datetime
+import re
+
+import numpy as np
+import pandas as pd
+from dateutil import parser
+
+from bench.files.numbers import BLANKS, numbers
+from bench.files.source import Column, Reading
+from pricing.kernels.rows import Floats
+
+DAYS_PER_YEAR = 365
+LARGEST_BARE_YEARS = 50  # a larger number is more likely days
+UNITS_PER_YEAR = {"years": 1, "months": 12, "days": DAYS_PER_YEAR}
+
+_TENOR_PART = r"([0-9]+(?:\.[0-9]+)?) ?(d(?:ays?)?|w(?:k|eek)?s?|m(?:o|th|onth)?s?|y(?:r|ear)?s?) ?"
+_TENOR_YEARS = {"d": (1, DAYS_PER_YEAR), "w": (7, DAYS_PER_YEAR), "m": (1, 12), "y": (1, 1)}
+_NUMERIC_DATE = r"([0-9]{1,2})([/.-]) ?([0-9]{1,2})\2 ?([0-9]{4}|[0-9]{2})(?:[ T,].*)?"
+_COMPACT_DATE = r"(?:19|20|21)[0-9]{6}"
+_SERIAL_DATE = r"[3-7][0-9]{4}(?:\.0+)?"  # a spreadsheet's day numbers, from 1982 to 2119
+_SERIAL_ORIGIN = datetime.date(1899, 12, 30)
+_NUMBER_ALONE = r"[+-]?[0-9]*[.,]?[0-9]*(?:[eE][+-]?[0-9]+)?"
+_LONGEST_DATE = 60
+
+
+def is_tenor_or_date(cell: str) -> bool:
+    return _tenor(cell) is not None or any(_date(cell, day_first) for day_first in (True, False))
+
+
+def years(column: Column) -> Floats:
+    """Years from the valuation date, Actual/365. NaN where a cell is blank."""
+    text = column.text
+    is_date = text.str.fullmatch(f"{_COMPACT_DATE}|{_SERIAL_DATE}")
+    bare = ((text.str.fullmatch(_NUMBER_ALONE) & ~is_date) | text.str.lower().isin(BLANKS)).to_numpy()
+    result = np.empty(len(text))
+    result[bare] = _bare_years(column.where(bare))
+    if not bare.all():
+        result[~bare] = _spelled_years(column.where(~bare))
+    return result
+
+
+def _bare_years(column: Column) -> Floats:
+    values, unit = numbers(column), column.source.reading.units.get("expiry")
+    named = re.search("day|dte|month|year", column.header.lower())
+    if unit is None and named:
+        unit = "days" if named[0] == "dte" else f"{named[0]}s"
+    if unit is None:
+        reason = "is a lot of years; say --unit expiry=days, --unit expiry=months or --unit expiry=years"
+        column.reject(values > LARGEST_BARE_YEARS, reason)
+    return values / UNITS_PER_YEAR[unit or "years"]
+
+
+def _spelled_years(column: Column) -> Floats:
+    codes, spellings = pd.factorize(column.text)
+    result = np.array([_tenor(cell) for cell in spellings], float)[codes]
+    dated = column.where(np.isnan(result))
+    days, today = dates(dated, "is not a number of years, a tenor or a date"), column.source.reading.date
+    if today is None:
+        dated.reject(
+            ~np.isnat(days) & (np.cumsum(~np.isnat(days)) == 1),
+            "is a date, so --date must give the valuation date",
+        )
+    else:
+        result[np.isnan(result)] = (days - np.datetime64(today)) / np.timedelta64(DAYS_PER_YEAR, "D")
+    return result
+
+
+def dates(column: Column, otherwise: str = "is not a date") -> np.typing.NDArray[np.datetime64]:
+    """One cell such as 25/03/2026 settles the order of day and month for its whole column."""
+    codes, spellings = pd.factorize(column.text)
+    dmy, mdy = (np.array([_date(cell, first) for cell in spellings], "datetime64[D]")[codes] for first in (True, False))
+    only_dmy, only_mdy = ~np.isnat(dmy) & np.isnat(mdy), np.isnat(dmy) & ~np.isnat(mdy)
+    order = column.source.reading.date_order
+    if order is None and only_dmy.any() != only_mdy.any():
+        order = "dmy" if only_dmy.any() else "mdy"
+    if order is None:
+        unsure = only_mdy | (~np.isnat(dmy) & ~np.isnat(mdy) & (dmy != mdy))
+        column.reject(unsure, "could be day first or month first; say --date-order dmy or --date-order mdy")
+    chosen = mdy if order == "mdy" else dmy
+    column.reject(np.isnat(chosen) & ~(only_mdy & (order is None)), otherwise)
+    return chosen
+
+
+def option_date(text: str, reading: Reading) -> datetime.date:
+    column = Column.of_option("--date", text, reading)
+    days = dates(column)
+    column.source.raise_faults()
+    return days[0].item()
+
+
+def _tenor(cell: str) -> float | None:
+    cell = cell.strip().lower()
+    if len(cell) > _LONGEST_DATE or not re.fullmatch(f"(?:{_TENOR_PART})+", cell):
+        return None
+    parts = [(float(count), *_TENOR_YEARS[unit[0]]) for count, unit in re.findall(_TENOR_PART, cell)]
+    return sum(count * top / bottom for count, top, bottom in parts)
+
+
+def _date(cell: str, day_first: bool) -> datetime.date | None:
+    if re.fullmatch(_SERIAL_DATE, cell):
+        return _SERIAL_ORIGIN + datetime.timedelta(float(cell))
+    if len(cell) > _LONGEST_DATE or (re.fullmatch(_NUMBER_ALONE, cell) and not re.fullmatch(_COMPACT_DATE, cell)):
+        return None
+    try:
+        if parts := re.fullmatch(_NUMERIC_DATE, cell):
+            # Dates with dots are written day first everywhere.
+            day, month = (parts[1], parts[3]) if day_first or parts[2] == "." else (parts[3], parts[1])
+            year_format = "%Y" if len(parts[4]) == 4 else "%y"
+            return datetime.datetime.strptime(f"{day} {month} {parts[4]}", f"%d %m {year_format}").date()
+        # A part that the cell leaves out would be taken from the default, and so would differ.
+        first, second = (
+            parser.parse(cell, default=datetime.datetime(year, year - 2000, year - 2000), ignoretz=True).date()
+            for year in (2001, 2003)
+        )
+    except (ValueError, ArithmeticError):
+        return None
+    return first if first == second else None

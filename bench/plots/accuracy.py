@@ -1,0 +1,154 @@
+"""The counterparts of the paper's Figures 2, 3 and 5 to 10."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from bench.experiments.accuracy import Maps
+from bench.experiments.bands import WIDTH
+from bench.experiments.records import Record
+from bench.plots.canvas import THOUSANDS, canvas, label, png, surface
+
+_DECADES = 4  # on the colour scale of an error map
+_MARKERS = "osD^v<>"
+
+
+def draw(record: Record, maps: Maps) -> dict[str, bytes]:
+    scored = [model for model in record["models"] if "cases" in model]
+    figures = {"vols": _vols(maps), "prices": _prices(maps)}
+    if scored:
+        for case in maps.exact:
+            figures |= {
+                f"fit-{case.lower()}": _fit(maps, case),
+                f"errors-{case.lower()}": _errors(maps, case),
+            }
+        figures |= {"trades": _trades(record, scored), "bands": _bands(record, scored)}
+    if ensembles := [model for model in scored if any("bagging" in case for case in model["cases"].values())]:
+        figures["bagging"] = _bagging(ensembles)
+    return {f"{name}.png": png(figure) for name, figure in figures.items()}
+
+
+def _vols(maps: Maps) -> Figure:
+    figure, axes = canvas(1, 1, 4.6, width=6.5, subplot_kw={"projection": "3d"})
+    surface(axes[0, 0], maps.strike, maps.expiry, 100 * maps.vol, "Implied vol (%)", "Implied vol surface")
+    return figure
+
+
+def _prices(maps: Maps) -> Figure:
+    figure, axes = canvas(1, len(maps.exact), 4.4, subplot_kw={"projection": "3d"})
+    for panel, (case, exact) in zip(axes[0], maps.exact.items(), strict=True):
+        surface(panel, maps.strike, maps.expiry, exact, "Price (currency)", f"Reference prices, {case}")
+    return figure
+
+
+def _fit(maps: Maps, case: str) -> Figure:
+    figure, axes = canvas(1, len(maps.predicted), 3.5, width=max(3.3 * len(maps.predicted), 4.5))
+    for panel, (name, predicted) in zip(axes[0], maps.predicted.items(), strict=True):
+        panel.plot(
+            (maps.exact[case] / maps.strike).ravel(),
+            (predicted[case] / maps.strike).ravel(),
+            ".",
+            markersize=3,
+        )
+        panel.axline((0, 0), slope=1, color="black", linewidth=0.6)
+        panel.set(xlabel="Reference V/K", ylabel="Predicted V/K", title=f"{label(name)}, {case}")
+    return figure
+
+
+def _errors(maps: Maps, case: str) -> Figure:
+    figure, axes = canvas(len(maps.predicted), 3, 3.0 * len(maps.predicted), width=11)
+    for (left, middle, right), (name, predicted) in zip(axes, maps.predicted.items(), strict=True):
+        place = left.get_subplotspec()
+        left.remove()
+        solid = figure.add_subplot(place, projection="3d")
+        surface(solid, maps.strike, maps.expiry, predicted[case], "", f"{label(name)}: {case} price (currency)")
+        error = np.abs(predicted[case] - maps.exact[case])
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            relative = 100 * error / maps.exact[case]
+        for panel, values, title in (
+            (middle, error, "Absolute error (currency)"),
+            (right, relative, "Relative error (%)"),
+        ):
+            top = np.max(values, where=np.isfinite(values), initial=1e-300)
+            scale = LogNorm(top / 10**_DECADES, top, clip=True)
+            mesh = panel.pcolormesh(
+                maps.strike, maps.expiry, np.maximum(values, top / 10**_DECADES), norm=scale, cmap="magma"
+            )
+            figure.colorbar(mesh)
+            panel.set(xlabel="Strike", ylabel="Expiry (years)", title=title)
+            panel.xaxis.set(major_locator=MaxNLocator(3), major_formatter=THOUSANDS)
+    return figure
+
+
+def _trades(record: Record, scored: Sequence[Record]) -> Figure:
+    figure, axes = canvas(1, 3, 3.6)
+    cases = list(record["reference"])
+    for k, panel in enumerate(axes[0]):
+        exact = [record["reference"][case]["trades"][k] for case in cases]
+        panel.hlines(exact, np.arange(len(cases)) - 0.4, np.arange(len(cases)) + 0.4, "black", label="Reference")
+        for place, model in enumerate(scored):
+            across = np.arange(len(cases)) + 0.6 * ((place + 0.5) / len(scored) - 0.5)
+            prices = [model["cases"][case]["trades"][k] for case in cases]
+            panel.plot(across, prices, _MARKERS[place % len(_MARKERS)], label=label(model["name"]))
+        panel.set_xticks(range(len(cases)), cases)
+        panel.set(title=f"Trade {k + 1}", ylabel="Price (currency)")
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    return figure
+
+
+def _bands(record: Record, scored: Sequence[Record]) -> Figure:
+    figure, axes = canvas(len(record["reference"]), 3, 6.2, sharex=True)
+    for row, (case, reference) in zip(axes, record["reference"].items(), strict=True):
+        paths = [rung["paths"] for rung in reference["simulated"]]
+        for k, panel in enumerate(row):
+            exact = reference["trades"][k]
+            price, error, band = (
+                np.array([r[name][k] for r in reference["simulated"]]) for name in ("price", "std_error", "band")
+            )
+            panel.fill_between(paths, -band, band, color="0.87", label="Band around the reference")
+            panel.errorbar(paths, price - exact, WIDTH * error, fmt=".", color="0.3", label="Monte Carlo ± 3 SE")
+            for place, model in enumerate(scored):
+                style = {
+                    "color": f"C{place}",
+                    "linestyle": ("-", "--", "-.", ":")[place % 4],
+                    "label": label(model["name"]),
+                }
+                panel.plot(paths, np.full(len(paths), model["cases"][case]["trades"][k] - exact), **style)
+            panel.set(xscale="log", title=f"Trade {k + 1}, {case}")
+            panel.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(max(band[-1], 1e-12))))
+        row[0].set_ylabel("Price less reference (currency)")
+    for panel in axes[-1]:
+        panel.set_xlabel("Paths")
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=5)
+    return figure
+
+
+def _bagging(ensembles: Sequence[Record]) -> Figure:
+    figure, axes = canvas(len(ensembles), len(ensembles[0]["cases"]), 0.4 + 3.3 * len(ensembles))
+    lines = {
+        "mse": ("-", "Mean over all choices of N members"),
+        "mse_in_training_order": (".", "The first N members"),
+        "mse_if_uncorrelated": ("k--", "Equation 14: 1/N"),
+    }
+    for row, model in zip(axes, ensembles, strict=True):
+        for panel, (case, score) in zip(row, model["cases"].items(), strict=True):
+            for name, curve in score.get("bagging", {}).items():
+                if name in lines:
+                    panel.plot(
+                        np.arange(1, len(curve) + 1),
+                        np.maximum(curve, 1e-300),
+                        lines[name][0],
+                        label=lines[name][1],
+                    )
+            panel.set(
+                xlabel="Members, N",
+                ylabel="MSE of V/K",
+                yscale="log",
+                title=f"{label(model['name'])}, {case}",
+            )
+            panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    return figure

@@ -1,0 +1,114 @@
+"""Finds the models that users name, and asks them for prices without trusting them."""
+
+import hashlib
+import importlib.util
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import models
+from bench.experiments.records import Record
+from pricing import Market, Status
+from pricing.batch import Batch
+from pricing.kernels.rows import Floats
+
+DEFAULT_MODELS = ("ann", "ensemble", "paper-ann")
+DECIDING_BY_DEFAULT = "ensemble"
+
+
+class ModelFault(ValueError):
+    """A model raised, or answered with something other than one price for each row."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    price: Floats
+    status: NDArray[np.int8]
+    std_error: Floats | None = None
+
+    @property
+    def own(self) -> NDArray[np.bool_]:
+        """The rows that the model did not hand to its fallback."""
+        return self.status != Status.FALLBACK
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A model under test."""
+
+    name: str
+    pricer: Any
+    about: Record  # its hash, and a network's recipe and sizes
+    decides: bool = True
+
+    def ask(self, trade: Any, market: Market) -> Answer:
+        shape = Batch(trade, market).shape
+        try:
+            result = self.pricer.price(trade, market)
+        except (Exception, SystemExit) as error:
+            raise ModelFault(f"{self.name} raised {type(error).__name__}: {error}") from None
+        if not hasattr(result, "price"):
+            raise ModelFault(f"{self.name} returned a {type(result).__name__}, which has no .price")
+        status, std_error = (getattr(result, name, None) for name in ("status", "std_error"))
+        codes = np.zeros(shape) if status is None else status if np.ndim(status) else np.full(shape, status)
+        return Answer(
+            self.checked("price", result.price, shape),
+            self.checked("status", codes, shape).astype(np.int8),
+            None if std_error is None else self.checked("std_error", std_error, shape),
+        )
+
+    def checked(self, what: str, values: Any, shape: tuple[int, ...]) -> Floats:
+        try:
+            array = np.asarray(values).astype(float, casting="same_kind", copy=False)
+        except (TypeError, ValueError):
+            raise ModelFault(f"{self.name} returned a .{what} that is not an array of real numbers") from None
+        if array.shape != shape:
+            raise ModelFault(f"{self.name} returned a .{what} of shape {array.shape} for trades of shape {shape}")
+        return array
+
+
+def candidates(names: Sequence[str] | None) -> list[Candidate]:
+    if names:
+        return [load(name) for name in dict.fromkeys(names)]
+    return [load(name, decides=name == DECIDING_BY_DEFAULT) for name in DEFAULT_MODELS]
+
+
+def load(name: str, decides: bool = True) -> Candidate:
+    """A shipped name, a model folder, or `file.py:object`."""
+    file, _, attribute = name.rpartition(":")
+    if file.endswith(".py"):
+        digest = hashlib.sha256(Path(file).read_bytes()).hexdigest()
+        return Candidate(name, _user_object(Path(file), attribute, digest), {"hash": digest}, decides)
+    if name.endswith(".py"):
+        raise ValueError(f"name the object in the file too, as in {name}:model")
+    network = models.load(name)
+    return Candidate(name, network, describe(network.model), decides)
+
+
+def describe(model: models.Model) -> Record:
+    recipe = model.recipe
+    sizes = {name: getattr(recipe, name) for name in ("members", "samples", "epochs", "seed")}
+    return {"recipe": recipe.name, "hidden": list(recipe.architecture.hidden), **sizes, "hash": model.hash}
+
+
+def _user_object(path: Path, attribute: str, digest: str) -> Any:
+    # Under a name of its own, and with its folder last on the path, a user's models.py hides nothing of ours.
+    spec = importlib.util.spec_from_file_location(f"_user_model_{digest[:16]}", path)
+    assert spec
+    assert spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    sys.path.append(str(path.resolve().parent))
+    try:
+        spec.loader.exec_module(module)
+        found = getattr(module, attribute, None)
+        found = found() if isinstance(found, type) else found
+    except (Exception, SystemExit) as error:
+        raise ValueError(f"{path} raised {type(error).__name__} as it loaded: {error}") from None
+    if not callable(getattr(found, "price", None)):
+        raise ValueError(f"{path} has no object {attribute!r} with a method price(trade, market)")
+    return found

@@ -1,0 +1,151 @@
+"""The accuracy report."""
+
+from collections.abc import Sequence
+
+from bench.experiments.records import Record
+from bench.views.bands import band_section
+from bench.views.document import Document, Figure, Heading, Note, Table
+from bench.views.formats import MISSING, count, money, scientific, significant, sizes
+
+_PAPER_TABLES = {"ZC": (4, 5, 5, 6), "FC": (6, 7, 7, 8)}  # its two tables and two figures
+
+
+def document(record: Record) -> Document:
+    scored = [model for model in record["models"] if "cases" in model]
+    yield Heading("Accuracy", 1)
+    yield from scenario_lines(record)
+    yield from (Note(f"{model['name']}: {sizes(model['about'])}.") for model in record["models"])
+    yield figure(record, "vols", "The implied vol surface (the paper's Figure 2).")
+    yield figure(record, "prices", "Reference prices of calls (the paper's Figure 3).")
+    if scored:
+        for case in record["reference"]:
+            yield from error_section(record, scored, case)
+        yield from _fresh_section([model for model in scored if "fresh" in model])
+        yield from order_section(record, scored)
+        yield from band_section(record, scored)
+        yield figure(record, "bands", "Errors on the three trades, and Monte Carlo's band (the paper's Figure 10).")
+        yield from bagging_section(record, scored)
+    yield from verdict_section(record)
+
+
+def figure(record: Record, name: str, caption: str) -> Figure:
+    return Figure(f"{record['report']}-{name}.png", caption)
+
+
+def scenario_lines(record: Record) -> Document:
+    scenario = record["scenario"]
+    (low, high), (first, last) = scenario["strikes"], scenario["expiries"]
+    yield (
+        f"Surface: {scenario['quotes']}; {scenario['kept']:,} quotes kept and {scenario['dropped']:,} dropped; "
+        f"spot {money(scenario['spot'])}{f' on {scenario_date}' if (scenario_date := scenario['date']) else ''}. "
+        f"Calls on a 100 by 100 grid: strikes {money(low)} to {money(high)}, expiries {first:.3f} to {last:.3f} years."
+    )
+    rates = ", ".join(f"{name} {rate}" for name, rate in scenario["rates"].items())
+    assumed = f" Assumed from the paper: {', '.join(scenario['assumed'])}." if scenario["assumed"] else ""
+    yield f"Rates: {rates}.{assumed} ZC is zero collateral, and FC is full collateral."
+    if not scenario["rates_in_usual_order"]:
+        yield "The rates are not in the usual order, collateral <= repo <= funding. They are priced as given."
+
+
+def error_section(record: Record, scored: Sequence[Record], case: str) -> Document:
+    fit_table, size_table, fit_figure, map_figure = _PAPER_TABLES[case]
+    errors = {model["name"]: model["cases"][case]["errors"] for model in scored}
+    errors |= {f"{name} (published)": row for name, row in record["published"]["errors"][case].items()}
+    exact = {
+        "Closed form": record["reference"][case],
+        "Closed form (published)": record["published"]["exact"][case],
+    }
+    yield Heading(f"Errors on the {case} surface")
+    fits = [
+        [
+            name,
+            *(scientific(row.get(field), 3) for field in ("mse", "rmse")),
+            MISSING if row.get("r_squared") is None else f"{row['r_squared']:.6f}",
+            count(row.get("rows")),
+        ]
+        for name, row in errors.items()
+    ]
+    yield Table(f"Fit of V/K (the paper's Table {fit_table})", ["Model", "MSE", "RMSE", "R²", "Own rows"], fits)
+    fields = ("min_price", "max_price", "min_error", "max_error")
+    yield Table(
+        f"Prices and absolute errors, in currency (the paper's Table {size_table})",
+        ["Model", "Min price", "Max price", "Min error", "Max error"],
+        [[name, *(money(row.get(field)) for field in fields)] for name, row in (exact | errors).items()],
+    )
+    yield Note(
+        "Published figures are du Plooy and Venter's (2021), in rand, on quotes that are not public. "
+        "Own rows are those that a model priced itself; rows that it handed to its fallback count for nothing here."
+    )
+    yield figure(
+        record,
+        f"fit-{case.lower()}",
+        f"Predicted against reference V/K, {case} (the paper's Figure {fit_figure}).",
+    )
+    yield figure(
+        record,
+        f"errors-{case.lower()}",
+        f"Predicted surfaces and their errors, {case} (the paper's Figure {map_figure}).",
+    )
+
+
+def _fresh_section(networks: Sequence[Record]) -> Document:
+    if networks:
+        rows = [
+            [
+                m["name"],
+                count(m["fresh"]["rows"]),
+                scientific(m["fresh"]["rmse"], 3),
+                scientific(m["fresh"]["worst"], 3),
+            ]
+            for m in networks
+        ]
+        yield Heading("Errors on fresh trades")
+        yield Table(
+            "V/K on new draws from the paper's Table 1, ZC and FC",
+            ["Model", "Own rows", "RMSE", "Worst"],
+            rows,
+        )
+
+
+def order_section(record: Record, scored: Sequence[Record]) -> Document:
+    low, high = record["reference"]
+    yield Heading(f"Is {low} below {high}?")
+    yield Table(
+        "The surface and the three trades",
+        ["Model", "Points", f"{low} < {high}", "Equal", f"{low} > {high}"],
+        [[m["name"], *(count(m["order"][side]) for side in ("points", "below", "equal", "above"))] for m in scored],
+    )
+    yield figure(record, "trades", "The three trades under each CSA (the paper's Figure 9).")
+
+
+def bagging_section(record: Record, scored: Sequence[Record]) -> Document:
+    curves = [(m["name"], case, s["bagging"]) for m in scored for case, s in m["cases"].items() if "bagging" in s]
+    if not curves:
+        return
+    rows = [
+        [
+            name,
+            case,
+            str(len(curve["mse"])),
+            *map(scientific, (curve["mse"][0], curve["mse"][-1], curve["mse_if_uncorrelated"][-1])),
+            significant(curve["mse"][0] / curve["mse"][-1]) if curve["mse"][-1] else MISSING,
+            significant(curve["correlation"]),
+        ]
+        for name, case, curve in curves
+    ]
+    yield Heading("What bagging gains")
+    headers = ["Model", "CSA", "N", "Mean member", "All N", "Equation 14", "Gain", "Error correlation"]
+    yield Table("MSE of V/K on the surface", headers, rows, labels=2)
+    yield Note(
+        "Equation 14 divides a member's MSE by N, which needs errors with no mean and no correlation. Whatever error "
+        "the members share stays. The correlation is Pearson's, averaged over pairs of members."
+    )
+    yield figure(record, "bagging", "Error against the number of members, beside the paper's equation 14.")
+
+
+def verdict_section(record: Record) -> Document:
+    yield Heading(f"Verdict: {record['verdict']}")
+    for model in record["models"]:
+        role = "" if model["decides"] else " It does not decide the exit code."
+        reasons = ", and ".join(model["reasons"])
+        yield f"{model['verdict'].upper()}: {model['name'] + ' ' if 'cases' in model else ''}{reasons}.{role}"

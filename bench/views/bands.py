@@ -1,0 +1,112 @@
+"""The band test's part of the accuracy report."""
+
+from collections.abc import Callable, Sequence
+
+from bench.experiments.records import Record
+from bench.views.document import Document, Heading, Note, Table
+from bench.views.formats import MISSING, count, money, percent, scientific
+
+
+def band_section(record: Record, scored: Sequence[Record]) -> Document:
+    tested = {model["name"]: model["cases"] for model in scored}
+    with_control = {"Reference (control)": record["reference"]} | tested
+    yield Heading("The band test")
+    yield Note(
+        "The band is three standard errors of a plain Monte Carlo price. The paper asks if a model is that close to "
+        "the simulated price, which the exact price fails 0.27% of the time, so the reference stands beside the models "
+        "as a control. The test without noise asks if it is that close to the reference, with the band from the "
+        "payoff's own variance; this one sets the exit code. A point where fewer than 30 paths are expected to pay "
+        "has no usable band, and is inconclusive."
+    )
+    yield from _trades(record, tested)
+    yield _ladder("The paper's test on the three trades: misses, by paths", with_control, _paper_counts)
+    yield _ladder("Without noise on the three trades: misses, by paths", tested, _exact_counts)
+    paths = f"{record['paths']:,} paths"
+    yield Table(
+        f"The paper's test on the surface, at {paths}",
+        ["Model", "CSA", "Compared", "Misses", "Expected by chance"],
+        [
+            [
+                name,
+                case,
+                *(count(score["surface"][field]) for field in ("compared", "misses", "misses_by_chance")),
+            ]
+            for name, cases in with_control.items()
+            for case, score in cases.items()
+        ],
+        labels=2,
+    )
+    yield Table(
+        f"Without noise on the surface, at {paths}",
+        ["Model", "CSA", "Inside", "Outside", "Inconclusive", "Fallback", "Paths worth"],
+        [
+            [
+                name,
+                case,
+                *(count(score["surface"][field]) for field in ("inside", "outside", "inconclusive", "fallback")),
+                _worth(score["surface"]),
+            ]
+            for name, cases in tested.items()
+            for case, score in cases.items()
+        ],
+        labels=2,
+    )
+    yield Note("Paths worth is the number of paths at which the model's worst point would leave the band.")
+
+
+def _trades(record: Record, tested: dict[str, Record]) -> Document:
+    terms = record["scenario"]["trades"]
+    rows = [
+        [
+            f"{case} {k + 1}",
+            money(terms["strike"][k]),
+            percent(terms["vol"][k], 2),
+            *(
+                money(line[k])
+                for line in (reference["trades"], *map(reference["simulated"][-1].get, ("price", "band")))
+            ),
+        ]
+        for case, reference in record["reference"].items()
+        for k in range(3)
+    ]
+    title = f"The three trades, at {terms['expiry'][0] * 365:.0f} days and {record['paths']:,} paths"
+    yield Table(title, ["Trade", "Strike", "Vol", "Reference", "Monte Carlo", "Band"], rows)
+    errors = [
+        [
+            name,
+            case,
+            *(
+                MISSING if price is None else money(price - exact)
+                for price, exact in zip(score["trades"], record["reference"][case]["trades"], strict=True)
+            ),
+            _worth(score["ladder"][-1]),
+        ]
+        for name, cases in tested.items()
+        for case, score in cases.items()
+    ]
+    headers = ["Model", "CSA", "Trade 1", "Trade 2", "Trade 3", "Paths worth"]
+    yield Table("Model less reference, in currency", headers, errors, labels=2)
+
+
+def _worth(test: Record) -> str:
+    worth = test["paths_worth"]
+    if worth is None:
+        return "any" if test["inside"] else MISSING
+    return count(worth) if worth < 1e8 else scientific(worth)
+
+
+def _paper_counts(test: Record) -> tuple[int, int]:
+    return test["misses"], test["compared"]
+
+
+def _exact_counts(test: Record) -> tuple[int, int]:
+    return test["outside"], test["inside"] + test["outside"]
+
+
+def _ladder(title: str, tested: dict[str, Record], counts: Callable[[Record], tuple[int, int]]) -> Table:
+    rows, paths = [], []
+    for name, cases in tested.items():
+        rungs = list(zip(*(score["ladder"] for score in cases.values()), strict=True))
+        paths = [count(rung[0]["paths"]) for rung in rungs]
+        rows.append([name, *("{} of {}".format(*map(sum, zip(*map(counts, rung), strict=True))) for rung in rungs)])
+    return Table(title, ["Model", *paths], rows)

@@ -1,0 +1,64 @@
+"""How figures are written. JSON holds null for whatever is missing or not finite."""
+
+import math
+
+from bench.experiments.records import Record
+
+MISSING = "-"
+_TIME_UNITS = (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9))
+
+
+def count(value: float | None) -> str:
+    return MISSING if value is None else f"{value:,.0f}"
+
+
+def scientific(value: float | None, digits: int = 2) -> str:
+    if not value:
+        return MISSING if value is None else "0"
+    mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
+    return f"{mantissa}e{int(exponent)}"
+
+
+def money(value: float | None) -> str:
+    """Cents, with more digits where cents would hide the figure."""
+    if value is None or value == 0 or 1 <= abs(value) < 1e12:
+        return MISSING if value is None else f"{value:,.2f}"
+    return f"{value:.4f}" if 0.001 <= abs(value) < 1 else scientific(value)
+
+
+def significant(value: float | None) -> str:
+    """Three significant digits."""
+    if not value or not 1e-3 <= abs(value) < 1e9:
+        return scientific(value)
+    return f"{value:,.{max(2 - math.floor(math.log10(abs(value))), 0)}f}"
+
+
+def percent(value: float | None, digits: int = 1) -> str:
+    return MISSING if value is None else f"{value:.{digits}%}"
+
+
+def time_unit(seconds: float) -> tuple[str, float]:
+    return next((unit for unit in _TIME_UNITS if seconds >= unit[1]), _TIME_UNITS[-1])
+
+
+def duration(seconds: float) -> str:
+    if seconds >= 120:
+        return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} hours"
+    name, size = time_unit(seconds)
+    return f"{significant(seconds / size)} {name}"
+
+
+def timed(timing: Record, unit: float) -> str:
+    return f"{significant(timing['median'] / unit)} ±{timing['spread']:.0%}"
+
+
+def sizes(about: Record) -> str:
+    """What a model is, with the sizes that it was really trained at."""
+    if "recipe" not in about:
+        return f"file hash {about['hash'][:12]}"
+    shape = " x ".join(map(str, about["hidden"]))
+    members = "a single ANN" if about["members"] == 1 else f"{about['members']} members"
+    return (
+        f"{about['recipe']} recipe, {members}, {shape} units, {about['samples']:,} samples, "
+        f"{about['epochs']} epochs, seed {about['seed']}, hash {about['hash'][:12]}"
+    )

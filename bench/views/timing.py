@@ -1,0 +1,56 @@
+"""The timing report."""
+
+from bench.experiments.records import Record
+from bench.views.document import Document, Figure, Heading, Note, Table
+from bench.views.formats import MISSING, money, significant, sizes, timed
+
+_JOBS = {
+    "trade": ("One trade, in µs (the paper's Table 10)", 1e-6),
+    "surface": ("The 10,000-point surface, in ms (the paper's Table 11)", 1e-3),
+}
+
+
+def document(record: Record) -> Document:
+    methods = [method for method in record["methods"] if "fault" not in method]
+    yield Heading("Timing", 1)
+    yield (
+        f"Warm medians, ± half the interquartile range, on the stand-in surface and the paper's second trade. "
+        f"Monte Carlo runs {record['paths']:,} paths at every point. Errors are in currency, against the reference."
+    )
+    yield from map(Note, dict.fromkeys(f"{m['name']}: {sizes(m['about'])}." for m in methods if m["about"]))
+    yield from time_tables(record)
+    yield Note(
+        f"Methods take turns for {record['rounds']} rounds; one that needs over half a second gets three. Each call is "
+        "price(trade, market) on inputs already built. Published times are du Plooy and Venter's (2021), on a two-core "
+        "i5-7200U. For a European option the closed form beats every network."
+    )
+    yield Figure(f"{record['report']}-surface.png", "Time against error on the surface.")
+    if started := [method for method in methods if "first_call" in method]:
+        rows = [
+            [m["name"], m["engine"], significant(m["first_call"]), significant(m.get("first_ever"))] for m in started
+        ]
+        headers = ["Method", "Engine", "New process", "Nothing compiled"]
+        yield Table("From starting Python to the first price, in s", headers, rows, labels=2)
+        yield Note(
+            "One run each. Numba compiles once and keeps the result on disk; TensorFlow loads and traces every time."
+        )
+    yield from (f"FAIL: {method['fault']}" for method in record["methods"] if "fault" in method)
+
+
+def time_tables(record: Record) -> Document:
+    methods = [method for method in record["methods"] if "fault" not in method]
+    for job, (title, unit) in _JOBS.items():
+        cases = list(methods[0][job])
+        rows = [
+            [m["name"], m["engine"], *(timed(m[job][case], unit) for case in cases), _error(m[job])] for m in methods
+        ]
+        for name, seconds in record["published"].get(job, {}).items():
+            rows.append([name, "published", *(significant(seconds[case] / unit) for case in cases), MISSING])
+        yield Table(title, ["Method", "Engine", *cases, "Worst error"], rows, labels=2)
+        for method in methods:
+            if handed := max(case["fallback"] for case in method[job].values()):
+                yield f"{method['name']} handed {handed:,} rows to its fallback, whose time is included."
+
+
+def _error(cases: Record) -> str:
+    return money(max((case["worst_error"] for case in cases.values() if case["worst_error"] is not None), default=None))

@@ -1,0 +1,37 @@
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Run:
+    code: int
+    out: str
+    err: str
+
+    def report(self, name):
+        return json.loads(Path(f"reports/{name}.json").read_text())
+
+
+@pytest.fixture
+def bench(tmp_path, monkeypatch, capsys):
+    """Runs the command in an empty folder, on a terminal of 80 columns."""
+    from bench.cli import main
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "80")
+
+    def run(command, *more):
+        with pytest.raises(SystemExit) as stopped:
+            main([*command.split(), *map(str, more)])
+        return Run(stopped.value.code, *capsys.readouterr())
+
+    return run
