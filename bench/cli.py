@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import typer
 
-from bench.commands import accuracy, export, search, timing, train
+from bench.commands import accuracy, export, price, search, surface, timing, train
 from bench.commands.options import with_option_groups
 from bench.verdict import BAD_INPUT
 
@@ -18,7 +18,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (accuracy.accuracy, timing.timing, train.train, search.search, export.export):
+for command in (
+    accuracy.accuracy,
+    timing.timing,
+    price.price,
+    surface.surface,
+    train.train,
+    search.search,
+    export.export,
+):
     app.command()(with_option_groups(command))
 
 

@@ -1,10 +1,11 @@
 """Finds the models that users name, and asks them for prices without trusting them."""
 
+import functools
 import hashlib
 import importlib.util
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import models
-from bench.experiments.records import Record
-from pricing import Market, Status
+from bench.experiments.records import Progress, Record
+from pricing import ClosedForm, Market, MonteCarlo, Status, Unsupported
 from pricing.batch import Batch
 from pricing.kernels.rows import Floats
 
@@ -45,13 +46,24 @@ class Candidate:
     pricer: Any
     about: Record  # its hash, and a network's recipe and sizes
     decides: bool = True
+    settings: Record = field(default_factory=dict)  # passed to one of our own pricers
 
-    def ask(self, trade: Any, market: Market) -> Answer:
-        shape = Batch(trade, market).shape
+    def call(self, method: str, trade: Any, market: Market) -> Any:
+        if not hasattr(self.pricer, method):
+            raise Unsupported(f"{self.name} has no method {method}(trade, market)")
+        if not self.is_foreign:  # our own errors are about the inputs, and already say so
+            return getattr(self.pricer, method)(trade, market, **self.settings)
         try:
-            result = self.pricer.price(trade, market)
+            return getattr(self.pricer, method)(trade, market)
         except (Exception, SystemExit) as error:
             raise ModelFault(f"{self.name} raised {type(error).__name__}: {error}") from None
+
+    @property
+    def is_foreign(self) -> bool:
+        return type(self.pricer).__module__.partition(".")[0] not in ("pricing", "models")
+
+    def ask(self, trade: Any, market: Market) -> Answer:
+        shape, result = Batch(trade, market).shape, self.call("price", trade, market)
         if not hasattr(result, "price"):
             raise ModelFault(f"{self.name} returned a {type(result).__name__}, which has no .price")
         status, std_error = (getattr(result, name, None) for name in ("status", "std_error"))
@@ -76,6 +88,16 @@ def candidates(names: Sequence[str] | None) -> list[Candidate]:
     if names:
         return [load(name) for name in dict.fromkeys(names)]
     return [load(name, decides=name == DECIDING_BY_DEFAULT) for name in DEFAULT_MODELS]
+
+
+def load_pricer(name: str, paths: int, seed: int, progress: Progress) -> Candidate:
+    """A reference pricer, or any model."""
+    if name == "closed-form":
+        return Candidate(name, ClosedForm(), {})
+    if name == "monte-carlo":
+        settings = {"progress": functools.partial(progress, "Simulating")}
+        return Candidate(name, MonteCarlo(paths=paths, seed=seed), {}, settings=settings)
+    return load(name)
 
 
 def load(name: str, decides: bool = True) -> Candidate:

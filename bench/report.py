@@ -36,7 +36,14 @@ def prepare(folder: Path) -> None:
         raise ValueError(f"cannot write in the folder {folder}: {cause}") from None
 
 
-def publish(folder: Path, name: str, record: Record, view: View, files: Mapping[str, bytes] | None = None) -> None:
+def publish(
+    folder: Path,
+    name: str,
+    record: Record,
+    view: View,
+    files: Mapping[str, bytes] | None = None,
+    also: Mapping[Path, bytes] | None = None,
+) -> None:
     """Each of `files` is written as NAME-FILE, and the view finds the name of the report under "report"."""
     stored = plain({"format": FORMAT, "version": VERSION, "report": name, **record, "environment": environment()})
     document = list(view(stored))
@@ -44,8 +51,8 @@ def publish(folder: Path, name: str, record: Record, view: View, files: Mapping[
     contents = {folder / f"{name}-{file}": data for file, data in (files or {}).items()}
     contents[folder / f"{name}.json"] = (json.dumps(stored, indent=1, allow_nan=False) + "\n").encode()
     contents[folder / f"{name}.md"] = as_markdown([*document, *_provenance(stored["environment"])]).encode()
-    write_files(contents)
-    terminal.say(f"\nWrote {folder / name}.md and .json" + (f", with {len(files)} more files" if files else ""))
+    write_files({**(also or {}), **contents})
+    terminal.say(f"\nWrote {folder / name}.md and .json" + (f", with {len(files)} more beside them" if files else ""))
 
 
 def plain(value: Any) -> Any:

@@ -14,11 +14,15 @@ from models.architecture import Architecture, Parameters
 from models.atomic import write_files
 from models.features import FEATURE_MAPS
 from models.features.base import OUTSIDE, FeatureMap, Features
+from models.features.compact import CompactMap
 from models.kernels.dense import mean_output_float32, mean_output_float64
+from models.kernels.jets import JETS, mean_jets
 from models.model import Model
-from pricing import European, Market, Prices, Status
+from pricing import European, Greeks, Market, Prices, Status, Unsupported
 from pricing.batch import Batch, require
+from pricing.kernels.greeks import black_greeks
 from pricing.kernels.rows import Floats
+from pricing.kernels.threads import Threaded
 
 Forward = Callable[[Floats], Floats]  # from a feature matrix to the members' mean output
 
@@ -28,17 +32,22 @@ _MULTIPLICATIONS_PER_CALL = 2**32  # about a fifth of a second, after which Ctrl
 def _numba_forward(architecture: Architecture, members: Parameters) -> Forward:
     kernel = mean_output_float32 if architecture.dtype == "float32" else mean_output_float64
     activations = (architecture.activation == "relu", architecture.output == "softplus")
-    widths = np.array(architecture.widths, np.int64)
-    step = max(_MULTIPLICATIONS_PER_CALL // members.size, 256)
+    return lambda matrix: _in_chunks(kernel, activations, architecture, members, matrix, outputs=1)[0]
 
-    def forward(matrix: Floats) -> Floats:
-        out = np.empty((1, matrix.shape[1]))
-        for start in range(0, matrix.shape[1], step):
-            chunk = np.s_[:, start : start + step]
-            kernel(activations, (np.ascontiguousarray(matrix[chunk]), members, widths), out[chunk])
-        return out[0]
 
-    return forward
+def _in_chunks(
+    kernel: Threaded, settings: Any, architecture: Architecture, members: Parameters, matrix: Floats, outputs: int
+) -> Floats:
+    widths, step = (
+        np.array(architecture.widths, np.int64),
+        max(_MULTIPLICATIONS_PER_CALL // members.size // outputs, 256),
+    )
+    parts = []
+    for start in range(0, max(matrix.shape[1], 1), step):
+        chunk = np.ascontiguousarray(matrix[:, start : start + step])
+        parts.append(np.empty((outputs, chunk.shape[1])))
+        kernel(settings, (chunk, members, widths), parts[-1])
+    return parts[0] if len(parts) == 1 else np.hstack(parts)
 
 
 def _keras_forward(architecture: Architecture, members: Parameters) -> Forward:
@@ -88,7 +97,7 @@ class Network:
 
     def features(self, trade: European, market: Market) -> Features:
         """What an exported network is fed, and what turns its output into prices."""
-        require(self, trade, market, European)
+        require("This network", trade, market, European)
         return self.feature_map.features(Batch(trade, market))
 
     def export(self, path: str | os.PathLike[str], head: str | None = None) -> None:
@@ -104,7 +113,7 @@ class Network:
         write_files({Path(path): keras_file(ensemble)})
 
     def price(self, trade: European, market: Market) -> Prices:
-        require(self, trade, market, European)
+        require("This network", trade, market, European)
         batch = Batch(trade, market)
         features = self.feature_map.features(batch)
         price = np.zeros(batch.count)
@@ -121,3 +130,18 @@ class Network:
         if outside.any():
             price[outside] = self.feature_map.reference.price(*batch.subset(outside)).price
         return batch.prices(price, outside * np.int8(Status.FALLBACK))
+
+    def greeks(self, trade: European, market: Market) -> Greeks:
+        """By differentiating the network itself, which Numba does whatever the backend."""
+        feature_map, architecture = self.feature_map, self.model.recipe.architecture
+        if not isinstance(feature_map, CompactMap):
+            raise Unsupported(f"only compact networks give Greeks, and this is a {self.model.recipe.name} network")
+        require("This network", trade, market, European)
+        batch = Batch(trade, market)
+        features, members = feature_map.features(batch), self.model.stacked(feature_map.heads[0])
+        jets = _in_chunks(mean_jets, 0, architecture, members, features.matrix, len(JETS))
+        lines = batch.chain_rule(feature_map.partials(batch, features, jets))
+        outside = features.head == OUTSIDE
+        if outside.any():
+            lines[:, outside] = batch.run(black_greeks, len(lines))[:, outside]
+        return batch.greeks(lines, outside * np.int8(Status.FALLBACK))

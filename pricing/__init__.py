@@ -1,9 +1,10 @@
 """Option pricers under Piterbarg's repo, collateral and funding rates."""
 
 from pricing.closed_form import ClosedForm
+from pricing.implied import implied_vol
 from pricing.market import Market
 from pricing.monte_carlo import MonteCarlo
-from pricing.results import Pricer, Prices, Status, Unsupported
+from pricing.results import Greeks, ImpliedVols, Pricer, Prices, Status, Unsupported
 from pricing.term_structures import Curve, VolSurface
 from pricing.trades import European
 
@@ -11,6 +12,8 @@ __all__ = [
     "ClosedForm",
     "Curve",
     "European",
+    "Greeks",
+    "ImpliedVols",
     "Market",
     "MonteCarlo",
     "Pricer",
@@ -18,4 +21,5 @@ __all__ = [
     "Status",
     "Unsupported",
     "VolSurface",
+    "implied_vol",
 ]

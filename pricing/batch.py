@@ -7,11 +7,12 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from pricing.fields import Inputs, check_limits, flat, read_only
+from pricing.fields import Field, as_numbers, check_limits, flat, is_series, read_only
+from pricing.kernels.greeks import GREEKS, greeks_of_partials
 from pricing.kernels.rows import INPUTS, LIMITS, Floats, forward_terms
 from pricing.kernels.threads import Threaded
 from pricing.market import Market
-from pricing.results import Prices, Status, Unsupported, Values
+from pricing.results import Greeks, Prices, Status, Unsupported, Values
 from pricing.trades import European
 
 MAX_ROWS = 500_000_000
@@ -19,46 +20,51 @@ MAX_ROWS = 500_000_000
 _NO_ARRAY = read_only(np.empty(0))
 
 
-def require(pricer: object, trade: object, market: object, *supported: type) -> None:
+def require(pricer: str, trade: object, market: object, *supported: type) -> None:
     if not isinstance(trade, supported):
         kinds = " or ".join(kind.__name__ for kind in supported)
-        raise Unsupported(f"{type(pricer).__name__} prices {kinds} trades, not {type(trade).__name__}")
+        raise Unsupported(f"{pricer} takes {kinds} trades, not {type(trade).__name__}")
     if not isinstance(market, Market):
-        raise Unsupported(f"{type(pricer).__name__} needs a Market, not {type(market).__name__}")
+        raise Unsupported(f"{pricer} needs a Market, not {type(market).__name__}")
 
 
 class Batch:
     """The rows of a trade and a market, broadcast together. Scalars are never spread into arrays."""
 
-    __slots__ = ("arrays", "columns", "count", "index", "market", "scalars", "shape", "trade")
+    __slots__ = ("arrays", "columns", "count", "extras", "index", "market", "scalars", "shape", "trade")
 
-    def __init__(self, trade: European, market: Market) -> None:
+    def __init__(self, trade: European, market: Market, **extras: Field) -> None:
+        """`extras` are further numbers for each row."""
         self.trade, self.market = trade, market
         quoted = market.columns_at(*trade.columns[:2]) if market.structures else market.columns
         self.columns = columns = trade.columns + quoted
+        self.extras = {name: as_numbers(name, value) for name, value in extras.items()}
         self.shape = shape = self._common_shape()
         self.count = math.prod(shape)
         if self.count > MAX_ROWS:
             raise ValueError(f"the fields broadcast to {shape}, past the limit of {MAX_ROWS:,} rows in a call")
-        self.index = _common_index(trade, market, shape) if trade.indexes or market.indexes else None
+        indexes = trade.indexes | market.indexes | {name: v.index for name, v in extras.items() if is_series(v)}
+        self.index = _common_index(indexes, shape) if indexes else None
         self.scalars = tuple([column if type(column) is float else 0.0 for column in columns])
         self.arrays = tuple([_NO_ARRAY if type(column) is float else flat(column, shape) for column in columns])
 
     def _common_shape(self) -> tuple[int, ...]:
-        shapes = {column.shape for column in self.columns if type(column) is not float}
-        if len(shapes) == 1:
-            return shapes.pop()
+        columns: tuple[Any, ...] = (*self.columns, *self.extras.values())
+        shapes = {column.shape for column in columns if type(column) is not float}
+        if len(shapes) <= 1:
+            return shapes.pop() if shapes else ()
         try:
             return np.broadcast_shapes(*shapes)
         except ValueError:
-            named = zip(self.trade.FIELDS + self.market.FIELDS, self.columns, strict=True)
+            named = zip((*self.trade.FIELDS, *self.market.FIELDS, *self.extras), columns, strict=True)
             listed = ", ".join(f"{name} {np.shape(column)}" for name, column in named if np.ndim(column))
             raise ValueError(f"these shapes do not broadcast together: {listed}") from None
 
-    def run(self, kernel: Threaded, outputs: int) -> Floats:
-        """Runs a kernel that reads these rows. Each of its outputs is a row of the result."""
+    def run(self, kernel: Threaded, outputs: int, operand: Floats | None = None) -> Floats:
+        """Runs a kernel that reads these rows, and any operand of its own. Each output is a row of the result."""
         out = np.empty((outputs, self.count))
-        if not kernel(self.scalars, self.arrays, out):
+        arrays = self.arrays if operand is None else (*self.arrays, read_only(operand.reshape(-1)))
+        if not kernel(self.scalars, arrays, out):
             self.raise_fault()
         return out
 
@@ -71,6 +77,9 @@ class Batch:
         position = INPUTS.index(name)
         array = self.arrays[position]
         return array if array.size else np.broadcast_to(self.scalars[position], self.count)
+
+    def extra(self, name: str) -> Floats:
+        return flat(read_only(np.asarray(self.extras[name])), self.shape or (1,))
 
     def all_columns(self) -> list[Floats]:
         return [self.column(name) for name in INPUTS]
@@ -109,9 +118,16 @@ class Batch:
     def prices(self, price: Floats, codes: NDArray[np.int8] | None = None, std_error: Floats | None = None) -> Prices:
         return Prices(self.shaped(price), self.statuses(codes), None if std_error is None else self.shaped(std_error))
 
+    def chain_rule(self, partials: Floats) -> Floats:
+        """The price and the Greeks, from a pricer's six PARTIALS."""
+        return self.run(greeks_of_partials, 1 + len(GREEKS), partials)
 
-def _common_index(trade: Inputs, market: Inputs, shape: tuple[int, ...]) -> Any:
-    (first, index), *others = (trade.indexes | market.indexes).items()
+    def greeks(self, lines: Floats, codes: NDArray[np.int8] | None = None, std_error: Greeks | None = None) -> Greeks:
+        return Greeks(*map(self.shaped, lines), status=self.statuses(codes), std_error=std_error)  # type: ignore[misc]
+
+
+def _common_index(indexes: dict[str, Any], shape: tuple[int, ...]) -> Any:
+    (first, index), *others = indexes.items()
     for name, other in others:
         if not other.equals(index):
             raise ValueError(f"{first} and {name} are Series on different indexes; align them first")

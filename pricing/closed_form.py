@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from pricing.batch import Batch, require
 from pricing.kernels.black import price_one, price_rows
+from pricing.kernels.greeks import GREEKS, black_greeks
 from pricing.market import Market
-from pricing.results import Prices, Status
+from pricing.results import Greeks, Prices, Status
 from pricing.trades import European
 
 _OK = Status.OK
@@ -20,6 +21,11 @@ class ClosedForm:
             price = price_one(*trade.columns, *market.columns)
             if price == price:  # an overflow is NaN, and is explained below
                 return Prices(price, _OK)
-        require(self, trade, market, European)
+        require("ClosedForm", trade, market, European)
         batch = Batch(trade, market)
         return batch.prices(batch.run(price_rows, 1)[0])
+
+    def greeks(self, trade: European, market: Market) -> Greeks:
+        require("ClosedForm.greeks", trade, market, European)
+        batch = Batch(trade, market)
+        return batch.greeks(batch.run(black_greeks, 1 + len(GREEKS)))

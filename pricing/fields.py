@@ -107,7 +107,7 @@ def word_field(name: str, value: Field, meaning: Callable[[Any], float], rule: s
 
 def _match_usual_words(value: Field, meaning: Callable[[Any], float]) -> Floats | None:
     """The fast way, for a NumPy text array whose few spellings all occur in its first rows."""
-    if not (type(value) is np.ndarray and value.dtype.kind == "U" and value.size):
+    if not (type(value) is np.ndarray and value.dtype.kind == "U" and value.size > _SAMPLE_ROWS):
         return None
     text = np.ascontiguousarray(value).reshape(-1)
     words = list(set(text[:_SAMPLE_ROWS].tolist()))
@@ -118,6 +118,8 @@ def _match_usual_words(value: Field, meaning: Callable[[Any], float]) -> Floats 
 
 
 def _match_any_words(values: Any, meaning: Callable[[Any], float]) -> Floats:
+    if values.size <= _SAMPLE_ROWS:
+        return np.array([meaning(word) for word in np.ravel(values)], np.float64).reshape(values.shape)
     import pandas as pd
 
     codes, words = pd.factorize(values if is_series(values) else values.reshape(-1), use_na_sentinel=False)

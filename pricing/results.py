@@ -14,6 +14,11 @@ class Status(enum.IntEnum):
     OK = 0
     FALLBACK = 1  # outside a network's domain, and priced by the reference pricer
     TOO_FEW_PATHS = 2  # a call so volatile that its value lies where the paths do not reach
+    # Of a quote given to implied_vol:
+    MISSING = 3
+    BELOW_BOUND = 4  # less than its discounted intrinsic value
+    ABOVE_BOUND = 5  # as much as the discounted forward (a call) or strike (a put), or more
+    NO_TIME_VALUE = 6  # its intrinsic value to within rounding; the vol is 0
 
 
 class Unsupported(ValueError):
@@ -27,6 +32,38 @@ class Prices:
     price: Values
     status: Values
     std_error: Values = None
+
+
+@dataclass(slots=True, eq=False)
+class Greeks:
+    """Derivatives of the price, per unit of each input: vega is per 1.00 of vol, and a rho per 1.00 of its rate.
+
+    Theta is per year that passes, with the row's own vol and zero rates held. A simulation's `std_error`
+    is another Greeks.
+    """
+
+    price: Values
+    delta: Values
+    gamma: Values
+    vega: Values
+    theta: Values
+    vanna: Values
+    volga: Values
+    rho_repo: Values
+    rho_collateral: Values
+    rho_funding: Values
+    rho_dividend: Values
+    status: Values
+    std_error: "Greeks | None" = None
+
+
+@dataclass(slots=True, eq=False)
+class ImpliedVols:
+    """`bound` is the price bound that a quote breaks, and NaN where it breaks none."""
+
+    vol: Values
+    status: Values
+    bound: Values
 
 
 class Pricer(Protocol):

@@ -57,7 +57,8 @@ def run_accuracy(
     # ZC and FC get seeds of their own, so that their misses are independent.
     simulators = {name: MonteCarlo(paths=paths, seed=2 * seed + k) for k, name in enumerate(CSAS)}
     cases = {name: _case(scenario, name, simulator, progress) for name, simulator in simulators.items()}
-    scores, predicted = [], {}
+    scores: list[Record] = []
+    predicted = {}
     for done, candidate in enumerate(candidates):
         progress("Scoring the models", done / len(candidates))
         score: Record = {"name": candidate.name, "about": candidate.about, "decides": candidate.decides}

@@ -47,9 +47,11 @@ def read_curve(path: Path, field: str, reading: Reading) -> Curve:
         discount = None
     column = discount or table.need("rate", names)
     quoted = ~blank(column)
-    time, column = time.where(quoted), column.where(quoted)
+    if headers.key(column.header).startswith(field) and quoted.any():  # curves that share a file differ in their times
+        time, column = time.where(quoted), column.where(quoted)
+    column.reject(blank(column), "gives no value")
     times = years(time)
-    time.reject(blank(time), "is empty")
+    time.reject(blank(time), "gives no value")
     time.reject(times < 0, "is before the valuation date")
     values = numbers(column) if discount else fractions(column, field, LARGEST_BARE_RATE)
     if discount:

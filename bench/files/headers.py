@@ -1,5 +1,6 @@
 """Finds a file's columns by their usual names."""
 
+import functools
 import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
@@ -33,6 +34,7 @@ class Fit(NamedTuple):
     complete: bool
 
 
+@functools.lru_cache(maxsize=4096)
 def key(header: str) -> str:
     """A header without its case, spacing, punctuation or unit."""
     without_unit = re.sub(

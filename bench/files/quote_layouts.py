@@ -1,5 +1,6 @@
 """The layouts that vol quotes come in: long, wide, or a chain with calls and puts side by side."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -67,15 +68,26 @@ def _across(row: Sequence[str]) -> list[int]:
     """The positions of a wide table's labels, if this row is its header."""
     filled = [i for i, cell in enumerate(row) if cell.strip()]
     for is_label in (lambda cell: looks_numeric(cell) or cell.strip().upper() == "ATM", is_tenor_or_date):
-        labels = filled if filled and filled[0] > 0 and is_label(row[filled[0]]) else filled[1:]
-        if len(labels) >= 2 and all(is_label(row[i]) for i in labels):
-            corner = row[labels[0] - 1]
-            return [] if looks_numeric(corner) or is_tenor_or_date(corner) else labels
+        labels = list(itertools.takewhile(lambda i: is_label(row[i]), reversed(filled)))[::-1]  # noqa: B023
+        if len(labels) >= 2:
+            is_data = any(looks_numeric(row[i]) or is_tenor_or_date(row[i]) for i in filled[: -len(labels)])
+            return [] if is_data or labels[0] == 0 else labels
     return []
 
 
+def _column_down(table: Table, across: list[int]) -> Column:
+    others = [
+        column for i in range(len(table.headers)) if i not in across and not blank(column := table.column(i)).all()
+    ]
+    if len(others) == 1:
+        return others[0]
+    if not all(column.header for column in others):
+        raise ValueError(f"{table.source.name}: a column has values, but no label on line {table.header_line}")
+    return table.need("expiry", NAMES)
+
+
 def _wide(table: Table, across: list[int], spot: float) -> tuple[str, list[Strip]]:
-    down = table.column(across[0] - 1)
+    down = _column_down(table, across)
     labels = pd.Series([table.headers[i] for i in across], [table.header_line] * len(across), dtype="str")
     top = Column("header", labels, table.source)
     quoted = ~np.all([blank(table.column(i)) for i in across], axis=0)
@@ -83,7 +95,7 @@ def _wide(table: Table, across: list[int], spot: float) -> tuple[str, list[Strip
         down.where(quoted),
         all(map(is_tenor_or_date, labels)) and not all(map(looks_numeric, labels)),
     )
-    down.reject(blank(down), "is empty")
+    down.reject(blank(down), "gives no value")
     expiries = years(top if expiries_across else down)
     meaning, strikes = _strikes_of_labels(down if expiries_across else top, down.header, spot)
     found = []
@@ -129,6 +141,11 @@ def _strikes_of_labels(labels: Column, corner: str, spot: float) -> tuple[str, F
 
 def _long_or_chain(table: Table, spot: float) -> tuple[str, list[Strip]]:
     sides = _sides(table)
+    labels = [header for header in table.headers if looks_numeric(header)]
+    if labels and not sides and not table.find("vol", NAMES):
+        raise ValueError(
+            f"{table.source.name} looks wide, but not every label is a strike or moneyness: {table.listed()}"
+        )
     vols = [column for column, _ in sides] or [table.need("vol", NAMES)]
     expiry = table.need("expiry", NAMES)
     moneyness = None if table.find("strike", NAMES) else table.find("moneyness", NAMES)
@@ -140,7 +157,7 @@ def _long_or_chain(table: Table, spot: float) -> tuple[str, list[Strip]]:
     strikes[quoted] = spot * fractions(strike, "moneyness", _LARGEST_BARE_MONEYNESS) if moneyness else numbers(strike)
     strike.reject(strikes[quoted] <= 0, "is not above 0")
     for column in (expiry, strike):
-        column.reject(blank(column), "is empty")
+        column.reject(blank(column), "gives no value")
     used = ", ".join(repr(one_line(column.header)) for column in (expiry, strike, *vols))
     if sides:
         found = [Strip(expiries, strikes, np.full(len(quoted), sign), column) for column, sign in sides]

@@ -1,6 +1,7 @@
 """A column of a user's file, what the user has said about it, and the faults found in it."""
 
 import datetime
+import functools
 import re
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -69,7 +70,7 @@ class Column:
         # --decimal describes files. An option is read as it is typed.
         return cls("", cells, Source(option, replace(reading, decimal=None), cells, usual_decimal="."))
 
-    @property
+    @functools.cached_property
     def text(self) -> pd.Series:
         return self.cells.astype("str").fillna("").str.strip()
 

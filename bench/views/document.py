@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+import urllib.parse
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -91,7 +92,7 @@ def _markdown_block(block: Block) -> str:
     if isinstance(block, Heading):
         return f"{'#' * block.level} {_escaped(block.text)}"
     if isinstance(block, Figure):
-        return f"![{_escaped(block.caption)}]({block.file})\n\n*{_escaped(block.caption)}*"
+        return f"![{_escaped(block.caption)}]({urllib.parse.quote(block.file)})\n\n*{_escaped(block.caption)}*"
     if isinstance(block, Commands):
         return "\n".join(f"    {printable(line)}" for line in block.lines)
     if isinstance(block, Table):

@@ -13,7 +13,7 @@ from pricing.kernels.rows import (
     lanes,
     load_rows,
     start_rows,
-    store,
+    store_all,
 )
 from pricing.kernels.threads import threaded
 
@@ -48,9 +48,5 @@ def compact_features(first: int, last: int, scalars: Scalars, arrays: Arrays, ou
         count = min(BLOCK, last - start)
         valid &= load_rows(arrays, start, count, rows)
         feature_block(count, rows, features)
-        store(features.distance, count, out[0, start:])
-        store(features.total_vol, count, out[1, start:])
-        store(features.offset, count, out[2, start:])
-        store(features.scale, count, out[3, start:])
-        store(features.head, count, out[4, start:])
+        store_all(features.all, count, out, start)
     return valid

@@ -46,9 +46,8 @@ def _value_and_slope(coefficients: tuple[float, ...], a: float, b: float) -> tup
 
 
 @inline
-def mills_and_gap(near: float, far: float, total_vol: float) -> tuple[float, float]:
-    """M(a) and M(a) - M(far), where a is `near`, or its mirror image below REFLECT_BELOW."""
-    reflected = near < REFLECT_BELOW
+def mills_and_gap(near: float, far: float, total_vol: float, reflected: bool) -> tuple[float, float]:
+    """M(a) and M(a) - M(far), where a is `near`, or its mirror image. It must not be below REFLECT_BELOW."""
     a = at_most(-near if reflected else near, _MAX_DISTANCE)
     b = at_most(far, _MAX_DISTANCE)
     step = b - a if reflected else total_vol
@@ -76,7 +75,8 @@ def black_block(count: int, rows: Block, work: Block) -> None:
         work.near[i], work.far[i] = fma(-0.5, total_vol, distance), far
         work.gaussian[i] = exp(-0.5 * far * far)
     for i in range(count):
-        work.mills_near[i], work.mills_gap[i] = mills_and_gap(work.near[i], work.far[i], rows.total_vol[i])
+        near, far = work.near[i], work.far[i]
+        work.mills_near[i], work.mills_gap[i] = mills_and_gap(near, far, rows.total_vol[i], near < REFLECT_BELOW)
     for i in range(count):
         intrinsic, smaller = intrinsic_and_smaller(rows.log_moneyness[i], rows.sign[i])
         reflected = fma(work.gaussian[i], fma(-2.0, work.mills_near[i], work.mills_gap[i]), smaller)

@@ -1,22 +1,11 @@
-"""European payoffs on simulated terminal prices."""
+"""European payoffs on simulated terminal prices. Samples are shares of the larger of forward and strike."""
 
-import numpy as np
-
-from pricing.kernels.compiler import inline, stage
+from pricing.kernels.compiler import inline
 from pricing.kernels.elementary import LOG2_E, at_least, at_most, exp, path_exp2
 from pricing.kernels.intrinsics import fma, on_stack
-from pricing.kernels.philox import DRAWS, NORMALS, draw_normals
-from pricing.kernels.rows import Block, Floats, lanes
-from pricing.kernels.threads import threaded
-
-# Draws in one unit of work. It is fixed, so that sums never depend on how units are shared out.
-UNIT = 32 * DRAWS
-
-# The first unit of the batch, the draws for each row, the seed, and whether draws are paired.
-Settings = tuple[int, int, np.uint64, bool]
-
-_SUMS = lanes("value", "square", length=DRAWS)
-_FOLD = 8
+from pricing.kernels.philox import NORMALS
+from pricing.kernels.rows import Block, Floats
+from pricing.kernels.simulation import Source, add, draw, simulation
 
 
 @inline
@@ -37,61 +26,52 @@ def _payoff(forward: float, strike: float, total_vol: float, z: float) -> float:
     return at_least(fma(forward, growth(total_vol, z), -strike), 0.0)
 
 
-@inline
-def _add(sums: Block, i: int, sample: float) -> None:
-    sums.value[i] += sample
-    sums.square[i] = fma(sample, sample, sums.square[i])
-
-
-@stage
-def _add_payoffs(
-    forward: float, strike: float, total_vol: float, antithetic: bool, count: int, normals: Block, sums: Block
-) -> None:
+@simulation(outputs=1)
+def european_payoffs(terms: Floats, source: Source, antithetic: bool, sums: Block) -> None:
+    """Payoff less intrinsic value, which keeps the variance of a deep in-the-money row from cancelling."""
+    normals = on_stack(NORMALS)
+    count, total_vol = draw(source, 0, normals), terms[1]
+    forward, strike = unit_legs(terms[0], terms[3])
     intrinsic = at_least(forward - strike, 0.0)
     if antithetic:
         for i in range(count):
             up = _payoff(forward, strike, total_vol, normals.z[i])
             down = _payoff(forward, strike, total_vol, -normals.z[i])
-            _add(sums, i, fma(0.5, up + down, -intrinsic))
+            add(sums, 0, i, fma(0.5, up + down, -intrinsic))
     else:
         for i in range(count):
-            _add(sums, i, _payoff(forward, strike, total_vol, normals.z[i]) - intrinsic)
+            add(sums, 0, i, _payoff(forward, strike, total_vol, normals.z[i]) - intrinsic)
 
 
-@stage
-def total(lane: Floats, count: int) -> float:
-    """The sum of a lane, which it overwrites, in a fixed order that vectorises."""
-    while count > _FOLD:
-        kept = (count + 1) // 2
-        upper = lane[kept:]
-        for i in range(count - kept):
-            lane[i] += upper[i]
-        count = kept
-    result = 0.0
+@inline
+def _partials(forward: float, strike: float, total_vol: float, z: float) -> tuple[float, ...]:
+    """Pathwise first derivatives; second ones by the likelihood ratio on those, since the payoff has a kink."""
+    stock = forward * growth(total_vol, z)
+    by_x = stock if stock > strike else 0.0
+    # Calls and puts share the other four, and the out-of-the-money one has less noise.
+    tail = by_x - stock if forward > strike else by_x
+    per_vol = 1.0 / at_least(total_vol, 1e-100)
+    score = fma(fma(z, z, -1.0), per_vol, -z)
+    bend = fma(z - total_vol, score, -z * per_vol)
+    shared = (tail * fma(z, per_vol, -1.0), tail * (z - total_vol), tail * score, tail * bend)
+    return (at_least(stock - strike, 0.0), by_x, *shared)
+
+
+@simulation(outputs=7)
+def european_partials(terms: Floats, source: Source, antithetic: bool, sums: Block) -> None:
+    """The six PARTIALS, then theta, whose weights on V, dV/dx and dV/ds are the last three terms."""
+    normals = on_stack(NORMALS)
+    count, total_vol, mirror = draw(source, 0, normals), terms[1], -1.0 if antithetic else 1.0
+    forward, strike = unit_legs(terms[0], terms[3])
+    on_value, on_x, on_s = terms[-3], terms[-2], terms[-1]
     for i in range(count):
-        result += lane[i]
-    return result
-
-
-@threaded(grain=1, worth_threads=2)
-def payoff_sums(first: int, last: int, settings: Settings, arrays: tuple[Floats], out: Floats) -> bool:
-    """For each unit, the sum and the sum of squares of payoff less intrinsic value, per `larger`.
-
-    Taking intrinsic value out keeps the variance of a deep in-the-money row from cancelling.
-    """
-    normals, sums = on_stack(NORMALS), on_stack(_SUMS)
-    (first_unit, draws, seed, antithetic), (terms,) = settings, arrays
-    units_per_row = (draws + UNIT - 1) // UNIT
-    for slot in range(first, last):
-        row, part = divmod(first_unit + slot, units_per_row)
-        forward, strike = unit_legs(terms[0, row], terms[3, row])
-        begin, end = part * UNIT, min((part + 1) * UNIT, draws)
-        used = min(DRAWS, end - begin)
-        for i in range(used):
-            sums.value[i] = sums.square[i] = 0.0
-        for start in range(begin, end, DRAWS):
-            count = min(DRAWS, end - start)
-            draw_normals(seed, np.uint64(row), start, count, normals)
-            _add_payoffs(forward, strike, terms[1, row], antithetic, count, normals, sums)
-        out[0, slot], out[1, slot] = total(sums.value, used), total(sums.square, used)
-    return True
+        a = _partials(forward, strike, total_vol, normals.z[i])
+        b = _partials(forward, strike, total_vol, mirror * normals.z[i])
+        value, by_x, by_s = 0.5 * (a[0] + b[0]), 0.5 * (a[1] + b[1]), 0.5 * (a[3] + b[3])
+        add(sums, 0, i, value)
+        add(sums, 1, i, by_x)
+        add(sums, 2, i, 0.5 * (a[2] + b[2]))
+        add(sums, 3, i, by_s)
+        add(sums, 4, i, 0.5 * (a[4] + b[4]))
+        add(sums, 5, i, 0.5 * (a[5] + b[5]))
+        add(sums, 6, i, on_value * value + on_x * by_x + on_s * by_s)

@@ -17,6 +17,7 @@ from pricing.kernels.threads import threaded
 Floats: TypeAlias = NDArray[np.float64]
 Block: TypeAlias = Any  # a record with one short array per field
 # An input is either one number for all rows, with an empty array, or one array entry per row.
+# A kernel's own operand may follow the inputs' arrays.
 Scalars: TypeAlias = tuple[float, ...]
 Arrays: TypeAlias = tuple[Floats, ...]
 
@@ -43,20 +44,17 @@ _LOWEST, _HIGHEST = (np.array(ends) for ends in zip(*LIMITS.values(), strict=Tru
 
 
 def lanes(*names: str, length: int = BLOCK, dtype: type = np.float64) -> np.dtype[np.void]:
-    """The layout of a block with the given fields."""
-    return np.dtype([(name, dtype, (length,)) for name in names], align=True)
+    """The layout of a block with the given fields. `all` overlays them, so that one loop can visit each."""
+    size = length * np.dtype(dtype).itemsize
+    layout: Any = {
+        "names": ["all", *names],
+        "formats": [(dtype, (len(names), length)), *[(dtype, (length,))] * len(names)],
+        "offsets": [0, *range(0, len(names) * size, size)],
+    }
+    return np.dtype(layout, align=True)
 
 
-_NAMED = lanes(*INPUTS, *TERMS)
-# `inputs` overlays the named inputs, so that one loop can fill them all.
-ROWS = np.dtype(  # type: ignore[call-overload]
-    {
-        "names": ["inputs", *INPUTS, *TERMS],
-        "formats": [(np.float64, (len(INPUTS), BLOCK)), *[(np.float64, (BLOCK,))] * len(INPUTS + TERMS)],
-        "offsets": [0, *range(0, _NAMED.itemsize, 8 * BLOCK)],
-    },
-    align=True,
-)
+ROWS = lanes(*INPUTS, *TERMS)
 
 
 @inline
@@ -75,7 +73,7 @@ def start_rows(scalars: Scalars, count: int, rows: Block) -> None:
     """Spreads the inputs that all rows share; later blocks leave them in place."""
     for column in range(len(scalars)):
         for i in range(min(count, BLOCK)):
-            rows.inputs[column, i] = scalars[column]
+            rows.all[column, i] = scalars[column]
 
 
 @stage
@@ -91,10 +89,10 @@ def _copy_within(values: Floats, count: int, lowest: float, highest: float, lane
 def load_rows(arrays: Arrays, start: int, count: int, rows: Block) -> bool:
     """Fills a block and its terms. False if an input is past its limits or a term overflows."""
     valid = True
-    for column in range(len(arrays)):
+    for column in range(len(_LOWEST)):
         values = arrays[column]
         if values.size:
-            valid &= _copy_within(values[start:], count, _LOWEST[column], _HIGHEST[column], rows.inputs[column])
+            valid &= _copy_within(values[start:], count, _LOWEST[column], _HIGHEST[column], rows.all[column])
     return derive_terms(count, rows) & valid
 
 
@@ -119,6 +117,12 @@ def derive_terms(count: int, rows: Block) -> bool:
 def store(lane: Floats, count: int, out: Floats) -> None:
     for i in range(count):
         out[i] = lane[i]
+
+
+@stage
+def store_all(lines: Floats, count: int, out: Floats, start: int) -> None:
+    for line in range(len(out)):
+        store(lines[line], count, out[line, start:])
 
 
 @threaded(grain=BLOCK, worth_threads=2_000)

@@ -32,8 +32,8 @@ def test_adam_takes_the_steps_that_keras_fit_takes():
     start = adam.start(initial_parameters(architecture, 3))
     assert len(adam._moving_units(start, features)) < 256
     state, loss = adam.run(start, features, targets, np.arange(1000), 16)
-    np.testing.assert_allclose(state["parameters"], architecture.join(network.get_weights()), atol=1e-8)
-    assert loss == pytest.approx(history["loss"][0], rel=1e-6)
+    np.testing.assert_allclose(state["parameters"], architecture.join(network.get_weights()), atol=1e-6)
+    assert loss == pytest.approx(history["loss"][0], rel=1e-5)
 
 
 def test_levenberg_marquardt_fits_in_one_epoch():

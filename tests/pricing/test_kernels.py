@@ -30,7 +30,7 @@ def test_log_in_ulps():
 
 
 def test_normal_tail_in_ulps():
-    mills = numba.njit(lambda a: black.mills_and_gap(a, a + 1.0, 1.0)[0])
+    mills = numba.njit(lambda a: black.mills_and_gap(a, a + 1.0, 1.0, False)[0])
     assert worst(mills, lambda a: mp.ncdf(-a) * mp.exp(a * a / 2), RNG.uniform(-0.125, 2, 1000), ulps=True) < 8
 
 
@@ -71,5 +71,5 @@ def test_the_hot_loops_vectorise(intrinsic):
 
     blocks(0)
     for stage in (derive_terms, philox.draw_normals, *[black.black_block] * (intrinsic == "fma")):
-        code = stage.inspect_llvm(stage.signatures[0])
+        code = "".join(stage.inspect_llvm().values())
         assert re.search(rf"call <\d+ x double> @llvm\.{intrinsic}", code), stage

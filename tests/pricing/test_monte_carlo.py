@@ -74,3 +74,9 @@ def test_a_call_beyond_the_reach_of_the_paths_has_no_price():
 def test_bad_settings_are_named(settings):
     with pytest.raises(ValueError, match=f"{next(iter(settings))} must be"):
         MonteCarlo(**settings)
+
+
+def test_shared_draws_give_every_row_the_first_rows_stream():
+    trade, market = inputs(strike=[85, 85, 90])
+    shared, plain = (MonteCarlo(paths=200_001, shared_draws=flag).price(trade, market) for flag in (True, False))
+    assert shared.price[0] == shared.price[1] == plain.price[0] != plain.price[1]

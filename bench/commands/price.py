@@ -1,0 +1,63 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from bench.commands import options
+from bench.commands.options import option
+
+
+def _term(help: str, metavar: str = "X") -> Any:
+    return option(help, metavar, panel="For rows that do not give their own")
+
+
+def price(
+    book: Annotated[Path, typer.Argument(help="A CSV, xlsx or Parquet file of trades.", exists=True, dir_okay=False)],
+    out: Annotated[Path, option("The priced book: .csv, .xlsx or .parquet.", "FILE")],
+    files: options.FileOptions,
+    pricer: Annotated[
+        str, option("closed-form, monte-carlo, a shipped model, a model folder or file.py:object.", "P")
+    ] = "closed-form",
+    paths: options.Paths = 500_000,
+    seed: options.Seed = 0,
+    greeks: Annotated[bool, option("Add the Greeks.", None, "--greeks")] = False,
+    implied_vol: Annotated[bool, option("Add the vol that a premium column implies.", None, "--implied-vol")] = False,
+    spot: options.Spot = None,
+    vol: Annotated[str | None, option("One vol for all rows: 0.25 or 25%.", "X", panel="Market")] = None,
+    quotes: options.Quotes = None,
+    repo: options.Repo = None,
+    collateral: options.Collateral = None,
+    funding: options.Funding = None,
+    dividend: options.Dividend = None,
+    strike: Annotated[str | None, _term("In the currency of spot.")] = None,
+    expiry: Annotated[str | None, _term("Years, a tenor such as 6M, or a date.")] = None,
+    kind: Annotated[str | None, _term("call or put.")] = None,
+    csa: Annotated[str | None, _term("zero, full, or the share that is collateralised.")] = None,
+    quantity: Annotated[str | None, _term("Negative for a short position; 1 if not given.")] = None,
+) -> None:
+    """Price a book of options. Each input comes from a column or an option; no rate or CSA is guessed."""
+    given = locals()
+    from bench import pricers, report, terminal
+    from bench.experiments.valuation import value_book
+    from bench.files import book as books
+    from bench.files.output import check_output, table_bytes
+    from bench.files.positions import read_positions, with_results
+    from bench.files.quotes import FIELDS
+    from bench.views.valuation import document
+    from models.atomic import write_files
+
+    check_output(out, [book, quotes, repo, collateral, funding, dividend])
+    with terminal.progress() as progress:
+        reading = files.reading(dict.fromkeys(books.FIELDS + FIELDS))
+        read = books.Book(book, reading, {field: given.get(field) for field in books.FIELDS})
+        check_output(out, [], read.rows)
+        positions = read_positions(read, quotes, implied_vol)
+        report.prepare(out.parent)
+        chosen = pricers.load_pricer(pricer, paths, seed, progress)
+        added, record = value_book(positions, chosen, greeks)
+    frame, renamed = with_results(read, added, typed=out.suffix.lower() != ".csv")
+    write_files({out: table_bytes(frame, out)})
+    unused = read.table.listed(read.unused()) if read.unused() else ""
+    about = {"pricer": pricer, "greeks": greeks, "origins": read.origins, "unused": unused, "renamed": renamed}
+    terminal.show(document(record | about))
+    terminal.say(f"\nWrote {out}")

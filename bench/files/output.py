@@ -1,0 +1,113 @@
+"""Turns a table into the bytes of a CSV, xlsx or Parquet file. Users' text never becomes a formula."""
+
+import contextlib
+import csv
+import io
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+XLSX_ROWS = 1_048_575
+_XLSX_CHARACTERS = 32_767
+_FORMULA = r"(?s)^(\s*[=+@-].|[\t\r=])"
+_SIGNED_NUMBER = r"^\s*[+-][0-9.,' ]+([eE][+-]?[0-9]+)?\s*%?$"
+
+
+def check_output(path: Path, inputs: Iterable[Any], rows: int = 0) -> None:
+    """Whatever can be known before the work is done."""
+    if path.suffix.lower() not in _WRITERS:
+        raise ValueError(f"--out must end in {', '.join(_WRITERS)}, but it is {path.name!r}")
+    if path.is_dir():
+        raise ValueError(f"--out {path} is a folder")
+    if path.exists() and any(given and Path(given).is_file() and path.samefile(given) for given in inputs):
+        raise ValueError(f"--out {path} would overwrite a file that is being read; choose another name")
+    if path.suffix.lower() == ".xlsx" and rows > XLSX_ROWS:
+        raise ValueError(f"a sheet holds {XLSX_ROWS:,} rows, not {rows:,}; write CSV or Parquet")
+
+
+def table_bytes(frame: pd.DataFrame, path: Path) -> bytes:
+    return _WRITERS[path.suffix.lower()](frame)
+
+
+def _arrow(column: pd.Series) -> Any:
+    """A spreadsheet's column may mix numbers, dates and text, and is then all text."""
+    with contextlib.suppress(pa.ArrowException, OverflowError):
+        return pa.array(column.mask(column == "") if column.dtype == object else column, from_pandas=True)
+    return pa.array(column.astype("str"))
+
+
+def _inert(column: pd.Series) -> Any:
+    """A spreadsheet that opens a CSV runs a cell that starts like a formula, unless an apostrophe leads it."""
+    if column.dtype.kind in "fiu":
+        return _arrow(column)
+    text = pa.array(column.astype("str"))
+    risky = pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _SIGNED_NUMBER))
+    return (
+        pc.if_else(risky, pc.replace_substring_regex(text, "^", "'", max_replacements=1), text)
+        if pc.any(risky).as_py()
+        else text
+    )
+
+
+def _csv(frame: pd.DataFrame) -> bytes:
+    header = io.StringIO()
+    csv.writer(header, lineterminator="\n").writerow(_inert(pd.Series(frame.columns, dtype="str")).to_pylist())
+    table = pa.table([_inert(column) for _, column in frame.items()], names=list(map(str, range(frame.shape[1]))))
+
+    def written(quoting: str) -> bytes:
+        body = io.BytesIO(header.getvalue().encode())
+        body.seek(0, io.SEEK_END)
+        pyarrow.csv.write_csv(table, body, pyarrow.csv.WriteOptions(include_header=False, quoting_style=quoting))
+        return body.getvalue()
+
+    # Arrow is ten times faster than pandas, but quotes all text or none.
+    with contextlib.suppress(pa.ArrowInvalid):
+        return written("none")
+    return written("needed")
+
+
+def _parquet(frame: pd.DataFrame) -> bytes:
+    columns: dict[str, Any] = {}
+    for name, column in frame.items():
+        while name in columns:  # Parquet cannot repeat a name
+            name += "_"
+        columns[name] = _arrow(column).to_pandas() if column.dtype == object else column.reset_index(drop=True)
+    return pd.DataFrame(columns).to_parquet(index=False)
+
+
+def _xlsx(frame: pd.DataFrame) -> bytes:
+    import openpyxl.cell
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    book, buffer = openpyxl.Workbook(write_only=True), io.BytesIO()
+    sheet = book.create_sheet("Sheet1")
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, int | float) and not abs(value) < 1e15:  # a sheet would round it, or cannot hold it
+            return value if isinstance(value, float) and abs(value) < 1e308 else str(value)
+        if (
+            value is None
+            or isinstance(value, int | float)
+            or (hasattr(value, "year") and not getattr(value, "tzinfo", 0))
+        ):
+            return value
+        text = openpyxl.cell.WriteOnlyCell(sheet, str(value))
+        text.data_type = "s"
+        return text if value != "" else None
+
+    rows = [list(frame.columns), *frame.astype(object).where(frame.notna(), None).to_numpy().tolist()]
+    for text in (value for row in rows for value in row if isinstance(value, str)):
+        if len(text) > _XLSX_CHARACTERS or ILLEGAL_CHARACTERS_RE.search(text):
+            raise ValueError(f"a sheet cannot hold the cell {text[:40]!r}; write CSV or Parquet")
+    for row in rows:
+        sheet.append([cell(value) for value in row])
+    book.save(buffer)
+    return buffer.getvalue()
+
+
+_WRITERS = {".csv": _csv, ".xlsx": _xlsx, ".parquet": _parquet}

@@ -1,0 +1,113 @@
+"""The chain rule from six partial derivatives to the Greeks, shared by every pricer.
+
+A European price depends on the market through x = ln(spot) + growth, the total vol s, and a discount.
+"""
+
+import math
+
+from pricing.kernels.black import REFLECT_BELOW, WORK, black_block
+from pricing.kernels.compiler import stage
+from pricing.kernels.elementary import TINY, at_least, at_most
+from pricing.kernels.intrinsics import fma, on_stack
+from pricing.kernels.rows import (
+    BLOCK,
+    ROWS,
+    Arrays,
+    Block,
+    Floats,
+    Scalars,
+    discount_rate,
+    growth_rate,
+    lanes,
+    load_rows,
+    start_rows,
+    store,
+    store_all,
+)
+from pricing.kernels.threads import threaded
+
+# V, dV/dx, spot^2 x gamma, dV/ds, d2V/dx ds and d2V/ds2.
+PARTIALS = ("value", "by_x", "convexity", "by_s", "by_x_s", "by_s_s")
+GREEKS = (
+    *("delta", "gamma", "vega", "theta", "vanna", "volga"),
+    *("rho_repo", "rho_collateral", "rho_funding", "rho_dividend"),
+)
+NORMAL_PEAK = 1 / math.sqrt(2 * math.pi)
+
+_PARTIALS = lanes(*PARTIALS)
+_RESULTS = lanes("price", *GREEKS)
+_FARTHEST = 1e3  # the Gaussian factor is 0 by then, and this keeps 0 x infinity away
+
+
+@stage
+def _chain_rule(count: int, rows: Block, known: Block, out: Block) -> None:
+    for i in range(count):
+        per_spot, expiry, root = 1.0 / rows.spot[i], rows.expiry[i], math.sqrt(rows.expiry[i])
+        out.delta[i] = known.by_x[i] * per_spot
+        out.gamma[i] = known.convexity[i] * per_spot * per_spot
+        out.vega[i] = known.by_s[i] * root
+        out.vanna[i] = known.by_x_s[i] * root * per_spot
+        out.volga[i] = known.by_s_s[i] * expiry
+        decay = 0.5 * known.by_s[i] * rows.vol[i] / root if expiry > 0.0 else 0.0
+        out.theta[i] = fma(discount_rate(rows, i), known.value[i], -fma(growth_rate(rows, i), known.by_x[i], decay))
+    for i in range(count):
+        out.price[i] = known.value[i]
+        out.rho_repo[i] = rows.expiry[i] * known.by_x[i]
+        out.rho_dividend[i] = 0.0 - out.rho_repo[i]
+        duration = rows.expiry[i] * known.value[i]
+        out.rho_collateral[i] = 0.0 - rows.share[i] * duration
+        out.rho_funding[i] = 0.0 - (1.0 - rows.share[i]) * duration
+
+
+@stage
+def _black_partials(count: int, rows: Block, work: Block, out: Block) -> None:
+    for i in range(count):
+        forward_is_larger, is_call = rows.log_moneyness[i] > 0.0, rows.sign[i] > 0.0
+        # F Phi(-|d1|) comes without cancellation; the other side is the forward less it.
+        tail = work.gaussian[i] * (work.mills_near[i] - (work.mills_gap[i] if forward_is_larger else 0.0))
+        tail_is_the_puts = forward_is_larger | (work.near[i] < REFLECT_BELOW)
+        forward = 1.0 if forward_is_larger else work.smaller[i]
+        share = forward - tail if is_call == tail_is_the_puts else tail
+        out.value[i], out.by_x[i] = work.price[i], rows.sign[i] * rows.larger[i] * share
+    for i in range(count):
+        near, far = at_most(work.near[i], _FARTHEST), at_most(work.far[i], _FARTHEST)
+        by_s = NORMAL_PEAK * rows.larger[i] * work.gaussian[i]
+        diffuses = rows.total_vol[i] > TINY
+        convexity = by_s / at_least(rows.total_vol[i], TINY) if diffuses else 0.0
+        minus_d2 = -near if rows.log_moneyness[i] > 0.0 else far
+        out.by_s[i], out.convexity[i] = by_s, convexity
+        out.by_x_s[i] = convexity * minus_d2 if diffuses else 0.5 * by_s
+        out.by_s_s[i] = convexity * near * far
+
+
+@threaded(grain=BLOCK, worth_threads=1_000)
+def black_greeks(first: int, last: int, scalars: Scalars, arrays: Arrays, out: Floats) -> bool:
+    """Writes the price and the GREEKS of each row to the rows of `out`."""
+    rows, work, partials, results = on_stack(ROWS), on_stack(WORK), on_stack(_PARTIALS), on_stack(_RESULTS)
+    start_rows(scalars, last - first, rows)
+    valid = True
+    for start in range(first, last, BLOCK):
+        count = min(BLOCK, last - start)
+        valid &= load_rows(arrays, start, count, rows)
+        black_block(count, rows, work)
+        _black_partials(count, rows, work, partials)
+        _chain_rule(count, rows, partials, results)
+        store_all(results.all, count, out, start)
+    return valid
+
+
+@threaded(grain=BLOCK, worth_threads=2_000)
+def greeks_of_partials(first: int, last: int, scalars: Scalars, arrays: Arrays, out: Floats) -> bool:
+    """As `black_greeks`, from another pricer's PARTIALS."""
+    rows, partials, results = on_stack(ROWS), on_stack(_PARTIALS), on_stack(_RESULTS)
+    known = arrays[-1].reshape((len(partials.all), out.shape[1]))
+    start_rows(scalars, last - first, rows)
+    valid = True
+    for start in range(first, last, BLOCK):
+        count = min(BLOCK, last - start)
+        valid &= load_rows(arrays, start, count, rows)
+        for line in range(len(known)):
+            store(known[line, start:], count, partials.all[line])
+        _chain_rule(count, rows, partials, results)
+        store_all(results.all, count, out, start)
+    return valid

@@ -1,0 +1,107 @@
+"""The one Monte Carlo driver. A payoff is a sampler: it adds a block of samples to running sums."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from pricing.kernels.compiler import inline, stage
+from pricing.kernels.intrinsics import fma, on_stack
+from pricing.kernels.philox import DRAWS, NORMALS, draw_normals
+from pricing.kernels.rows import Block, Floats, lanes, store
+from pricing.kernels.threads import Threaded, threaded
+
+# Draws in one unit of work. It is fixed, so that sums never depend on how units are shared out.
+UNIT = 32 * DRAWS
+
+# The batch's first unit and first row, the draws for each row, the seed, and whether draws are paired.
+Settings: TypeAlias = tuple[int, int, int, np.uint64, bool]
+# Each row's terms, one line for each term; and draws for all rows to share, one line for each time step.
+Operands: TypeAlias = tuple[Floats, Floats]
+# The seed, the row's position, the block's first draw, its size, and the shared draws if there are any.
+Source: TypeAlias = tuple[np.uint64, int, int, int, Floats]
+# sample(terms, source, antithetic, sums), where `terms` are one row's.
+Sampler: TypeAlias = Callable[[Floats, Source, bool, Block], None]
+
+_STEP_SHIFT = 40  # a stream's number holds the row below this bit, and the time step above it
+_FOLD = 8
+
+
+@stage
+def draw(source: Source, step: int, normals: Block) -> int:
+    """Fills `normals` for one time step, and says how many paths the block has."""
+    seed, row, start, count, shared = source
+    if shared.size:
+        store(shared[step, start:], count, normals.z)
+    else:
+        draw_normals(seed, np.uint64(row + (step << _STEP_SHIFT)), start, count, normals)
+    return count
+
+
+@inline
+def add(sums: Block, output: int, i: int, sample: float) -> None:
+    sums.all[2 * output, i] += sample
+    sums.all[2 * output + 1, i] = fma(sample, sample, sums.all[2 * output + 1, i])
+
+
+@stage
+def _clear(lane: Floats, count: int) -> None:
+    for i in range(count):
+        lane[i] = 0.0
+
+
+@stage
+def _total(lane: Floats, count: int) -> float:
+    """The sum of a lane, which it overwrites, in a fixed order that vectorises."""
+    while count > _FOLD:
+        kept = (count + 1) // 2
+        upper = lane[kept:]
+        for i in range(count - kept):
+            lane[i] += upper[i]
+        count = kept
+    result = 0.0
+    for i in range(count):
+        result += lane[i]
+    return result
+
+
+def simulation(outputs: int) -> Callable[[Sampler], Threaded]:
+    """Makes a kernel from a sampler. For each unit, it writes each output's sum and sum of squares."""
+    layout = lanes(*(f"line_{line}" for line in range(2 * outputs)), length=DRAWS)
+
+    def decorate(sampler: Sampler) -> Threaded:
+        sample = stage(sampler)
+
+        def unit_sums(first: int, last: int, settings: Settings, operands: Operands, out: Floats) -> bool:
+            sums = on_stack(layout)
+            (first_unit, first_row, draws, seed, antithetic), (terms, shared) = settings, operands
+            units_per_row = (draws + UNIT - 1) // UNIT
+            for slot in range(first, last):
+                row, part = divmod(first_unit + slot, units_per_row)
+                begin, end = part * UNIT, min((part + 1) * UNIT, draws)
+                used = min(DRAWS, end - begin)
+                for line in range(len(out)):
+                    _clear(sums.all[line], used)
+                for start in range(begin, end, DRAWS):
+                    source = (seed, row, start, min(DRAWS, end - start), shared)
+                    sample(terms[:, row - first_row], source, antithetic, sums)
+                for line in range(len(out)):
+                    out[line, slot] = _total(sums.all[line], used)
+            return True
+
+        task: Any = unit_sums
+        task.__name__ = task.__qualname__ = f"{sampler.__name__}_sums"  # each is cached under its own name
+        return threaded(grain=1, worth_threads=2)(task)
+
+    return decorate
+
+
+@threaded(grain=DRAWS, worth_threads=16 * DRAWS)
+def shared_normals(first: int, last: int, stream: tuple[np.uint64, int], unused: int, out: Floats) -> bool:
+    """The draws that the first row would make for itself, from a given one on."""
+    normals, (seed, offset) = on_stack(NORMALS), stream
+    for step in range(len(out)):
+        for start in range(first, last, DRAWS):
+            count = draw((seed, 0, offset + start, min(DRAWS, last - start), out[:0]), step, normals)
+            store(normals.z, count, out[step, start:])
+    return True

@@ -1,0 +1,134 @@
+import io
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+CALL, PUT = 4.06886615521416, 7.78475505087377
+MARKET = "--spot 80 --repo 0.04 --collateral 4% --funding 0.04 --dividend 0.01"
+BOOK = "id,strike,expiry,vol,kind,csa,quantity\n007,85,0.5,0.25,call,zero,10\n008,85,6M,25%,P,full,-2\n"
+
+
+@pytest.fixture
+def price(bench):
+    def run(book, options=MARKET, out="out.csv"):
+        Path("book.csv").write_text(book)
+        result = bench(f"price book.csv --out {out} {options}")
+        if result.code == 0 and out.endswith(".csv"):
+            result.table = pd.read_csv(out, dtype={"id": str})
+        return result
+
+    return run
+
+
+def test_the_users_columns_and_order_are_kept(price):
+    run = price(BOOK)
+    assert Path("out.csv").read_text().splitlines()[2].startswith("008,85,6M,25%,P,full,-2,7.784755")
+    assert list(run.table.columns[7:]) == ["price", "status", "value", "funding_adjustment"]
+    assert list(run.table["value"]) == pytest.approx([10 * CALL, -2 * PUT])
+    assert "25.12" in run.out
+
+
+def test_the_funding_adjustment_is_against_full_collateral(price):
+    market = "--spot 80 --strike 85 --expiry 2 --vol 0.25 --kind call --repo 0.035 --dividend 0.01"
+    run = price("csa,side,qty\nzero,sell,3\nfull,buy,1\n", f"{market} --collateral 0.03 --funding 0.045")
+    assert list(run.table["funding_adjustment"]) == pytest.approx([-3 * (10.4370925249912 - 10.7549493136695), 0])
+
+
+def test_curves_quotes_and_dates(price):
+    Path("discount.csv").write_text(f"Maturity,Price\n1,{np.exp(-0.04)}\n2,0.5\n")
+    Path("rates.csv").write_text("Tenor;Collateral;Funding\n3M;4%;\n1Y;4%;4,0%\n")
+    Path("vols.csv").write_text("expiry,strike,vol\n0.2,80,0.3\n0.2,90,0.2\n")
+    curves = "--repo discount.csv --collateral rates.csv --funding rates.csv --quotes vols.csv"
+    run = price("strike,expiry,kind,csa\n85,15/03/2026,c,zero\n", f"--spot 80 {curves} --date 2026-01-01")
+    flat = price("strike,expiry,kind,csa\n85,0.2,c,zero\n", f"{MARKET} --dividend 0 --vol 0.25")
+    assert run.table["price"][0] == pytest.approx(flat.table["price"][0], rel=1e-13)
+
+
+@pytest.mark.parametrize(("pricer", "tolerance"), [("ensemble", 1e-6), ("monte-carlo", 0.05)])
+def test_other_pricers_with_greeks(price, pricer, tolerance):
+    table = price(BOOK, f"{MARKET} --pricer {pricer} --greeks").table
+    assert list(table["price"]) == pytest.approx([CALL, PUT], abs=tolerance)
+    assert table["delta_per_unit_spot"][0] == pytest.approx(0.430463955799552, abs=tolerance)
+    assert ("std_error" in table) == ("theta_per_year_std_error" in table) == (pricer == "monte-carlo")
+
+
+def test_fallbacks_are_named(price):
+    run = price(BOOK, f"{MARKET} --pricer paper-ann")
+    assert list(run.table["status"]) == ["FALLBACK"] * 2
+    assert "2 FALLBACK" in run.out
+
+
+def test_implied_vols_with_their_statuses(price):
+    run = price(
+        f"strike,price\n85,{CALL}\n85,-1\n85,80\n85,\n", f"{MARKET} --expiry 0.5 --kind c --csa 0 --implied-vol"
+    )
+    assert list(run.table["status"]) == ["OK", "BELOW_BOUND", "ABOVE_BOUND", "MISSING"]
+    assert run.table["implied_vol"][0] == pytest.approx(0.25)
+    assert run.table["price_bound"][2] == pytest.approx(80 * np.exp(-0.005))
+    assert list(run.table["price_in"][:3]) == pytest.approx([CALL, -1, 80])
+    assert "totals leave out: 3" in run.out
+
+
+def test_every_bad_cell_is_listed_and_nothing_is_written(price):
+    Path("out.csv").write_text("old")
+    run = price(BOOK + "\n009,-5,0.5,25,x,,1\n010,85,-1,0.2,call,1.5,two\n")
+    expected = ["5, column 'strike': '-5'", "5, column 'vol': '25'", "5, column 'kind': 'x'", "5, column 'csa'"]
+    expected += ["6, column 'expiry': '-1'", "6, column 'csa': '1.5'", "6, column 'quantity': 'two'"]
+    assert (run.code, [f"line {fault}" in run.err for fault in expected]) == (2, [True] * 7)
+    assert Path("out.csv").read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    ("book", "options", "message"),
+    [
+        (BOOK, "--spot 80 --repo 0.04", "nothing gives collateral, funding"),
+        (BOOK.replace("csa", "other"), MARKET, "nothing gives csa"),
+        (BOOK, f"{MARKET} --funding 7", "--funding: '7' looks like a percentage"),
+        (BOOK, f"{MARKET} --vol 0.3", "both column 'vol' and --vol"),
+        (BOOK, f"{MARKET} --column dividend=Dvd", "no column 'Dvd'"),
+        (BOOK.replace("6M", "2027-03-19"), MARKET, "--date must give"),
+        (BOOK, f"{MARKET} --out book.csv", "would overwrite"),
+        (BOOK, f"{MARKET} --out out.txt", "must end in"),
+        (BOOK, f"{MARKET} --pricer paper-ann --greeks", "only compact networks"),
+    ],
+)
+def test_nothing_is_guessed(price, book, options, message):
+    run = price(book, options)
+    assert (run.code, message in run.err, Path("out.csv").exists()) == (2, True, False)
+
+
+def test_a_formula_stays_text_in_every_format(price):
+    book = BOOK.replace("008", "=1+1").replace("id", "=id")
+    price(book)
+    assert [line.split(",")[0] for line in Path("out.csv").read_text().splitlines()] == ["'=id", "007", "'=1+1"]
+    price(book, out="out.xlsx")
+    cells = openpyxl.load_workbook("out.xlsx").active
+    assert [(cell.value, cell.data_type) for cell in cells["A"]] == [("=id", "s"), ("007", "s"), ("=1+1", "s")]
+    assert cells["B2"].value == 85
+    price(book, out="out.parquet")
+    assert list(pd.read_parquet("out.parquet")["=id"]) == ["007", "=1+1"]
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet"])
+@pytest.mark.parametrize("out", ["xlsx", "parquet", "csv"])
+def test_typed_files_keep_their_values(bench, suffix, out):
+    frame = pd.read_csv(io.StringIO(BOOK), dtype={"id": str}).assign(expiry=pd.Timestamp("2026-03-15"), gap=[None, 1.5])
+    getattr(frame, {"xlsx": "to_excel", "parquet": "to_parquet"}[suffix])(f"book.{suffix}", index=False)
+    assert bench(f"price book.{suffix} --out out.{out} {MARKET} --date 2026-01-01").code == 0
+    written = pd.read_parquet("out.parquet") if out == "parquet" else None
+    if written is None:
+        written = {"xlsx": pd.read_excel, "csv": pd.read_csv}[out](f"out.{out}", dtype={"id": str})
+    assert (list(written["id"]), list(written["gap"].isna())) == (["007", "008"], [True, False])
+    assert str(written["expiry"][0]).startswith("2026-03-15")
+
+
+@given(st.data())
+def test_a_mangled_book_is_priced_or_refused(price, data):
+    at, cut = data.draw(st.integers(0, len(BOOK))), data.draw(st.integers(0, 9))
+    run = price(BOOK[:at] + data.draw(st.text(',;"\n\r %-.09eE=é', max_size=4)) + BOOK[at + cut :])
+    assert np.isfinite(run.table["price"]).all() if run.code == 0 else "book.csv" in run.err
