@@ -7,6 +7,9 @@ from bench.verdict import EXIT_CODES
 
 
 def timing(
+    peers: Annotated[
+        bool, options.option("Also race the other libraries that are installed.", None, "--peers")
+    ] = False,
     model: options.Models = None,
     paths: options.Paths = 500_000,
     rounds: Annotated[int, options.option("Timed samples of each method.", "N", min=3, max=1000)] = 15,
@@ -15,6 +18,7 @@ def timing(
 ) -> None:
     """Time one trade and the 10,000-point surface by every method, with each one's error beside it."""
     from bench import pricers, report, terminal
+    from bench.experiments.peers import run_peers
     from bench.experiments.timing import run_timing
     from bench.plots.timing import draw
     from bench.views.timing import document
@@ -23,5 +27,7 @@ def timing(
     with terminal.progress() as progress:
         progress("Loading the models", 0)
         record = run_timing(pricers.candidates(model), paths, rounds, first_call, progress)
+        if peers:
+            record["peers"] = run_peers(rounds, progress)
     report.publish(out, "timing", record, document, draw(record))
     raise typer.Exit(EXIT_CODES[record["verdict"]])

@@ -46,6 +46,8 @@ def _inert(column: pd.Series) -> Any:
     if column.dtype.kind in "fiu":
         return _arrow(column)
     text = pa.array(column.astype("str"))
+    if not pc.any(pc.less(text, "0")).as_py() and not any(pc.any(pc.starts_with(text, c)).as_py() for c in "=@"):
+        return text  # found without the cost of a pattern
     risky = pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _SIGNED_NUMBER))
     return (
         pc.if_else(risky, pc.replace_substring_regex(text, "^", "'", max_replacements=1), text)

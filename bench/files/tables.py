@@ -1,5 +1,6 @@
 """Reads a CSV, xlsx or Parquet file as a header and its rows, whatever surrounds them."""
 
+import contextlib
 import csv
 import io
 import itertools
@@ -14,6 +15,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 
 from bench.files.headers import Fit, Names, matches
 from bench.files.source import Column, Reading, Source, one_line
@@ -144,8 +147,7 @@ def _csv_body(name: str, text: str, separator: str, header_line: int, width: int
     # A row of our own goes first, so that pandas expects our width whatever the next row holds.
     body = separator.join("x" * width) + "\n" + text[start:]
     try:
-        options = {"dtype": "str", "na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
-        cells = pd.read_csv(io.BytesIO(body.encode()), sep=separator, header=None, **options).iloc[1:]
+        cells = _parse_csv(body, separator, width).iloc[1:]
     except pd.errors.ParserError as error:
         if found := re.search(r"fields in line (\d+)", str(error)):
             raise _too_many_cells(name, header_line + int(found[1]) - 1) from None
@@ -155,6 +157,22 @@ def _csv_body(name: str, text: str, separator: str, header_line: int, width: int
         breaks = sum(cells[position].str.count("\n").to_numpy() for position in cells)
         lines += np.cumsum(breaks) - breaks
     return cells.set_axis(lines)
+
+
+def _parse_csv(body: str, separator: str, width: int) -> pd.DataFrame:
+    """Arrow is eight times faster than pandas, but takes no ragged rows, padding or unclosed quotes."""
+    data, names = body.encode(), list(map(str, range(width)))
+    if f"{separator} " not in body and separator != " " and data.count(b'"') % 2 == 0:
+        with contextlib.suppress(pa.ArrowInvalid):
+            table = pyarrow.csv.read_csv(
+                pa.py_buffer(data),
+                pyarrow.csv.ReadOptions(column_names=names),
+                pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+            )
+            return table.to_pandas().set_axis(range(width), axis=1)
+    verbatim = {"dtype": "str", "na_filter": False, "skip_blank_lines": False}
+    return pd.read_csv(io.BytesIO(data), sep=separator, header=None, skipinitialspace=True, **verbatim)
 
 
 def _too_many_cells(name: str, line: int) -> ValueError:

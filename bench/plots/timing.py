@@ -2,6 +2,7 @@
 
 from bench.experiments.records import Record
 from bench.plots.canvas import canvas, label, png
+from bench.plots.peers import scaling
 
 
 def draw(record: Record) -> dict[str, bytes]:
@@ -19,4 +20,4 @@ def draw(record: Record) -> dict[str, bytes]:
     panel.set(xscale="log", yscale="log", xlabel="Time for the surface (ms)", ylabel="Worst error (currency)")
     panel.grid(alpha=0.3)
     figure.legend(loc="outside right upper")
-    return {"surface.png": png(figure)}
+    return {"surface.png": png(figure)} | ({"scaling.png": scaling(record["peers"])} if "peers" in record else {})

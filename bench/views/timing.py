@@ -3,6 +3,7 @@
 from bench.experiments.records import Record
 from bench.views.document import Document, Figure, Heading, Note, Table
 from bench.views.formats import MISSING, money, significant, sizes, timed
+from bench.views.peers import peers_section
 
 _JOBS = {
     "trade": ("One trade, in µs (the paper's Table 10)", 1e-6),
@@ -34,6 +35,8 @@ def document(record: Record) -> Document:
         yield Note(
             "One run each. Numba compiles once and keeps the result on disk; TensorFlow loads and traces every time."
         )
+    if "peers" in record:
+        yield from peers_section(record["peers"], record["report"])
     yield from (f"FAIL: {method['fault']}" for method in record["methods"] if "fault" in method)
 
 

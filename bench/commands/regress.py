@@ -1,0 +1,45 @@
+import contextlib
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bench.commands.options import option
+from bench.verdict import EXIT_CODES
+
+
+def regress(
+    base: Annotated[str, option("The commit to compare this checkout with.", "REV")],
+    threshold: Annotated[float, option("The slowdown that fails, in percent.", "PERCENT", min=1, max=10_000)] = 25,
+    rounds: Annotated[int, option("New processes for each side.", "N", min=4, max=100)] = 5,
+    history: Annotated[Path | None, option("Add this run to a JSON history, and plot that.", "FILE")] = None,
+    cache: Annotated[Path | None, option("Keep compiled kernels here between runs.", "DIR")] = None,
+    out: Annotated[Path | None, option("Folder for the report; by default a new temporary one.", "DIR")] = None,
+) -> None:
+    """Is this checkout slower than REV? Run it in a clone of the project, which it leaves untouched."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    from bench import report, terminal
+    from bench.plots import regression as plots
+    from bench.regression import history as histories
+    from bench.regression.checkouts import Checkout
+    from bench.regression.comparison import compare
+    from bench.views.regression import document
+
+    runs = histories.read(history) if history else []
+    with contextlib.ExitStack() as stack:
+        scratch = cache.resolve() if cache else Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        sides = Checkout.exported(base, scratch), Checkout.working(scratch)
+        out = out or Path(tempfile.mkdtemp(prefix="bench-regress-"))
+        report.prepare(out)
+        progress = stack.enter_context(terminal.progress())
+        progress("Compiling both sides", 0)
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda side: side.run(timed=False), sides))
+        record = compare(sides[0].run, sides[1].run, rounds, threshold / 100, progress)
+    record |= {"base": sides[0].commit, "head": sides[1].commit, "has_history": bool(history)}
+    runs.append(histories.entry(record))
+    figures = {"history.png": plots.history(runs)} if history else {}
+    report.publish(out, "regress", record, document, figures, {history: histories.as_bytes(runs)} if history else {})
+    raise typer.Exit(EXIT_CODES[record["verdict"]])

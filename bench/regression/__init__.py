@@ -1,0 +1,1 @@
+"""The regression gate. Measuring, comparing and storing are kept apart."""

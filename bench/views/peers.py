@@ -1,0 +1,55 @@
+"""The peers' part of the timing report."""
+
+from bench.experiments.peers import OURS
+from bench.experiments.records import Record
+from bench.views.document import Document, Figure, Heading, Note, Table
+from bench.views.formats import MISSING, count, duration, scientific, significant, time_unit, timed
+
+
+def peers_section(record: Record, report: str) -> Document:
+    yield Heading("Beside the peers")
+    if record["missing"]:
+        yield f"Not installed, so not timed: {', '.join(record['missing'])}. The peers extra has them."
+    versions = "".join(f" {name} {version}." for name, version in record["versions"].items())
+    yield Note(
+        "Calls go from NumPy arrays to NumPy arrays, and ours build and check their inputs. Rows are calls drawn from "
+        f"the paper's Table 1. A ratio is against the fastest peer whose answers agree.{versions}"
+    )
+    rows = [
+        [
+            race["title"],
+            race.get("fastest", "no peer"),
+            f"{significant(race['ratio'])} ±{race['spread']:.0%}" if "ratio" in race else MISSING,
+            count(race["target"]),
+            {True: "yes", False: "NO", None: MISSING}[race.get("met")],
+        ]
+        for race in record["races"].values()
+    ]
+    yield Table("How many times faster we are", ["Work", "Fastest peer", "Ratio", "Target", "Met"], rows, labels=2)
+    plain, shared = record["shared_draws"].values()
+    yield (
+        f"With draws shared across trades, which is not plain Monte Carlo, the surface takes {duration(shared)} "
+        f"in place of {duration(plain)}."
+    )
+    for race in record["races"].values():
+        yield from _race(race)
+    yield Figure(f"{report}-scaling.png", "Throughput, thread scaling, and time to a given accuracy.")
+    counts = list(next(iter(record["threads"].values())))
+    rows = [[name, *(significant(t["1"] / t[n]) for n in counts)] for name, t in record["threads"].items()]
+    yield Table("Speed-up, by threads", ["Work", *counts], rows)
+
+
+def _race(race: Record) -> Document:
+    ours = race["contenders"][OURS]["median"]
+    unit, size = time_unit(ours)
+    rows = [
+        [
+            name + " (disagrees)" * (not row["agrees"]),
+            timed(row, size),
+            significant(row["median"] / ours),
+            scientific(row["error"]),
+        ]
+        for name, row in sorted(race["contenders"].items(), key=lambda item: item[1]["median"])
+    ]
+    yield Table(race["title"], ["Library", f"Time ({unit})", "Times ours", "Error"], rows)
+    yield Note(f"Error: {race['error']}.")

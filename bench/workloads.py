@@ -1,0 +1,145 @@
+"""The work that is timed. `bench timing --peers` and the regression suite both read these definitions.
+
+Every call goes through the public API, from NumPy arrays to NumPy arrays, and builds and checks its inputs.
+"""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+import models
+from bench.experiments.scenario import SECOND_TRADE, SURFACE, Scenario
+from models.sampling import TABLE_1
+from pricing import ClosedForm, Curve, European, Market, MonteCarlo, implied_vol
+from pricing.kernels.rows import Floats
+
+Call = Callable[[], Any]
+
+
+@dataclass(frozen=True)
+class Calls:
+    """Calls with zero collateral, as plain arrays that any library can take."""
+
+    spot: Floats
+    strike: Floats
+    expiry: Floats
+    vol: Floats
+    repo: Floats
+    collateral: Floats
+    funding: Floats
+
+    @classmethod
+    def of(cls, trade: European, market: Market) -> "Calls":
+        lines = market.spot, trade.strike, trade.expiry, market.vol, market.repo, market.collateral, market.funding
+        return cls(*(np.array(line, ndmin=1) for line in np.broadcast_arrays(*lines)))
+
+    def trade(self) -> European:
+        return European(strike=self.strike, expiry=self.expiry, kind="call", csa="zero")
+
+    def market(self) -> Market:
+        return Market(spot=self.spot, vol=self.vol, repo=self.repo, collateral=self.collateral, funding=self.funding)
+
+    @functools.cached_property
+    def prices(self) -> Floats:
+        return ClosedForm().price(self.trade(), self.market()).price
+
+
+def table_1(rows: int) -> Calls:
+    return Calls.of(*TABLE_1.draw(rows, seed=5))
+
+
+@functools.cache
+def stand_in(whole: bool) -> Calls:
+    """The stand-in surface, or the paper's second trade."""
+    return Calls.of(*Scenario.of_paper().case("ZC", SURFACE if whole else SECOND_TRADE))
+
+
+def price(calls: Calls, pricer: Any = None) -> Call:
+    pricer = pricer or ClosedForm()
+    return lambda: pricer.price(calls.trade(), calls.market()).price
+
+
+def greeks(calls: Calls, pricer: Any = None) -> Call:
+    pricer = pricer or ClosedForm()
+    return lambda: pricer.greeks(calls.trade(), calls.market())
+
+
+def implied(calls: Calls) -> Call:
+    prices = calls.prices
+    return lambda: implied_vol(prices, calls.trade(), calls.market()).vol
+
+
+def simulate(calls: Calls, paths: int, **settings: Any) -> Call:
+    return price(calls, MonteCarlo(paths=paths, **settings))
+
+
+def prepared(calls: Calls) -> Call:
+    """One trade whose inputs are already built."""
+    one = Calls(*(getattr(calls, field.name).item() for field in fields(calls)))
+    pricer, trade, market = ClosedForm(), one.trade(), one.market()
+    return lambda: pricer.price(trade, market).price
+
+
+def network(calls: Calls, name: str = "ensemble") -> Call:
+    return price(calls, models.load(name))
+
+
+def network_greeks(calls: Calls) -> Call:
+    return greeks(calls, models.load("ensemble"))
+
+
+def on_structures(calls: Calls) -> Call:
+    surface, curve = (
+        Scenario.of_paper().quotes.surface,
+        Curve(times=np.arange(1, 41) / 4, rates=np.linspace(0.05, 0.07, 40)),
+    )
+    changes: dict[str, Any] = {"vol": surface, "repo": curve}
+    return price(replace(calls, **changes))
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A peer takes part by having a function with the name of `job`, which is given the same arguments."""
+
+    title: str
+    job: Callable[..., Call]
+    calls: Callable[[], Calls]
+    arguments: tuple[Any, ...] = ()
+    target: float | None = None  # how many times faster than the fastest peer we aim to be
+
+    def ours(self) -> Call:
+        return self.job(self.calls(), *self.arguments)
+
+
+def _rows(count: int) -> Callable[[], Calls]:
+    return functools.partial(table_1, count)
+
+
+_TRADE, _SURFACE = functools.partial(stand_in, False), functools.partial(stand_in, True)
+_SMALL, _LARGE = _rows(10_000), _rows(1_000_000)
+
+WORKLOADS = {
+    "closed-form-one": Workload("One prepared trade", prepared, _TRADE, target=2),
+    "closed-form-small": Workload("Closed form, 10,000 rows", price, _SMALL, target=4),
+    "closed-form-large": Workload("Closed form, 1,000,000 rows", price, _LARGE, target=3),
+    "greeks-small": Workload("Price and Greeks, 10,000 rows", greeks, _SMALL, target=4),
+    "greeks-large": Workload("Price and Greeks, 1,000,000 rows", greeks, _LARGE, target=4),
+    "implied-vol-small": Workload("Implied vol, 10,000 rows", implied, _SMALL, target=4),
+    "implied-vol-large": Workload("Implied vol, 1,000,000 rows", implied, _LARGE, target=4),
+    "monte-carlo-trade": Workload("Monte Carlo, one trade, 500,000 paths", simulate, _TRADE, (500_000,), 10),
+    "monte-carlo-surface": Workload("Monte Carlo, surface, 5,000 paths a point", simulate, _SURFACE, (5_000,), 10),
+    "monte-carlo-shared": Workload(
+        "The same with shared draws", functools.partial(simulate, shared_draws=True), _SURFACE, (5_000,)
+    ),
+    "monte-carlo-greeks": Workload("Monte Carlo Greeks, one trade", greeks, _TRADE, (MonteCarlo(),)),
+    "structures": Workload("Closed form on a curve and a surface, 10,000 rows", on_structures, _SMALL),
+    "ensemble-one": Workload("Ensemble, one trade", network, _TRADE),
+    "ensemble-surface": Workload("Ensemble on the surface", network, _SURFACE, target=100),
+    "ensemble-greeks": Workload("Ensemble Greeks, 1,000 rows", network_greeks, _rows(1_000)),
+    "ann-large": Workload("ANN, 100,000 rows", network, _rows(100_000), ("ann",)),
+    "paper-ann-one": Workload("Paper ANN, one trade", network, _TRADE, ("paper-ann",)),
+    "paper-ann-small": Workload("Paper ANN, 1,000 rows", network, _rows(1_000), ("paper-ann",)),
+}
