@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from pricing.fields import Field, as_numbers, check_limits, flat, is_series, read_only
+from pricing.fields import NO_ARRAY, SCALAR, Field, as_numbers, check_limits, flat, is_series, read_only
 from pricing.kernels.greeks import GREEKS, greeks_of_partials
 from pricing.kernels.rows import INPUTS, LIMITS, Floats, forward_terms
 from pricing.kernels.threads import Threaded
@@ -16,8 +16,6 @@ from pricing.results import Greeks, Prices, Status, Unsupported, Values
 from pricing.trades import European
 
 MAX_ROWS = 500_000_000
-
-_NO_ARRAY = read_only(np.empty(0))
 
 
 def require(pricer: str, trade: object, market: object, *supported: type) -> None:
@@ -36,17 +34,27 @@ class Batch:
     def __init__(self, trade: European, market: Market, **extras: Field) -> None:
         """`extras` are further numbers for each row."""
         self.trade, self.market = trade, market
-        quoted = market.columns_at(*trade.columns[:2]) if market.structures else market.columns
-        self.columns = columns = trade.columns + quoted
+        rows = market.rows if trade.rows == SCALAR else trade.rows
+        if 0 <= rows <= MAX_ROWS and market.rows in (rows, SCALAR) and not (extras or trade.indexes or market.indexes):
+            self.columns, self.extras, self.index = trade.columns + market.columns, extras, None
+            self.scalars, self.arrays = trade.scalars + market.scalars, trade.arrays + market.arrays
+            self.shape: tuple[int, ...] = (rows,)
+            self.count = rows
+        else:
+            self._broadcast(extras)
+
+    def _broadcast(self, extras: dict[str, Field]) -> None:
+        trade, market = self.trade, self.market
+        self.columns = columns = trade.columns + market.columns_at(*trade.columns[:2])
         self.extras = {name: as_numbers(name, value) for name, value in extras.items()}
         self.shape = shape = self._common_shape()
         self.count = math.prod(shape)
         if self.count > MAX_ROWS:
             raise ValueError(f"the fields broadcast to {shape}, past the limit of {MAX_ROWS:,} rows in a call")
-        indexes = trade.indexes | market.indexes | {name: v.index for name, v in extras.items() if is_series(v)}
+        indexes = {**trade.indexes, **market.indexes, **{name: v.index for name, v in extras.items() if is_series(v)}}
         self.index = _common_index(indexes, shape) if indexes else None
         self.scalars = tuple([column if type(column) is float else 0.0 for column in columns])
-        self.arrays = tuple([_NO_ARRAY if type(column) is float else flat(column, shape) for column in columns])
+        self.arrays = tuple([NO_ARRAY if type(column) is float else flat(column, shape) for column in columns])
 
     def _common_shape(self) -> tuple[int, ...]:
         columns: tuple[Any, ...] = (*self.columns, *self.extras.values())

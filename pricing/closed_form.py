@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from pricing.batch import Batch, require
+from pricing.fields import SCALAR
 from pricing.kernels.black import price_one, price_rows
 from pricing.kernels.greeks import GREEKS, black_greeks
 from pricing.market import Market
@@ -17,7 +18,7 @@ class ClosedForm:
     """Black's formula on the repo forward, discounted at the rate that the CSA implies."""
 
     def price(self, trade: European, market: Market) -> Prices:
-        if type(trade) is European and type(market) is Market and trade.is_scalar and market.is_scalar:
+        if type(trade) is European and type(market) is Market and trade.rows == SCALAR == market.rows:
             price = price_one(*trade.columns, *market.columns)
             if price == price:  # an overflow is NaN, and is explained below
                 return Prices(price, _OK)

@@ -4,8 +4,9 @@ import dataclasses
 import functools
 import math
 import sys
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, NoReturn, TypeAlias
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
+from typing import Any, ClassVar, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,10 @@ Column: TypeAlias = float | Floats
 
 _FLOAT64 = np.dtype(np.float64)
 _SAMPLE_ROWS = 64
+_LAID_OUT = 0x101  # NumPy's flags for contiguous and aligned
+
+SCALAR, IRREGULAR = -1, -2
+NO_ARRAY = np.frombuffer(b"")  # empty and read-only
 
 
 def is_series(value: object) -> bool:
@@ -27,7 +32,7 @@ def is_series(value: object) -> bool:
 
 def read_only(values: NDArray[Any]) -> NDArray[Any]:
     view = values.view()
-    view.setflags(write=False)
+    view.setflags(False)
     return view
 
 
@@ -134,27 +139,58 @@ class Rebuilt:
         return functools.partial(type(self), **given), ()
 
 
+class Rule(NamedTuple):
+    """How one field becomes a column."""
+
+    name: str
+    convert: Callable[[str, Field], Any] = number_field
+    words: Mapping[str, float] | None = None  # the usual spellings, for a field that is shown as it was given
+
+
 class Inputs(Rebuilt):
     """The base of trades and markets: frozen dataclasses whose fields feed the kernels' columns."""
 
-    # The fields that fill the kernels' columns, in order.
+    RULES: ClassVar[tuple[Rule, ...]]
     FIELDS: ClassVar[tuple[str, ...]]
     columns: tuple[Any, ...]
-    is_scalar: bool
-    indexes: dict[str, Any]
-    structures: ClassVar[Sequence[str]] = ()  # the fields that hold something other than numbers
+    # The columns as a kernel takes them. They serve as they are if `rows` is not IRREGULAR.
+    scalars: tuple[float, ...]
+    arrays: tuple[Floats, ...]
+    rows: int  # the length of every array, or SCALAR if there is none
+    indexes: Mapping[str, Any] = MappingProxyType({})  # of the fields that are Series
 
-    def _set_columns(self, columns: tuple[Any, ...], words: tuple[str, ...] = ()) -> None:
-        """Stores the columns, and shows each field as the number or read-only array that it became."""
-        state = self.__dict__
-        indexes, is_scalar = {}, True
-        for name, column in zip(self.FIELDS, columns, strict=True):
-            given = state[name]
-            if type(column) is not float:
-                is_scalar = False
-                if type(given) is not np.ndarray and is_series(given):
-                    indexes[name] = given.index
-                    continue
-            if name not in words:
-                state[name] = column
-        state.update(columns=columns, is_scalar=is_scalar, indexes=indexes)
+    def __init_subclass__(cls) -> None:
+        cls.FIELDS = tuple(rule.name for rule in cls.RULES)
+
+    def __post_init__(self) -> None:
+        # For a small batch this loop costs as much as the pricing, so the usual cases make no calls.
+        state, rows = self.__dict__, SCALAR
+        columns, scalars, arrays = [], [], []
+        for name, convert, words in self.RULES:
+            column = state[name]
+            given = type(column)
+            if words:
+                column = words[column] if given is str and column in words else self._converted(name, convert)
+            elif given is np.ndarray and column.dtype is _FLOAT64 and column.ndim:
+                column = state[name] = column.view()
+                column.setflags(False)
+            elif not (given is float and LIMITS[name][0] <= column <= LIMITS[name][1]):
+                column = self._converted(name, convert)
+                state[name] = state[name] if name in self.indexes else column
+            columns.append(column)
+            if type(column) is float:
+                scalars.append(column)
+                arrays.append(NO_ARRAY)
+            else:
+                is_line = type(column) is np.ndarray and column.ndim == 1 and column.flags.num & _LAID_OUT == _LAID_OUT
+                rows = len(column) if is_line and (rows == SCALAR or rows == len(column)) else IRREGULAR
+                scalars.append(0.0)
+                arrays.append(column)
+        state["columns"], state["scalars"], state["arrays"] = tuple(columns), tuple(scalars), tuple(arrays)
+        state["rows"] = rows
+
+    def _converted(self, name: str, convert: Callable[[str, Field], Any]) -> Any:
+        given = self.__dict__[name]
+        if is_series(given):
+            self.__dict__["indexes"] = {**self.indexes, name: given.index}
+        return convert(name, given)

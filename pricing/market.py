@@ -1,19 +1,22 @@
 """The market that trades are priced in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from pricing.fields import Column, Field, Inputs, as_numbers, number_field
+from pricing.fields import IRREGULAR, Column, Field, Inputs, Rule, as_numbers, number_field
 from pricing.term_structures import Curve, VolSurface
 
 RATES = ("repo", "collateral", "funding", "dividend")
 
-# What may stand in a field in place of numbers.
-_STRUCTURES: dict[str, tuple[type, ...]] = {"spot": (), "vol": (VolSurface, type(None))} | dict.fromkeys(
-    RATES, (Curve,)
-)
+
+def _vol_field(name: str, value: Field) -> Any:
+    return value if value is None or type(value) is VolSurface else number_field(name, value)
+
+
+def _rate_field(name: str, value: Field) -> Any:
+    return value if type(value) is Curve else number_field(name, value)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -31,29 +34,20 @@ class Market(Inputs):
     funding: Field
     dividend: Field = 0.0
 
-    FIELDS = ("spot", "vol", *RATES)
-
-    def __post_init__(self) -> None:
-        state, columns, structures = self.__dict__, [], []
-        for name, allowed in _STRUCTURES.items():
-            if type(state[name]) in allowed:
-                structures.append(name)
-                columns.append(state[name])
-            else:
-                columns.append(number_field(name, state[name]))
-        state["structures"] = structures
-        self._set_columns(tuple(columns))
+    RULES = (Rule("spot"), Rule("vol", _vol_field), *(Rule(name, _rate_field) for name in RATES))
 
     def columns_at(self, strike: Column, expiry: Column) -> tuple[Column, ...]:
         """Each row's own vol and average rates, which are all that a European price depends on."""
         if self.vol is None:
             raise ValueError("vol is missing: only implied_vol takes a Market without one")
+        if self.rows != IRREGULAR:
+            return self.columns
         return tuple(_number_at(column, strike, expiry) for column in self.columns)
 
     def at(self, trade: Any) -> "Market":
         """This market with its curves and surface read off at the trade's expiries and strikes."""
-        numbers = dict(zip(self.FIELDS, self.columns_at(*trade.columns[:2]), strict=True))
-        return Market(**{name: numbers[name] if name in self.structures else getattr(self, name) for name in numbers})
+        read_off = zip(self.FIELDS, self.columns, self.columns_at(*trade.columns[:2]), strict=True)
+        return replace(self, **{name: number for name, column, number in read_off if number is not column})
 
     def forward(self, expiry: Field) -> Column:
         expiry = as_numbers("expiry", expiry)

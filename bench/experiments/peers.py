@@ -79,7 +79,7 @@ def race(workload: Workload, found: Peers, rounds: int, progress: Progress = sil
             "fastest": fastest,
             "ratio": ratio,
             "spread": spread,
-            "met": ours["agrees"] and ratio >= workload.target,
+            "met": ours["agrees"] and ratio >= (workload.target or 1),
         }
     return record
 
