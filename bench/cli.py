@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import typer
 
-from bench.commands import accuracy, export, price, regress, search, surface, timing, train
+from bench.commands import accuracy, export, price, regress, search, surface, timing, train, validate
 from bench.commands.options import with_option_groups
 from bench.verdict import BAD_INPUT
 
@@ -23,6 +23,7 @@ for command in (
     timing.timing,
     price.price,
     surface.surface,
+    validate.validate,
     regress.regress,
     train.train,
     search.search,

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 import models
 from bench.experiments.records import Progress, Record
+from bench.products import EUROPEAN, PRODUCTS, Product
 from pricing import ClosedForm, Market, MonteCarlo, Status, Unsupported
 from pricing.batch import Batch
 from pricing.kernels.rows import Floats
@@ -88,6 +89,16 @@ def candidates(names: Sequence[str] | None) -> list[Candidate]:
     if names:
         return [load(name) for name in dict.fromkeys(names)]
     return [load(name, decides=name == DECIDING_BY_DEFAULT) for name in DEFAULT_MODELS]
+
+
+def product_of(chosen: Sequence[Candidate], name: str | None) -> Product:
+    """A network knows its product. For other models it is `name`, or by default European."""
+    known = {c.pricer.feature_map.product for c in chosen if isinstance(c.pricer, models.Network)} | ({name} - {None})
+    if len(known) > 1:
+        raise ValueError(f"one run tests one product, but these are for {' and '.join(sorted(map(str, known)))}")
+    if name is not None and name not in PRODUCTS:
+        raise ValueError(f"--product must be one of {', '.join(PRODUCTS)}, not {name!r}")
+    return PRODUCTS[str(known.pop())] if known else EUROPEAN
 
 
 def load_pricer(name: str, paths: int, seed: int, progress: Progress) -> Candidate:

@@ -87,6 +87,10 @@ class Network:
         architecture = self.model.recipe.architecture
         return [BACKENDS[self.backend](architecture, self.model.stacked(head)) for head in self.feature_map.heads]
 
+    @property
+    def has_greeks(self) -> bool:
+        return isinstance(self.feature_map, CompactMap)
+
     def members(self) -> list["Network"]:
         """Each member of the ensemble as a pricer of its own."""
         recipe, heads = dataclasses.replace(self.model.recipe, members=1), self.model.heads

@@ -16,6 +16,7 @@ from pricing.results import Greeks, Prices, Status, Unsupported, Values
 from pricing.trades import European
 
 MAX_ROWS = 500_000_000
+_POOLED_NUMBERS = 2**22
 
 
 def require(pricer: str, trade: object, market: object, *supported: type) -> None:
@@ -70,7 +71,8 @@ class Batch:
 
     def run(self, kernel: Threaded, outputs: int, operand: Floats | None = None) -> Floats:
         """Runs a kernel that reads these rows, and any operand of its own. Each output is a row of the result."""
-        out = np.empty((outputs, self.count))
+        shape = (outputs, self.count)
+        out = np.empty(shape) if outputs * self.count < _POOLED_NUMBERS else _pooled(shape)
         arrays = self.arrays if operand is None else (*self.arrays, read_only(operand.reshape(-1)))
         if not kernel(self.scalars, arrays, out):
             self.raise_fault()
@@ -132,6 +134,13 @@ class Batch:
 
     def greeks(self, lines: Floats, codes: NDArray[np.int8] | None = None, std_error: Greeks | None = None) -> Greeks:
         return Greeks(*map(self.shaped, lines), status=self.statuses(codes), std_error=std_error)  # type: ignore[misc]
+
+
+def _pooled(shape: tuple[int, int]) -> Floats:
+    """malloc gives a large block back to the system, which must then clear it again. Arrow's pool reuses it."""
+    import pyarrow
+
+    return np.frombuffer(pyarrow.allocate_buffer(8 * math.prod(shape))).reshape(shape)
 
 
 def _common_index(indexes: dict[str, Any], shape: tuple[int, ...]) -> Any:

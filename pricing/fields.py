@@ -32,7 +32,7 @@ def is_series(value: object) -> bool:
 
 def read_only(values: NDArray[Any]) -> NDArray[Any]:
     view = values.view()
-    view.setflags(False)
+    view.setflags(write=False)
     return view
 
 
@@ -173,7 +173,7 @@ class Inputs(Rebuilt):
                 column = words[column] if given is str and column in words else self._converted(name, convert)
             elif given is np.ndarray and column.dtype is _FLOAT64 and column.ndim:
                 column = state[name] = column.view()
-                column.setflags(False)
+                column.setflags(False)  # type: ignore[call-arg]  # a keyword would double its cost
             elif not (given is float and LIMITS[name][0] <= column <= LIMITS[name][1]):
                 column = self._converted(name, convert)
                 state[name] = state[name] if name in self.indexes else column

@@ -54,6 +54,12 @@ class Market(Inputs):
         spot, _, repo, _, _, dividend = self.columns
         return spot * np.exp((_number_at(repo, 0.0, expiry) - _number_at(dividend, 0.0, expiry)) * expiry)
 
+    def discount(self, share: Field, expiry: Field) -> Column:
+        """The discount factor where this share of the value is collateralised."""
+        expiry = as_numbers("expiry", expiry)
+        collateral, funding = (_number_at(column, 0.0, expiry) for column in self.columns[3:5])
+        return np.exp(-(share * collateral + (1 - share) * funding) * expiry)
+
     def rates_in_usual_order(self, trade: Any) -> bool:
         """Whether collateral <= repo <= funding to every expiry. Other orders are priced all the same."""
         repo, collateral, funding = (_number_at(column, *trade.columns[:2]) for column in self.columns[2:5])

@@ -37,6 +37,7 @@ Models = Annotated[
     list[str] | None,
     option("A shipped name, a model folder or file.py:object. Repeat it for more.", "M", "--model"),
 ]
+ProductName = Annotated[str | None, option("What a file.py:object prices: european, asian or threshold.", "NAME")]
 Spot = Annotated[str | None, option("The underlying's price.", "X", panel="Market")]
 Quotes = Annotated[Path | None, option("A file of implied vols.", "FILE", panel="Market", exists=True, dir_okay=False)]
 Repo = Annotated[str | None, _rate_option("Repo rate")]
@@ -67,12 +68,12 @@ class FileOptions:
         from bench.files.source import Reading
         from bench.files.times import option_date
 
-        units = {field: unit.lower() for field, unit in _pairs("--unit", self.unit, [*_UNITS, *_FRACTIONS]).items()}
+        units = {field: unit.lower() for field, unit in pairs("--unit", self.unit, [*_UNITS, *_FRACTIONS]).items()}
         for field, unit in units.items():
             if unit not in (allowed := _UNITS.get(field, ("percent", "decimal"))):
                 raise ValueError(f"--unit: {field} may be in {' or '.join(allowed)}, not {unit!r}")
         reading = Reading(
-            columns=_pairs("--column", self.column, fields),
+            columns=pairs("--column", self.column, fields),
             units=units,
             decimal={"point": ".", "comma": ",", None: None}[self.decimal],
             date_order=self.date_order,
@@ -83,14 +84,14 @@ class FileOptions:
         return reading if self.date is None else dataclasses.replace(reading, date=option_date(self.date, reading))
 
 
-def _pairs(name: str, given: list[str] | None, fields: Collection[str]) -> dict[str, str]:
-    pairs = {}
+def pairs(name: str, given: list[str] | None, fields: Collection[str]) -> dict[str, str]:
+    found = {}
     for text in given or ():
         field, _, value = (part.strip() for part in text.partition("="))
         if field.lower() not in fields or not value:
             raise ValueError(f"{name} takes FIELD=VALUE, where FIELD is one of {', '.join(fields)}; not {text!r}")
-        pairs[field.lower()] = value
-    return pairs
+        found[field.lower()] = value
+    return found
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

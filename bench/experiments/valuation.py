@@ -10,7 +10,6 @@ from bench.experiments.records import Record
 from bench.files.positions import Positions
 from bench.pricers import Answer, Candidate, ModelFault
 from pricing import European, Market, Status, implied_vol
-from pricing.batch import Batch
 from pricing.kernels.rows import Floats
 
 # Each Greek's column says what it is per.
@@ -68,11 +67,9 @@ def _status_names(codes: Any) -> pd.Categorical:
     return pd.Categorical.from_codes(codes, [status.name for status in Status])
 
 
-def _unfunded_share(trade: European, market: Market) -> Floats:
+def _unfunded_share(trade: European, market: Market) -> Any:
     """(V - V under full collateral) / V. Only the discount differs, so nothing need be priced twice."""
-    full = dataclasses.replace(trade, kind="call", csa="full")
-    own, funded = (Batch(terms, market).terms()[2] for terms in (trade, full))
-    return 1 - np.divide(funded, own, out=np.ones_like(own), where=own > 0)
+    return 1 - market.discount(1.0, trade.expiry) / market.discount(trade.share, trade.expiry)
 
 
 def _greek_columns(pricer: Candidate, trade: European, market: Market) -> dict[str, Floats]:

@@ -12,6 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from bench.files.numbers import LARGEST_BARE_RATE, LARGEST_BARE_VOL
+from pricing.market import RATES
+
 XLSX_ROWS = 1_048_575
 _XLSX_CHARACTERS = 32_767
 _FORMULA = r"(?s)^(\s*[=+@-].|[\t\r=])"
@@ -32,6 +35,15 @@ def check_output(path: Path, inputs: Iterable[Any], rows: int = 0) -> None:
 
 def table_bytes(frame: pd.DataFrame, path: Path) -> bytes:
     return _WRITERS[path.suffix.lower()](frame)
+
+
+def book_bytes(trades: list[dict[str, Any]]) -> bytes:
+    """A CSV for `bench price`, with a percent sign wherever a bare number would be taken for a slip."""
+    frame = pd.DataFrame(trades)
+    for name in frame.columns.intersection(["vol", *RATES]):
+        if (frame[name].abs() > (LARGEST_BARE_VOL if name == "vol" else LARGEST_BARE_RATE)).any():
+            frame[name] = [f"{100 * value!r}%" for value in frame[name]]
+    return _csv(frame)
 
 
 def _arrow(column: pd.Series) -> Any:

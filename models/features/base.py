@@ -23,6 +23,7 @@ class Features:
 
 
 class FeatureMap(Protocol):
+    product: str
     inputs: int
     heads: tuple[str, ...]  # a model holds one ensemble for each
     domain: dict[str, Any]  # as recorded in a manifest

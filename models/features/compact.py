@@ -16,6 +16,7 @@ class CompactMap:
     """The network learns time value / (s sqrt(FK)). Intrinsic value and discounting stay outside it."""
 
     def __init__(self) -> None:
+        self.product = "european"
         self.inputs = 2
         self.heads: tuple[str, ...] = ("all",)
         self.domain: dict[str, Any] = {"total_vol": [0, MAX_TOTAL_VOL], "intrinsic_beyond_z": MAX_DISTANCE}

@@ -1,28 +1,26 @@
 """The paper's raw inputs: S/K, expiry, repo, the discount rate and vol, with one network for each CSA."""
 
-import dataclasses
+import functools
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from models.features.base import OUTSIDE, Features
-from models.sampling import TABLE_1, Range
+from models.sampling import TABLE_1
 from pricing import ClosedForm, European, Market, Pricer
 from pricing.batch import Batch
-from pricing.kernels.rows import Floats
-
-_SLACK = 1e-12  # a point on an edge stays inside after a ratio is rounded
+from pricing.kernels.rows import INPUTS
 
 
 class PaperMap:
     """The network learns V/K for calls without dividends, on the wedge of Table 1."""
 
     def __init__(self) -> None:
+        self.product = "european"
         self.inputs = 5
         self.heads: tuple[str, ...] = ("zero", "full")
         # Spot is no input: only its ratio to the strike is.
-        ranges = {name: list(ends) for name, ends in dataclasses.asdict(TABLE_1).items() if name != "spot"}
+        ranges = {name: list(ends) for name, ends in TABLE_1.bounds.items() if name != "spot"}
         self.domain: dict[str, Any] = {
             "kind": ["call"],
             "csa": list(self.heads),
@@ -33,23 +31,15 @@ class PaperMap:
 
     def features(self, batch: Batch) -> Features:
         batch.terms()  # checks every input
-        strike, expiry, sign, share, spot, vol, repo, collateral, funding, dividend = batch.all_columns()
-        full = share == 1
-        with np.errstate(divide="ignore", over="ignore"):
-            inside = (sign > 0) & (dividend == 0) & (full | (share == 0))
-            inside &= _within(strike, TABLE_1.strike_over_spot, spot) & _within(expiry, TABLE_1.expiry)
-            inside &= _within(vol, TABLE_1.vol) & _within(repo, TABLE_1.repo)
-            inside &= np.where(
-                full,
-                _within(collateral, TABLE_1.collateral_over_repo, repo),
-                _within(funding, TABLE_1.funding_over_repo, repo),
-            )
-            matrix = np.stack([spot / strike, expiry, repo, np.where(full, collateral, funding), vol])
-        return Features(matrix, np.zeros(batch.count), strike, np.where(inside, full, OUTSIDE))
+        rows = dict(zip(INPUTS, batch.all_columns(), strict=True))
+        full, within = rows["share"] == 1, functools.partial(TABLE_1.within, fields=rows)
+        inside = (rows["sign"] > 0) & (rows["dividend"] == 0) & (full | (rows["share"] == 0))
+        inside &= within("strike_over_spot") & within("expiry") & within("vol") & within("repo")
+        inside &= np.where(full, within("collateral_over_repo"), within("funding_over_repo"))
+        moneyness = np.divide(rows["spot"], rows["strike"], out=np.ones(batch.count), where=inside)
+        rate = np.where(full, rows["collateral"], rows["funding"])
+        matrix = np.stack([moneyness, rows["expiry"], rows["repo"], rate, rows["vol"]])
+        return Features(matrix, np.zeros(batch.count), rows["strike"], np.where(inside, full, OUTSIDE))
 
     def sample(self, head: str, count: int, seed: int) -> tuple[European, Market]:
         return TABLE_1.draw(count, seed, csa=head)
-
-
-def _within(values: Floats, ends: Range, unit: Floats | float = 1.0) -> NDArray[np.bool_]:
-    return (values >= ends[0] * (1 - _SLACK) * unit) & (values <= ends[1] * (1 + _SLACK) * unit)

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from pricing.kernels.compiler import inline, stage
+from pricing.kernels.compiler import allocator, inline, stage
 from pricing.kernels.elementary import tanh
 from pricing.kernels.intrinsics import fma
 from pricing.kernels.rows import BLOCK, Floats
@@ -18,12 +18,16 @@ Activations: TypeAlias = tuple[bool, bool]  # ReLU rather than tanh; a softplus 
 Operands: TypeAlias = tuple[Floats, Reals, Indexes]  # features by row, parameters by member, layer widths
 
 _PADDING = 16  # keeps a layer's units from falling on the same cache sets
+_CACHE_LINE = 64  # bytes; a vector that straddles two lines costs two loads
 
 
-@inline
+@allocator
 def unit_buffer(widths: Indexes, length: int, like: Reals) -> Reals:
     """One line for each unit of the widest layer, and a spare so that units can go in pairs."""
-    return np.zeros((widths.max() + 1, length + _PADDING), like.dtype)
+    lines, stride = widths.max() + 1, (length + 2 * _PADDING - 1) // _PADDING * _PADDING
+    memory = np.zeros(lines * stride + _PADDING, like.dtype)
+    aligned = -np.int64(memory.ctypes.data) % _CACHE_LINE // like.itemsize
+    return memory[aligned : aligned + lines * stride].reshape((lines, stride))
 
 
 @stage
@@ -61,8 +65,9 @@ def affine(
     """One layer before its activation, from the `live` inputs. Only the first `biased` columns get the bias."""
     for unit in range(width):
         line, bias = target[unit], weights[fan_in * width + unit]
-        for i in range(count):
-            line[i] = bias if i < biased else line.dtype.type(0)
+        for i in range(biased):
+            line[i] = bias
+        line[biased:count] = 0
     last = len(live) - 1
     for k in range(0, len(live), 4):
         inputs = (live[k], live[min(k + 1, last)], live[min(k + 2, last)], live[min(k + 3, last)])
@@ -90,12 +95,21 @@ def _activate(relu: bool, width: int, count: int, units: Reals, live: Indexes) -
     return found
 
 
-@stage
+@allocator
 def _mean_output(first: int, last: int, activations: Activations, operands: Operands, out: Floats) -> bool:
-    (relu, softplus), (features, parameters, widths) = activations, operands
+    _, parameters, widths = operands
     length = min(BLOCK, last - first)
     source, target = unit_buffer(widths, length, parameters), unit_buffer(widths, length, parameters)
-    live = np.empty(len(source), np.int64)
+    _forward(first, last, activations, operands, (source, target), np.empty(len(source), np.int64), out)
+    return True
+
+
+@stage
+def _forward(
+    first: int, last: int, activations: Activations, operands: Operands, buffers: Any, live: Indexes, out: Floats
+) -> None:
+    (relu, softplus), (features, parameters, widths) = activations, operands
+    source, target = buffers
     for start in range(first, last, BLOCK):
         count = min(BLOCK, last - start)
         mean = out[0, start : start + count]
@@ -112,19 +126,20 @@ def _mean_output(first: int, last: int, activations: Activations, operands: Oper
                 source, target = target, source
                 if layer < len(widths) - 1:
                     found = _activate(relu, widths[layer], count, source, live)
+            output = source[0]
+            for i in range(count if softplus else 0):
+                output[i] = max(output[i], 0.0) + math.log1p(math.exp(-abs(np.float64(output[i]))))
             for i in range(count):
-                output = np.float64(source[0, i])
-                mean[i] += max(output, 0.0) + math.log1p(math.exp(-abs(output))) if softplus else output
+                mean[i] += output[i]
         for i in range(count):
             mean[i] /= len(parameters)
-    return True
 
 
-@threaded(grain=16, worth_threads=64)
+@threaded(grain=16, worth_threads=64, allocates=True)
 def mean_output_float64(first: int, last: int, activations: Activations, operands: Operands, out: Floats) -> bool:
     return _mean_output(first, last, activations, operands, out)
 
 
-@threaded(grain=32, worth_threads=64)
+@threaded(grain=32, worth_threads=64, allocates=True)
 def mean_output_float32(first: int, last: int, activations: Activations, operands: Operands, out: Floats) -> bool:
     return _mean_output(first, last, activations, operands, out)

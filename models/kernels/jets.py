@@ -40,12 +40,13 @@ def _add_member(weights: Reals, widths: Indexes, units: Indexes, buffers: tuple[
         total[i] += source[0, i]
 
 
-@threaded(grain=_ROWS, worth_threads=2 * _ROWS)
+@threaded(grain=_ROWS, worth_threads=2 * _ROWS, allocates=True)
 def mean_jets(first: int, last: int, unused: int, operands: Operands, out: Floats) -> bool:
     """Writes the JETS of the members' mean to the rows of `out`."""
     features, parameters, widths = operands
     inputs = unit_buffer(widths, _LENGTH, parameters)
-    buffers, units, total = (inputs, inputs.copy(), inputs.copy()), np.arange(len(inputs)), np.empty(_LENGTH)
+    buffers = inputs, unit_buffer(widths, _LENGTH, parameters), unit_buffer(widths, _LENGTH, parameters)
+    units, total = np.arange(len(inputs)), np.empty(_LENGTH)
     inputs[0, _ROWS : 2 * _ROWS] = inputs[1, 2 * _ROWS : 3 * _ROWS] = 1.0
     for start in range(first, last, _ROWS):
         count = min(_ROWS, last - start)

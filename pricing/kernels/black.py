@@ -86,7 +86,7 @@ def black_block(count: int, rows: Block, work: Block) -> None:
         work.price[i] = rows.larger[i] * (intrinsic + time_value)
 
 
-@threaded(grain=BLOCK, worth_threads=1_000)
+@threaded(grain=BLOCK, worth_threads=2_000)
 def price_rows(first: int, last: int, scalars: Scalars, arrays: Arrays, out: Floats) -> bool:
     rows, work = on_stack(ROWS), on_stack(WORK)
     start_rows(scalars, last - first, rows)

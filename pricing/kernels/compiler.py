@@ -18,7 +18,9 @@ from pricing.kernels.vector_hints import VectorPipeline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+# Without Numba's runtime, slicing an array costs no atomic reference count, which threads would fight over.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_ALLOCATING = _OPTIONS | {"_nrt": True}
 
 
 def inline(function: Function) -> Function:
@@ -31,19 +33,24 @@ def stage(function: Function) -> Function:
     return numba.njit(pipeline_class=VectorPipeline, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
-def kernel(function: Function) -> Function:
+def allocator(function: Function) -> Function:
+    """A function that makes arrays. Only another allocator, or a kernel that `allocates`, may call it."""
+    return numba.njit(no_cpython_wrapper=True, **_ALLOCATING)(function)
+
+
+def kernel(function: Function, allocates: bool = False) -> Function:
     """An entry point from Python: it releases the GIL and is cached on disk.
 
     Call it with one set of argument types only. Two processes that fill a cold cache with different
     variants of one function can pair one's index with the other's code.
     """
-    return _cached(numba.njit(nogil=True, **_OPTIONS)(function), function)
+    return _cached(numba.njit(nogil=True, **(_ALLOCATING if allocates else _OPTIONS))(function), function)
 
 
 def parallel_driver(driver: Function, task: Callable[..., Any]) -> Function:
     """Compiles a `prange` closure around `task`, cached under the task's name."""
     driver.__qualname__ = f"{task.__module__}.{task.__name__}_in_parallel"
-    return _cached(numba.njit(nogil=True, parallel=True, **_OPTIONS)(driver), task)
+    return _cached(numba.njit(nogil=True, parallel=True, **_ALLOCATING)(driver), task)
 
 
 def _cached(compiled: Any, source: Callable[..., Any]) -> Any:

@@ -80,7 +80,7 @@ def _black_partials(count: int, rows: Block, work: Block, out: Block) -> None:
         out.by_s_s[i] = convexity * near * far
 
 
-@threaded(grain=BLOCK, worth_threads=1_000)
+@threaded(grain=BLOCK, worth_threads=2_000)
 def black_greeks(first: int, last: int, scalars: Scalars, arrays: Arrays, out: Floats) -> bool:
     """Writes the price and the GREEKS of each row to the rows of `out`."""
     rows, work, partials, results = on_stack(ROWS), on_stack(WORK), on_stack(_PARTIALS), on_stack(_RESULTS)
@@ -100,14 +100,13 @@ def black_greeks(first: int, last: int, scalars: Scalars, arrays: Arrays, out: F
 def greeks_of_partials(first: int, last: int, scalars: Scalars, arrays: Arrays, out: Floats) -> bool:
     """As `black_greeks`, from another pricer's PARTIALS."""
     rows, partials, results = on_stack(ROWS), on_stack(_PARTIALS), on_stack(_RESULTS)
-    known = arrays[-1].reshape((len(partials.all), out.shape[1]))
     start_rows(scalars, last - first, rows)
     valid = True
     for start in range(first, last, BLOCK):
         count = min(BLOCK, last - start)
         valid &= load_rows(arrays, start, count, rows)
-        for line in range(len(known)):
-            store(known[line, start:], count, partials.all[line])
+        for line in range(len(partials.all)):
+            store(arrays[-1][line * out.shape[1] + start :], count, partials.all[line])
         _chain_rule(count, rows, partials, results)
         store_all(results.all, count, out, start)
     return valid

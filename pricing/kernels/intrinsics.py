@@ -30,6 +30,19 @@ def _bit_cast(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, address: Any) -> Any:
+    """Starts bringing an address into the level-2 cache. It never faults, so it may lie past an array's end."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer, word = cgutils.voidptr_t, ir.IntType(32)
+        function = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        declared = cgutils.get_or_insert_function(builder.module, function, "llvm.prefetch.p0")
+        builder.call(declared, [builder.inttoptr(args[0], pointer), word(0), word(2), word(1)])
+
+    return types.void(types.uintp), generate
+
+
+@intrinsic
 def on_stack(typing: Any, layout: Any) -> Any:
     """An uninitialised record of a structured dtype, valid until the calling function returns.
 

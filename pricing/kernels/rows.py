@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pricing.kernels.compiler import inline, stage
 from pricing.kernels.elementary import TINY, at_least, exp_or_overflow, log_ratio
-from pricing.kernels.intrinsics import fma, on_stack
+from pricing.kernels.intrinsics import fma, on_stack, prefetch
 from pricing.kernels.threads import threaded
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -22,6 +22,9 @@ Scalars: TypeAlias = tuple[float, ...]
 Arrays: TypeAlias = tuple[Floats, ...]
 
 BLOCK = 128  # rows; a block and its working space fit in a 32 KB level-1 cache
+
+_CACHE_LINE = 8  # numbers
+_CACHED_ROWS = 50_000  # fewer than this are likely to be in a cache already
 
 _RATE = (-100.0, 100.0)
 LIMITS = {
@@ -76,6 +79,13 @@ def start_rows(scalars: Scalars, count: int, rows: Block) -> None:
             rows.all[column, i] = scalars[column]
 
 
+@inline
+def _fetch_ahead(values: Floats) -> None:
+    """Asks for the block after next, so that memory works while the arithmetic does."""
+    for offset in range(2 * BLOCK, 3 * BLOCK, _CACHE_LINE):
+        prefetch(values.ctypes.data + np.uintp(8 * offset))
+
+
 @stage
 def _copy_within(values: Floats, count: int, lowest: float, highest: float, lane: Floats) -> bool:
     inside = 0
@@ -92,6 +102,8 @@ def load_rows(arrays: Arrays, start: int, count: int, rows: Block) -> bool:
     for column in range(len(_LOWEST)):
         values = arrays[column]
         if values.size:
+            if values.size > _CACHED_ROWS:
+                _fetch_ahead(values[start:])
             valid &= _copy_within(values[start:], count, _LOWEST[column], _HIGHEST[column], rows.all[column])
     return derive_terms(count, rows) & valid
 
@@ -122,6 +134,8 @@ def store(lane: Floats, count: int, out: Floats) -> None:
 @stage
 def store_all(lines: Floats, count: int, out: Floats, start: int) -> None:
     for line in range(len(out)):
+        if out.shape[1] > _CACHED_ROWS:
+            _fetch_ahead(out[line, start:])
         store(lines[line], count, out[line, start:])
 
 

@@ -20,15 +20,17 @@ _launch = threading.Lock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: _launch.acquire(blocking=False))
 
+_PARTS = numba.config.NUMBA_NUM_THREADS  # if fewer threads are asked for, each takes several parts
 
-def threaded(*, grain: int, worth_threads: int) -> Callable[[Task], Threaded]:
+
+def threaded(*, grain: int, worth_threads: int, allocates: bool = False) -> Callable[[Task], Threaded]:
     """Makes `run(scalars, arrays, out)` from a task.
 
     Each thread gets a multiple of `grain` columns. Fewer than `worth_threads` stay on one thread.
     """
 
     def decorate(task: Task) -> Threaded:
-        serial = kernel(task)
+        serial = kernel(task, allocates)
 
         def spread(threads: int, scalars: Any, arrays: Any, out: Any) -> bool:
             count = out.shape[1]
@@ -45,7 +47,7 @@ def threaded(*, grain: int, worth_threads: int) -> Callable[[Task], Threaded]:
             if out.shape[1] < worth_threads or not _launch.acquire(blocking=False):
                 return serial(0, out.shape[1], scalars, arrays, out)
             try:
-                return parallel(numba.get_num_threads(), scalars, arrays, out)
+                return parallel(_PARTS, scalars, arrays, out)
             finally:
                 _launch.release()
 

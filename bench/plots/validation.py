@@ -1,0 +1,36 @@
+"""Heat maps of a model's errors, and the distributions of its hedges."""
+
+import numpy as np
+from matplotlib.colors import LogNorm
+
+from bench.experiments.records import Record
+from bench.plots.canvas import canvas, png
+from pricing.kernels.rows import Floats
+
+
+def draw(record: Record, profits: dict[str, Floats]) -> dict[str, bytes]:
+    figures = {"errors.png": _errors(record["map"])} if "map" in record else {}
+    return figures | ({"hedging.png": _hedging(profits)} if profits else {})
+
+
+def _errors(cells: Record) -> bytes:
+    figure, (axes,) = canvas(1, 2, 4.0)
+    for panel, (name, title) in zip(axes, {"rmse": "RMSE", "worst": "Worst error"}.items(), strict=True):
+        values = np.maximum(cells[name].T, 1e-18)
+        scale = LogNorm(max(np.nanmin(values), np.nanmax(values) / 1e4) / 1.01, np.nanmax(values), clip=True)
+        mesh = panel.pcolormesh(cells["moneyness"], cells["expiry"], values, norm=scale, cmap="magma")
+        figure.colorbar(mesh, label="Share of strike")
+        panel.set(xlabel="Strike / spot", ylabel="Expiry (years)", title=title)
+    return png(figure)
+
+
+def _hedging(profits: dict[str, Floats]) -> bytes:
+    figure, axes = canvas(len(profits) // 3, 3, 0.5 + len(profits) * 0.85)
+    for panel, (name, (exact, model)) in zip(axes.flat, profits.items(), strict=True):
+        bins = np.histogram_bin_edges(np.append(exact, model), 50)
+        panel.hist(exact, bins, color="0.8", label="Exact deltas")
+        panel.hist(model, bins, histtype="step", color="C3", label="The model's deltas")
+        panel.set(xlabel="Profit (currency)", ylabel="Paths", title=name)
+        panel.locator_params("x", nbins=4)
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    return png(figure)

@@ -1,0 +1,1 @@
+"""The parts of `bench validate`. Like experiments, they return records."""

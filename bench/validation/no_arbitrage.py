@@ -1,0 +1,78 @@
+"""Relations that any model's prices must obey. Each check gives a breach in currency, or NaN where it has no say."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from bench.experiments.records import Record
+from bench.validation.domain import Points
+from bench.validation.subject import Subject
+from pricing.kernels.rows import Floats
+
+ROUNDING = 1e-12  # of the strike: anything smaller is not counted as a breach
+_STEPS = (1e-3, 0.3)  # relative steps in strike and expiry are drawn between these
+
+
+@dataclass(frozen=True)
+class Checks:
+    subject: Subject
+    points: Points
+    price: Floats
+    step: Floats
+
+    def _terms(self, points: Points, **instead: str) -> Floats:
+        """The discounted forward of what the option is written on, the discount factor, and the sign."""
+        return self.subject.gather(points, self.subject.domain.product.legs, 3, **instead)
+
+    def _neighbours(self) -> Iterator[Floats]:
+        for side in (-1, 1):
+            yield self.subject.own_prices(self.points.moved(strike=self.points.strike * (1 + side * self.step)))
+
+    def bounds(self) -> Floats:
+        forward, discount, sign = self._terms(self.points)
+        strike = discount * self.points.strike
+        lower, upper = np.maximum(sign * (forward - strike), 0), np.where(sign > 0, forward, strike)
+        return np.maximum(lower - self.price, self.price - upper)
+
+    def monotone(self) -> Floats:
+        (lower, higher), sign = self._neighbours(), self._terms(self.points)[2]
+        return np.fmax(sign * (higher - self.price), sign * (self.price - lower))
+
+    def convex(self) -> Floats:
+        return self.price - sum(self._neighbours()) / 2
+
+    def calendar(self) -> Floats:
+        """At a fixed ratio of strike to forward, the price over the discounted forward rises with expiry."""
+        later = self.points.moved(expiry=self.points.fields["expiry"] * (1 + self.step))
+        (forward, discount, _), (far_forward, far_discount, _) = self._terms(self.points), self._terms(later)
+        later = later.moved(strike=later.strike * (far_forward / far_discount) / (forward / discount))
+        return self.price - self.subject.own_prices(later) * forward / far_forward
+
+    def parity(self) -> Floats | None:
+        # Our own networks say which rows are theirs. Another model may not know what a put is.
+        if len(self.subject.domain.kinds) < 2 and self.subject.model.is_foreign:
+            return None
+        forward, discount, _ = self._terms(self.points)
+        call, put = (self.subject.own_prices(self.points, kind=kind) for kind in ("call", "put"))
+        return np.abs(call - put - (forward - discount * self.points.strike))
+
+    def collateral(self) -> Floats | None:
+        if not {"zero", "full"} <= set(self.subject.domain.csas):
+            return None
+        zero, full = (self.subject.own_prices(self.points, csa=csa) for csa in ("zero", "full"))
+        return np.where(self.points.fields["collateral"] <= self.points.fields["funding"], zero - full, full - zero)
+
+
+def no_arbitrage(subject: Subject, points: Points, seed: int, progress: Callable[[float], None]) -> Record:
+    step = np.exp(np.random.default_rng([seed, 2]).uniform(np.log(_STEPS[0]), np.log(_STEPS[1]), len(points)))
+    checks, names, record = Checks(subject, points, subject.own_prices(points), step), subject.domain.product.checks, {}
+    for done, name in enumerate(names):
+        progress(done / len(names))
+        breach = getattr(checks, name)()
+        size = np.full(len(points), np.nan) if breach is None else breach / points.strike
+        record[name] = {"checked": np.isfinite(size).sum(), "breaches": (size > ROUNDING).sum()}
+        if record[name]["breaches"]:
+            row = int(np.nanargmax(size))
+            record[name] |= {"worst": size[row], "example": subject.domain.row(points, row) | {"step": step[row]}}
+    return record

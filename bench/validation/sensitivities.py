@@ -1,0 +1,68 @@
+"""A model's Greeks against the reference's."""
+
+from typing import Any
+
+import numpy as np
+
+from bench.experiments.records import Record
+from bench.pricers import Candidate
+from bench.validation.domain import Points
+from bench.validation.errors import summary
+from bench.validation.subject import Subject
+from pricing import Market, Status
+from pricing.kernels.rows import Floats
+
+# The power of the strike that makes each Greek free of currency.
+STRIKE_POWERS = {"delta": 0, "gamma": 1, "vega": -1, "theta": -1, "rho_repo": -1}
+BUMP = 0.01  # relative
+_BUMPED = {"delta": "spot", "vega": "vol", "theta": "expiry", "rho_repo": "repo"}
+
+
+def gives_greeks(subject: Subject) -> bool:
+    return all(
+        getattr(who.pricer, "has_greeks", hasattr(who.pricer, "greeks")) for who in (subject.model, subject.reference)
+    )
+
+
+def greeks_of(subject: Subject, who: Candidate, points: Points, names: list[str]) -> Floats:
+    """A line for each name, with NaN where the pricer has no answer of its own."""
+    if not gives_greeks(subject):
+        return np.array([_bumped(subject, who, points, name) for name in names])
+
+    def measure(trade: Any, market: Market) -> Any:
+        found, shape = who.call("greeks", trade, market), np.shape(trade.strike)
+        lines = np.array([who.checked(name, getattr(found, name, None), shape) for name in names])
+        # Infinite, so that a Greek that is not a number counts as an error and not as a gap.
+        return np.where(
+            getattr(found, "status", None) == Status.FALLBACK, np.nan, np.where(np.isnan(lines), np.inf, lines)
+        )
+
+    inside, lines = subject.domain.ranges.contains(points.fields), np.full((len(names), len(points)), np.nan)
+    lines[:, inside] = subject.gather(points[inside], measure, len(names))
+    return lines
+
+
+def _bumped(subject: Subject, who: Candidate, points: Points, name: str) -> Floats:
+    field = _BUMPED.get(name, "spot")
+    step = BUMP * points.fields[field]
+    up, down = (
+        subject.own_prices(points.moved(**{field: points.fields[field] + side * step}), who) for side in (1, -1)
+    )
+    step = np.where(step == 0, np.nan, step)
+    if name == "gamma":
+        return (up + down - 2 * subject.own_prices(points, who)) / step**2
+    return (down - up if name == "theta" else up - down) / (2 * step)
+
+
+def greek_errors(subject: Subject, points: Points) -> Record:
+    """Where a model has no Greeks, it and the reference get the same bumps, so that the bump's own error cancels."""
+    names = list(STRIKE_POWERS)
+    scale = np.array([points.strike ** float(power) for power in STRIKE_POWERS.values()])
+    found, expected = (scale * greeks_of(subject, who, points, names) for who in (subject.model, subject.reference))
+    errors = {}
+    for name, ours, theirs in zip(names, found, expected, strict=True):
+        rows = ~np.isnan(ours - theirs)
+        errors[name] = summary(np.minimum(np.abs(ours - theirs)[rows], 1e100))
+        if np.any(theirs[rows]):
+            errors[name]["relative"] = errors[name]["rmse"] / summary(theirs[rows])["rmse"]
+    return {"bumped": not gives_greeks(subject), "errors": errors}

@@ -1,0 +1,167 @@
+"""The validation report. It opens with the verdict."""
+
+import itertools
+
+from bench.experiments.records import Record
+from bench.views.document import Document, Figure, Heading, Note, Table
+from bench.views.formats import MISSING, count, money, percent, scientific, significant, sizes
+
+_UNITS = {"strike": "Share of strike", "currency": "Currency", "vol_points": "Vol points"}
+_RELATIONS = {
+    "bounds": "Within its bounds",
+    "monotone": "Monotone in strike",
+    "convex": "Convex in strike",
+    "calendar": "Rising with expiry",
+    "parity": "Put-call parity",
+    "collateral": "FC >= ZC",
+}
+_GREEKS = {
+    "delta": "Delta",
+    "gamma": "Gamma x strike",
+    "vega": "Vega / strike, per 1.00 of vol",
+    "theta": "Theta / strike, per year",
+    "rho_repo": "Repo rho / strike, per 1.00",
+}
+_WORST_SHOWN = 5
+
+
+def document(record: Record) -> Document:
+    yield Heading(f"Validation of {record['model']}: {record['verdict']}", 1)
+    yield from record["reasons"]
+    if example := record["not_finite"]["example"]:
+        yield f"A trade with no finite price: {_trade(example)}."
+    yield from _scope(record)
+    if "fault" not in record:
+        for section in (_prices, _arbitrage, _greeks, _hedging, _spread):
+            yield from section(record)
+
+
+def _trade(row: Record) -> str:
+    return ", ".join(
+        f"{name} {value if isinstance(value, str) else format(value, '.6g')}" for name, value in row.items()
+    )
+
+
+def _scope(record: Record) -> Document:
+    domain = record["domain"]
+    yield Heading("What was tested")
+    yield f"Model: {sizes(record['about'])}."
+    yield (
+        f"Product: {domain['product']}; kinds: {', '.join(domain['kinds'])}; "
+        f"CSAs: {', '.join(map(str, domain['csas']))}. "
+        f"Reference: {record['reference']}. "
+        f"{record['sobol_points']:,} Sobol points, with edges and corners; seed {record['seed']}."
+    )
+    yield Table(
+        "Domain",
+        ["Range", "From", "To"],
+        [[name, *(f"{end:g}" for end in ends)] for name, ends in domain["ranges"].items()],
+    )
+    yield Note(
+        f"SHA-256 of the model: {record['about']['hash']}. This report is evidence from sampling and search, not a "
+        "proof, and it claims compliance with no regulation."
+    )
+
+
+def _prices(record: Record) -> Document:
+    yield Heading("Price errors")
+    rows = [
+        [_UNITS[unit], count(row["rows"]), *(scientific(row.get(name)) for name in ("rmse", "p999", "worst"))]
+        for unit, row in record["sizes"].items()
+    ]
+    yield Table("On the sampled points", ["Error as", "Own rows", "RMSE", "99.9th percentile", "Worst"], rows)
+    yield Note("Vol points are the error over vega, for European rows whose vega is above 1% of strike.")
+    if (fallback := record["fallback"])["rows"]:
+        yield f"Rows handed to the fallback, and counted apart: {fallback['rows']:,}."
+        yield f"Their worst error is {scientific(fallback['worst'])} of strike."
+    if "table" not in record:
+        return
+    for name, title in (("rmse", "RMSE"), ("worst", "Worst error")):
+        table = record["table"]
+        moneyness, expiry = (
+            [f"{a:.2f}-{b:.2f}" for a, b in itertools.pairwise(table[axis])] for axis in ("moneyness", "expiry")
+        )
+        rows = [[label, *map(scientific, line)] for label, line in zip(moneyness, table[name], strict=True)]
+        yield Table(f"{title} as a share of strike, by moneyness and years to expiry", ["K/S", *expiry], rows)
+    yield Figure(f"{record['report']}-errors.png", "Errors by moneyness and expiry.")
+    rows = [
+        [
+            f"{trade['kind']}, {trade['csa']}",
+            *(f"{value:.3f}" for value in (trade["strike"] / trade["spot"], trade["expiry"])),
+            *(percent(trade[name]) for name in ("vol", "repo")),
+            *(money(trade[name]) for name in ("model_price", "reference_price")),
+            scientific(trade["error"]),
+        ]
+        for trade in record["worst_trades"][:_WORST_SHOWN]
+    ]
+    if rows:
+        headers = ["Trade", "K/S", "Years", "Vol", "Repo", "Model", "Reference", "Error / strike"]
+        yield Table("The worst trades, after a search from the worst samples", headers, rows)
+        yield f"{record['report']}-worst.csv lists {len(record['worst_trades'])} of them, as a book for bench price."
+
+
+def _arbitrage(record: Record) -> Document:
+    checks = record["arbitrage"]
+    yield Heading("No-arbitrage checks")
+    rows = [
+        [
+            _RELATIONS[name],
+            count(check["checked"]),
+            count(check["breaches"]) if check["checked"] else MISSING,
+            scientific(check.get("worst")),
+        ]
+        for name, check in checks.items()
+    ]
+    yield Table("Breaches above 1e-12 of strike", ["Relation", "Checked", "Breaches", "Worst / strike"], rows)
+    yield Note(
+        "A call's upper bound is the discounted forward. Strikes and expiries move by a relative step of 0.1% to 30%, "
+        "within the domain; expiries at a fixed ratio of strike to forward. A relation that needs a kind or CSA which "
+        "the model does not price is not checked."
+    )
+    for name, check in checks.items():
+        if "example" in check:
+            yield Note(f"{_RELATIONS[name]}, worst breach: {_trade(check['example'])}.")
+
+
+def _greeks(record: Record) -> Document:
+    how = (
+        "by central differences of 1%, on the model and the reference alike"
+        if record["greeks"]["bumped"]
+        else "as the model gives them"
+    )
+    rows = [
+        [_GREEKS[name], count(row["rows"]), *(scientific(row.get(part)) for part in ("rmse", "worst", "relative"))]
+        for name, row in record["greeks"]["errors"].items()
+    ]
+    yield Heading("Greeks")
+    yield Table(f"Errors, {how}", ["Greek", "Rows", "RMSE", "Worst", "RMSE over its size"], rows)
+
+
+def _hedging(record: Record) -> Document:
+    if not record.get("hedging"):
+        return
+    rows = [
+        [
+            row["trade"],
+            *(significant(row[by][name]) for name in ("deviation", "worst_percentile") for by in ("exact", "model")),
+            significant(row["gap"]),
+            percent(row["own_deltas"], 0),
+        ]
+        for row in record["hedging"]
+    ]
+    headers = ["Trade", "SD, exact", "SD, model", "1st pct., exact", "1st pct., model", "RMS gap", "Own deltas"]
+    yield Heading("Hedging")
+    yield Table("Profit of a weekly delta hedge, in currency", headers, rows)
+    yield Note(
+        "The paper's three trades are sold at the exact price and hedged along the same 2,000 paths with each delta. "
+        "Stock is financed at repo; cash earns the collateral rate (FC) or the funding rate (ZC). The gap is the "
+        "difference path by path. Where a path leaves the domain, or the model falls back, the exact delta is used."
+    )
+    yield Figure(f"{record['report']}-hedging.png", "Profit and loss of the hedges.")
+
+
+def _spread(record: Record) -> Document:
+    if spread := record.get("spread"):
+        rows = [[name, percent(share)] for name, share in spread["covered"].items()]
+        yield Heading("Does the members' spread cover the error?")
+        yield Table(f"On {spread['rows']:,} points where they differ", ["Interval", "Covers the reference"], rows)

@@ -1,0 +1,87 @@
+import json
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from bench.regression.comparison import compare
+
+# Its clock is a counter, so that no test depends on the machine's speed.
+SUITE = """
+import itertools, os, pytest
+from costs import COSTS
+
+@pytest.mark.parametrize("name", COSTS)
+def test_speed(benchmark, name):
+    ticks = itertools.count(step=COSTS[name] * (1 + os.getpid() % 97 / 1e4))
+    benchmark._timer = lambda: next(ticks)
+    benchmark.pedantic(int, rounds=3)
+"""
+
+
+def machine(seed, noise=0.03, **costs):
+    """Each cost is a number, or a list with one for each process."""
+    rng, turns = np.random.default_rng(seed), iter(range(100))
+
+    def run(only):
+        turn = next(turns)
+        now = {name: cost[turn] if isinstance(cost, list) else cost for name, cost in costs.items()}
+        return {name: cost * rng.lognormal(0, noise) for name, cost in now.items() if not only or name in only}
+
+    return run
+
+
+def findings(base, head):
+    record = compare(base, head, 5, 0.25)
+    return record["verdict"], {name: row["finding"] for name, row in record["benchmarks"].items()}
+
+
+def test_a_noisy_machine_raises_no_alarm():
+    costs = {f"b{k}": 1.0 for k in range(25)}
+    assert {findings(machine(k, 0.12, **costs), machine(k + 99, 0.12, **costs))[0] for k in range(10)} == {"pass"}
+
+
+@pytest.mark.parametrize(
+    ("cost", "expected"),
+    [
+        (1.5, ("fail", "slower")),
+        (1.15, ("pass", "same")),
+        (0.5, ("pass", "faster")),
+        ([0.5, 0.5, 2, 2, 2], ("pass", "same")),
+        ([2] * 5 + [1] * 5, ("pass", "did not repeat")),
+    ],
+)
+def test_a_slowdown_must_be_large_significant_and_repeated(cost, expected):
+    assert findings(machine(0, a=1, b=1), machine(1, a=cost, b=1)) == (expected[0], {"a": expected[1], "b": "same"})
+
+
+def test_vanished_fails_and_new_alone_is_no_verdict():
+    assert findings(machine(0, a=1, b=1), machine(1, a=1, c=1)) == ("fail", {"a": "same", "b": "vanished", "c": "new"})
+    assert findings(machine(0), machine(1, c=1))[0] == "inconclusive"
+
+
+def git(command):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    return subprocess.run(["git", *identity, *command.split()], check=True, capture_output=True, text=True).stdout
+
+
+def test_the_command_names_a_slowdown_and_leaves_the_tree_alone(bench, tmp_path_factory):
+    Path("tests/benchmarks").mkdir(parents=True)
+    Path("tests/benchmarks/test_speed.py").write_text(SUITE)
+    Path("costs.py").write_text("COSTS = {'steady': 1.0, 'slowed': 1.0}")
+    for command in ("init", "add .", "commit -m base"):
+        git(command)
+    Path("costs.py").write_text("COSTS = {'steady': 1.0, 'slowed': 1.5}")
+    out = tmp_path_factory.mktemp("out")
+    history = out / "history.json"
+    history.write_text(
+        json.dumps({"format": "piterbarg-bench history", "version": 1, "runs": [{"commit": "a", "seconds": {}}]})
+    )
+    run = bench(f"regress --base HEAD --rounds 4 --out {out} --history {history}")
+    assert (run.code, "FAIL: slowed is" in run.out, "FAIL: steady" in run.out) == (1, True, False)
+    assert git("status --porcelain --ignored") == " M costs.py\n"
+    assert len(json.loads(history.read_text())["runs"]) == 2
+    assert (out / "regress-history.png").exists()
+    assert "names no commit" in bench("regress --base nowhere").err
+    assert "is not a history" in bench("regress --base HEAD --history costs.py").err

@@ -1,0 +1,170 @@
+import dataclasses
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from bench.files.domain import read_domain
+from bench.pricers import Candidate
+from bench.products import EUROPEAN
+from bench.validation.domain import Domain
+from bench.validation.sign_off import sign_off
+from models.sampling import TABLE_1
+from pricing import ClosedForm, Status
+
+EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
+
+
+def exact(trade, market):
+    return ClosedForm().price(trade, market).price
+
+
+def planted(flaw, points=2**14, domain=None, **tolerances):
+    """`flaw` gives the error to add, as a share of strike."""
+
+    def price(trade, market):
+        return SimpleNamespace(price=exact(trade, market) + flaw(trade, market) * trade.strike)
+
+    model = Candidate("model", SimpleNamespace(price=price), {"hash": ""})
+    return sign_off(model, domain or Domain.of(EUROPEAN), {"price": 1e-4} | tolerances, points, 0)[0]
+
+
+def narrow_bump(trade, market):
+    distance = np.array([trade.strike / market.spot - 1.13, (trade.expiry - 2.2) / 4, market.vol - 0.37])
+    return 3e-4 * np.exp(-np.sum((distance / 0.002) ** 2, axis=0))
+
+
+def test_the_exact_price_passes_with_no_breach():
+    record = planted(lambda *_: 0, domain=dataclasses.replace(Domain.of(EUROPEAN), kinds=("call", "put")))
+    assert record["verdict"] == "pass"
+    assert all(check["checked"] > 50_000 and not check["breaches"] for check in record["arbitrage"].values())
+    for row in record["hedging"]:
+        assert abs(row["exact"]["mean"]) < 4 * row["exact"]["deviation"] / np.sqrt(2000)
+        assert row["gap"] < 0.05 * row["exact"]["deviation"]
+    # Derman and Kamal's rule for the error of a discrete hedge: sqrt(pi / 4) x vega x vol / sqrt(rebalances).
+    assert record["hedging"][1]["exact"]["deviation"] == pytest.approx(0.886 * 19_050 * 0.185 / 7, rel=0.1)
+
+
+def test_a_small_bias():
+    assert [planted(lambda *_, bias=bias: bias)["verdict"] for bias in (0.9e-4, 1.1e-4)] == ["pass", "fail"]
+
+
+def test_a_bump_that_plain_sampling_misses():
+    assert all(narrow_bump(*TABLE_1.draw(10_000, seed)).max() < 1e-4 for seed in range(5))
+    record = planted(narrow_bump, points=2**18)
+    assert record["sizes"]["strike"]["worst"] < 1e-4
+    assert (record["verdict"], record["worst"]) == ("fail", pytest.approx(3e-4, rel=0.01))
+
+
+def test_a_non_convex_patch_whose_errors_are_all_within_tolerance():
+    def ripple(trade, market):
+        return 0.9e-4 * np.sin(400 * trade.strike / market.spot) * (np.abs(trade.strike / market.spot - 0.7) < 0.05)
+
+    record = planted(ripple)
+    assert (record["verdict"], record["rows"]["failed"]) == ("fail", 0)
+    assert any("'convex'" in reason for reason in record["reasons"])
+    example = record["arbitrage"]["convex"]["example"]
+    assert example["strike"] / example["spot"] == pytest.approx(0.7, abs=0.05)
+
+
+def test_swapped_csas():
+    def swap(trade, market):
+        return (exact(dataclasses.replace(trade, csa=1 - trade.share), market) - exact(trade, market)) / trade.strike
+
+    assert any("'collateral'" in reason for reason in planted(swap)["reasons"])
+
+
+def test_nan_in_one_corner():
+    def corner(trade, market):
+        tip = (market.vol < 0.0200001) & (trade.expiry > 3.49999) & (market.repo > 0.349999) & (market.spot < 10_001)
+        return np.where(tip, np.nan, 0)
+
+    record = planted(corner)
+    assert (record["verdict"], "not finite" in record["reasons"][0]) == ("fail", True)
+    assert record["not_finite"]["example"]["expiry"] == 3.5
+
+
+@pytest.mark.parametrize(
+    ("name", "flaw"), [("calendar", lambda t, m: -0.01 * t.expiry), ("monotone", lambda t, m: 0.01)]
+)
+def test_the_other_relations_can_fail(name, flaw):
+    assert planted(flaw)["arbitrage"][name]["worst"] > 1e-4
+
+
+def test_greeks_and_hedging_decide_only_when_asked():
+    def wobble(trade, market):
+        return 1e-5 * np.sin(100 * market.spot / trade.strike)
+
+    assert planted(wobble)["verdict"] == "pass"
+    reasons = planted(wobble, delta=1e-5, hedging=1e-7, vega=1e-5)["reasons"]
+    assert [reason.split()[2] for reason in reasons] == ["delta", "hedging"]
+
+
+@pytest.mark.parametrize(
+    ("body", "code", "reason"),
+    [
+        ("raise KeyError('[red]')", 1, "raised KeyError: '[red]'"),
+        ("return Prices(trade.strike[:1], 0)", 1, "of shape (1,)"),
+        ("return Prices(trade.strike * float('nan'), 0)", 1, "not finite"),
+        (f"return Prices(ClosedForm().price(trade, market).price, {Status.FALLBACK:d})", 3, "nothing was judged"),
+    ],
+)
+def test_a_broken_model_never_passes(bench, body, code, reason):
+    Path("mine.py").write_text(f"from pricing import *\nclass Model:\n  def price(self, trade, market): {body}")
+    run = bench("validate --model mine.py:Model --points 1024")
+    assert (run.code, reason in " ".join(run.out.split())) == (code, True)
+
+
+def test_the_ensemble_passes_and_its_worst_trades_are_a_book(bench):
+    run = bench("validate --model ensemble --tolerance 2e-8 --points 16384")
+    record = run.report("validate-ensemble")
+    assert run.code == 0
+    assert max(map(len, run.out.splitlines()[:-1])) <= 80
+    assert Path("reports/validate-ensemble.md").read_text().startswith("# Validation of ensemble: pass")
+    assert record["spread"]["covered"]["Two standard deviations"] > 0.5
+    assert bench("price reports/validate-ensemble-worst.csv --out priced.csv").code == 0
+    priced = pd.read_csv("priced.csv")
+    assert list(priced["price"]) == pytest.approx(list(priced["reference_price"]), rel=1e-13)
+
+
+def test_the_documented_keras_wrapper(bench):
+    shutil.copy(EXAMPLES / "keras_pricer.py", "keras_pricer.py")
+    bench("export paper-ann --head full --out network.keras")
+    Path("near.toml").write_text("strike_over_spot = [0.9, 1.1]\nvol = ['10%', 0.4]\ncsas = ['full']")
+    run = bench("validate --model keras_pricer.py:KerasPricer --domain near.toml --points 1024")
+    record = run.report("validate-keras_pricer-KerasPricer")
+    assert (run.code, "fault" in record) == (1, False)
+    assert 1e-4 < record["sizes"]["strike"]["rmse"] < 3e-3
+    assert record["greeks"]["errors"]["gamma"]["relative"] > 0.3
+
+
+def test_a_domain_file(tmp_path):
+    (tmp_path / "d.toml").write_text(
+        "Kinds = ['C', 'put']\ncsas = [0, 0.5]\n[ranges]\nfunding = [-0.01, 0.1]\ndividend = '2%'"
+    )
+    domain = read_domain(tmp_path / "d.toml", EUROPEAN)
+    assert (domain.kinds, domain.csas) == (("call", "put"), ("zero", 0.5))
+    fields = domain.at(domain.cover(64, 0)).fields
+    assert (fields["funding"].min(), set(fields["dividend"])) == (-0.01, {0.02})
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("vols = [0.1, 0.2]", "'vols' is not one of"),
+        ("vol = [10, 40]", "looks like a percentage"),
+        ("vol = [0.4, 0.1]", "lowest, highest"),
+        ("expiry = [-1, 1]", "expiry must be"),
+        ("strike_over_spot = [0, 1]", "above 0"),
+        ("kinds = ['straddle']", "kind must be"),
+        ("funding = 0.1\nfunding_over_repo = 1", "not both"),
+        ("vol = [", "d.toml"),
+    ],
+)
+def test_a_bad_domain_file_is_named(tmp_path, text, message):
+    (tmp_path / "d.toml").write_text(text)
+    with pytest.raises(ValueError, match=message):
+        read_domain(tmp_path / "d.toml", EUROPEAN)
