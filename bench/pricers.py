@@ -1,6 +1,5 @@
 """Finds the models that users name, and asks them for prices without trusting them."""
 
-import functools
 import hashlib
 import importlib.util
 import sys
@@ -13,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import models
-from bench.experiments.records import Progress, Record
+from bench.experiments.records import Record
 from bench.products import EUROPEAN, PRODUCTS, Product
-from pricing import ClosedForm, Market, MonteCarlo, Status, Unsupported
+from pricing import Market, Status, Unsupported
 from pricing.batch import Batch
 from pricing.kernels.rows import Floats
 
@@ -99,16 +98,6 @@ def product_of(chosen: Sequence[Candidate], name: str | None) -> Product:
     if name is not None and name not in PRODUCTS:
         raise ValueError(f"--product must be one of {', '.join(PRODUCTS)}, not {name!r}")
     return PRODUCTS[str(known.pop())] if known else EUROPEAN
-
-
-def load_pricer(name: str, paths: int, seed: int, progress: Progress) -> Candidate:
-    """A reference pricer, or any model."""
-    if name == "closed-form":
-        return Candidate(name, ClosedForm(), {})
-    if name == "monte-carlo":
-        settings = {"progress": functools.partial(progress, "Simulating")}
-        return Candidate(name, MonteCarlo(paths=paths, seed=seed), {}, settings=settings)
-    return load(name)
 
 
 def load(name: str, decides: bool = True) -> Candidate:

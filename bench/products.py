@@ -1,37 +1,48 @@
 """The catalogue of products that networks are tested on."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from models.sampling import TABLE_1, Range, Ranges
-from pricing import ClosedForm, European, Market, Pricer
+from models.features import FEATURE_MAPS, threshold
+from models.sampling import TABLE_1, Fields, Ranges
+from pricing import Asian, ClosedForm, European, Market
+from pricing.batch import Batch
+from pricing.kernels.rows import Floats
+
+# For each row: the forward of what the option is written on, its total vol, and the discount factor.
+Lognormal = Callable[[Any, Market], Floats]
 
 
 @dataclass(frozen=True)
 class Product:
     name: str
     make: Callable[..., Any]  # a trade, from strike, expiry, kind, csa and the product's own terms
-    reference: Pricer
+    reference: Any
     reference_name: str
-    # For each row: the discounted forward of what the option is written on, the discount factor, and the sign.
-    legs: Callable[[Any, Market], Any]
+    lognormal: Lognormal  # sets the bounds on its price, and the width of Monte Carlo's band
+    # The two surfaces of `bench accuracy`, the cheaper first, each as terms that may depend on the strike.
+    cases: Mapping[str, Callable[[Floats], Fields]]
+    cases_in_words: str
+    ranges: Ranges
     checks: tuple[str, ...]  # the no-arbitrage relations that hold for it
-    own_ranges: Mapping[str, Range] = field(default_factory=dict)
-    kinds: tuple[str, ...] = ("call",)
+    points: int  # what `bench validate` can afford to ask of the reference
+    kinds: tuple[str, ...] = ("call", "put")
     csas: tuple[str | float, ...] = ("zero", "full")
-    points: int = 2**20  # what `bench validate` can afford to ask of the reference
+    can_simulate: bool = True
+    reference_error: float = 0.0  # a bound, as a share of strike, where the reference has no standard error
 
-    @property
-    def ranges(self) -> Ranges:
-        return Ranges({**TABLE_1.bounds, **self.own_ranges})
+    def report(self, name: str) -> str:
+        return name if self is EUROPEAN else f"{name}-{self.name}"
 
 
-def _european_legs(trade: Any, market: Market) -> Any:
-    discount = market.discount(trade.share, trade.expiry)
-    return np.broadcast_arrays(discount * market.forward(trade.expiry), discount, trade.sign)
+def _terminal(trade: Any, market: Market) -> Floats:
+    """A CSA with thresholds counts as none at all."""
+    _, expiry, _, share = trade.columns
+    total_vol = Batch(trade, market).terms()[1]
+    return np.array(np.broadcast_arrays(market.forward(expiry), total_vol, market.discount(share, expiry)))
 
 
 EUROPEAN = Product(
@@ -39,7 +50,39 @@ EUROPEAN = Product(
     make=European,
     reference=ClosedForm(),
     reference_name="Closed form",
-    legs=_european_legs,
+    lognormal=_terminal,
+    cases={"ZC": lambda _: {"csa": "zero"}, "FC": lambda _: {"csa": "full"}},
+    cases_in_words="ZC is zero collateral, and FC is full collateral.",
+    ranges=TABLE_1,
     checks=("bounds", "monotone", "convex", "calendar", "parity", "collateral"),
+    points=2**20,
+    kinds=("call",),
 )
-PRODUCTS = {product.name: product for product in (EUROPEAN,)}
+ASIAN = Product(
+    name="asian",
+    make=Asian,
+    reference=FEATURE_MAPS["asian"].reference,
+    reference_name="Sobol Monte Carlo",
+    lognormal=lambda trade, market: trade.lognormal_terms(Batch(trade, market)),
+    cases=EUROPEAN.cases,
+    cases_in_words="The calls are arithmetic Asians with 12 fixings. " + EUROPEAN.cases_in_words,
+    ranges=Ranges({**TABLE_1.bounds, "fixings": (2, 256)}),
+    checks=("bounds", "monotone", "convex", "parity", "collateral"),
+    points=2**10,
+)
+THRESHOLD = Product(
+    name="threshold",
+    make=threshold.under_threshold,
+    reference=FEATURE_MAPS["threshold"].reference,
+    reference_name="PDE",
+    lognormal=_terminal,
+    cases={f"H={share:.0%}": lambda strike, share=share: {"threshold": share * strike} for share in (0.1, 0.01)},  # type: ignore[misc]
+    cases_in_words="H is the CSA's threshold, as a share of the strike.",
+    ranges=threshold.RANGES,
+    checks=("bounds", "monotone", "threshold"),
+    points=2**14,
+    csas=("threshold",),
+    can_simulate=False,
+    reference_error=2e-6,
+)
+PRODUCTS = {product.name: product for product in (EUROPEAN, ASIAN, THRESHOLD)}

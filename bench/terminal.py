@@ -76,6 +76,9 @@ class TrainingProgress:
         self.bar, self.epochs, self.done = bar, 1, 0
         bar("Starting the workers", 0)
 
+    def labelled(self, head: str, share: float) -> None:
+        self.bar(f"Pricing the samples for {head}", share)
+
     def planned(self, networks: int, epochs: int, workers: int, seconds: float) -> None:
         self.epochs = epochs
         self.bar.line(

@@ -4,6 +4,7 @@ Every call goes through the public API, from NumPy arrays to NumPy arrays, and b
 """
 
 import functools
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -13,10 +14,17 @@ import numpy as np
 import models
 from bench.experiments.scenario import SECOND_TRADE, SURFACE, Scenario
 from models.sampling import TABLE_1
-from pricing import ClosedForm, Curve, European, Market, MonteCarlo, implied_vol
+from pricing import Asian, Barrier, ClosedForm, Csa, Curve, European, Market, MonteCarlo, Pde, implied_vol
 from pricing.kernels.rows import Floats
 
 Call = Callable[[], Any]
+
+FIXINGS = 12
+# As shares of the strike.
+ASIAN_STANDARD_ERROR = 1e-5
+ASIAN_NETWORK_RMSE = 1e-5
+PDE_RMSE = 1e-6
+THRESHOLD_NETWORK_RMSE = 2e-5
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,19 @@ class Calls:
         lines = market.spot, trade.strike, trade.expiry, market.vol, market.repo, market.collateral, market.funding
         return cls(*(np.array(line, ndmin=1) for line in np.broadcast_arrays(*lines)))
 
+    def first(self, rows: int) -> "Calls":
+        return Calls(*(getattr(self, field.name)[:rows] for field in fields(self)))
+
+    def asians(self) -> Asian:
+        return Asian(strike=self.strike, expiry=self.expiry, kind="call", csa="zero", fixings=FIXINGS)
+
+    def under_thresholds(self) -> European:
+        return European(strike=self.strike, expiry=self.expiry, kind="call", csa=Csa(threshold=self.thresholds))
+
+    @functools.cached_property
+    def thresholds(self) -> Floats:
+        return self.strike * np.random.default_rng(0).random(len(self.strike))
+
     def trade(self) -> European:
         return European(strike=self.strike, expiry=self.expiry, kind="call", csa="zero")
 
@@ -49,6 +70,12 @@ class Calls:
 
 def table_1(rows: int) -> Calls:
     return Calls.of(*TABLE_1.draw(rows, seed=5))
+
+
+def on_whole_days(calls: Callable[[], Calls]) -> Calls:
+    """With every fixing on a whole day, as QuantLib needs."""
+    drawn = calls()
+    return replace(drawn, expiry=np.clip(np.round(drawn.expiry * 365 / FIXINGS), 1, 106) * FIXINGS / 365)
 
 
 @functools.cache
@@ -100,6 +127,37 @@ def on_structures(calls: Calls) -> Call:
     return price(replace(calls, **changes))
 
 
+def simulate_asian(calls: Calls) -> Call:
+    """With the fewest paths, in powers of two, that give the standard error."""
+    for power in itertools.count(10):
+        pricer = MonteCarlo(paths=2**power, sobol=True)
+        if np.all(pricer.price(calls.asians(), calls.market()).std_error <= ASIAN_STANDARD_ERROR * calls.strike):
+            break
+    return lambda: pricer.price(calls.asians(), calls.market()).price
+
+
+def solve(calls: Calls) -> Call:
+    return price(calls, Pde(steps=20))
+
+
+def asian_network(calls: Calls) -> Call:
+    model = models.load("asian")
+    return lambda: model.price(calls.asians(), calls.market()).price
+
+
+def under_thresholds(calls: Calls, pricer: Any) -> Call:
+    return lambda: pricer.price(calls.under_thresholds(), calls.market()).price
+
+
+def threshold_network(calls: Calls) -> Call:
+    return under_thresholds(calls, models.load("threshold"))
+
+
+def barriers(calls: Calls, pricer: Any, observations: int | None) -> Call:
+    terms = {"kind": "call", "csa": "zero", "barrier": 0.8 * calls.spot, "rebate": 10.0, "observations": observations}
+    return lambda: pricer.price(Barrier(strike=calls.strike, expiry=calls.expiry, **terms), calls.market()).price
+
+
 @dataclass(frozen=True)
 class Workload:
     """A peer takes part by having a function with the name of `job`, which is given the same arguments."""
@@ -116,6 +174,10 @@ class Workload:
 
 def _rows(count: int) -> Callable[[], Calls]:
     return functools.partial(table_1, count)
+
+
+def _dated(calls: Callable[[], Calls]) -> Callable[[], Calls]:
+    return functools.partial(on_whole_days, calls)
 
 
 _TRADE, _SURFACE = functools.partial(stand_in, False), functools.partial(stand_in, True)
@@ -140,6 +202,15 @@ WORKLOADS = {
     "ensemble-surface": Workload("Ensemble on the surface", network, _SURFACE, target=100),
     "ensemble-greeks": Workload("Ensemble Greeks, 1,000 rows", network_greeks, _rows(1_000)),
     "ann-large": Workload("ANN, 100,000 rows", network, _rows(100_000), ("ann",)),
+    "asian-monte-carlo": Workload("Asian by Monte Carlo, to 1e-5", simulate_asian, _dated(_TRADE), target=100),
+    "pde": Workload("PDE to 1e-6, 1,000 trades", solve, _dated(_rows(1_000)), target=20),
+    "pde-threshold": Workload("PDE under a threshold, one trade", under_thresholds, _TRADE, (Pde(),)),
+    "barrier-closed-form": Workload("Barriers in closed form, 10,000 rows", barriers, _SMALL, (ClosedForm(), None)),
+    "barrier-monte-carlo": Workload(
+        "A weekly barrier by Monte Carlo", barriers, _TRADE, (MonteCarlo(paths=100_000), 52)
+    ),
+    "asian-network": Workload("Asian network, 10,000 trades", asian_network, _dated(_SMALL), target=10_000),
+    "threshold-network": Workload("Threshold network, 10,000 trades", threshold_network, _dated(_SMALL), target=1_000),
     "paper-ann-one": Workload("Paper ANN, one trade", network, _TRADE, ("paper-ann",)),
     "paper-ann-small": Workload("Paper ANN, 1,000 rows", network, _rows(1_000), ("paper-ann",)),
 }

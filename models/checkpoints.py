@@ -1,5 +1,6 @@
 """Trains jobs to their end, keeping one checkpoint file for each, so that a stop costs one epoch."""
 
+import functools
 import zipfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -7,13 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from models.atomic import write_files
-from models.epoch import Checkpoint, Job, epochs_done
+from models.epoch import Checkpoint, Job, epochs_done, labels_of
+from models.features import FEATURE_MAPS
 from models.model import Member
 from models.store import ModelError, npz_bytes
-from models.workers import Observer, run_jobs
+from models.workers import Observer, Workers, run_jobs
+from pricing import Runner
 
 
-def complete(jobs: Iterable[Job], folder: Path, observer: Observer) -> dict[Job, Member]:
+def complete(
+    jobs: Iterable[Job], folder: Path, observer: Observer, cluster: Workers | None = None
+) -> dict[Job, Member]:
     finished, epochs_left = {}, {}
     for job in jobs:
         checkpoint = read_checkpoint(folder, job)
@@ -22,19 +27,37 @@ def complete(jobs: Iterable[Job], folder: Path, observer: Observer) -> dict[Job,
         else:
             epochs_left[job] = job.recipe.epochs - epochs_done(checkpoint)
     if epochs_left:
-        for job, checkpoint in run_jobs(epochs_left, lambda job: read_checkpoint(folder, job), observer):
+        slow = {job.head: job for job in epochs_left if FEATURE_MAPS[job.recipe.features].has_slow_labels}
+        labels = {head: _labels(job, folder, observer, cluster) for head, job in slow.items()}
+        resume = functools.partial(read_checkpoint, folder)
+        for job, checkpoint in run_jobs(epochs_left, resume, labels, observer, cluster):
             write_files({folder / f"{job.name}.npz": npz_bytes(checkpoint)})
             if job.is_done(checkpoint):
                 finished[job] = job.member(checkpoint)
     return finished
 
 
+def _labels(job: Job, folder: Path, observer: Observer, cluster: Workers | None) -> bytes:
+    path = folder / f"labels-{job.head}.npz"
+    stored = _read(path)
+    if stored is None:
+        runner = Runner(
+            executor=cluster.executor if cluster else None, progress=functools.partial(observer.labelled, job.head)
+        )
+        stored = {"prices": labels_of(job, runner)}
+        write_files({path: npz_bytes(stored)})
+    return stored["prices"].tobytes()
+
+
 def read_checkpoint(folder: Path, job: Job) -> Checkpoint | None:
-    path = folder / f"{job.name}.npz"
+    return _read(folder / f"{job.name}.npz")
+
+
+def _read(path: Path) -> Checkpoint | None:
     if not path.exists():
         return None
     try:
         with path.open("rb") as file:
             return dict(np.load(file, allow_pickle=False))
     except (ValueError, EOFError, zipfile.BadZipFile):
-        raise ModelError(f"{path} is damaged; delete it, and that network is trained again") from None
+        raise ModelError(f"{path} is damaged; delete it, and that part is done again") from None

@@ -13,9 +13,11 @@ from models.features import FEATURE_MAPS
 from models.model import Member
 from models.recipes import VALIDATION_SHARE, Recipe
 from pricing.batch import Batch
+from pricing.executor import HERE, Runner
+from pricing.kernels.rows import Floats
 
 if TYPE_CHECKING:
-    from models.tf.optimiser import Optimiser
+    from models.tf.optimiser import Data, Optimiser
 
 # The optimiser's state, the best parameters so far, the losses by epoch, and the processor seconds spent.
 Checkpoint: TypeAlias = dict[str, NDArray[Any]]
@@ -23,6 +25,7 @@ Rows: TypeAlias = NDArray[np.int64]
 
 _HISTORY = ("best", "training_loss", "validation_loss", "seconds")
 _PROBE_SECONDS = 0.5
+_SMALLEST_WEIGHT = 0.05  # keeps the fit sane where errors cost little
 
 
 @dataclass(frozen=True)
@@ -64,14 +67,28 @@ def epochs_done(checkpoint: Checkpoint | None) -> int:
     return 0 if checkpoint is None else len(checkpoint["validation_loss"])
 
 
+def labels_of(job: Job, runner: Runner = HERE) -> Floats:
+    """The reference pricer's prices for a job's samples."""
+    feature_map = FEATURE_MAPS[job.recipe.features]
+    rows = feature_map.build(feature_map.sample(job.head, job.recipe.samples, job.recipe.seed))
+    return feature_map.reference.price(*rows, *[runner] * feature_map.has_slow_labels).price
+
+
 @functools.lru_cache(maxsize=2)
-def dataset(features: str, head: str, samples: int, seed: int, dtype: str) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The feature matrix, by row, and the targets."""
-    feature_map = FEATURE_MAPS[features]
-    trade, market = feature_map.sample(head, samples, seed)
+def dataset(recipe: Recipe, head: str, labels: bytes | None = None) -> "Data":
+    """Slow labels are handed in, as bytes so that they can key the cache."""
+    from models.tf.optimiser import Data
+
+    feature_map = FEATURE_MAPS[recipe.features]
+    trade, market = feature_map.build(feature_map.sample(head, recipe.samples, recipe.seed))
     mapped = feature_map.features(Batch(trade, market))
-    targets = (feature_map.reference.price(trade, market).price - mapped.offset) / mapped.scale
-    return np.ascontiguousarray(mapped.matrix.T, dtype), targets.astype(dtype)
+    prices = np.frombuffer(labels) if labels else feature_map.reference.price(trade, market).price
+    weights = np.ones_like(prices)
+    if feature_map.has_slow_labels:
+        weights = np.abs(mapped.scale) / trade.strike
+        weights = weights / np.sqrt(np.mean(weights**2)) + _SMALLEST_WEIGHT
+    lines = mapped.matrix.T, (prices - mapped.offset) / mapped.scale, weights
+    return Data(*(np.ascontiguousarray(line, recipe.architecture.dtype) for line in lines))
 
 
 @functools.lru_cache(maxsize=2)
@@ -82,10 +99,9 @@ def _optimiser(name: str, architecture: Architecture, batch_size: int | None) ->
     return {"adam": Adam, "levenberg-marquardt": LevenbergMarquardt}[name](architecture, batch_size)
 
 
-def _tools(job: Job) -> tuple["Optimiser", NDArray[Any], NDArray[Any]]:
+def _tools(job: Job, labels: bytes | None) -> tuple["Optimiser", "Data"]:
     recipe = job.recipe
-    optimiser = _optimiser(recipe.optimiser, recipe.architecture, recipe.batch_size)
-    return optimiser, *dataset(recipe.features, job.head, recipe.samples, recipe.seed, recipe.architecture.dtype)
+    return _optimiser(recipe.optimiser, recipe.architecture, recipe.batch_size), dataset(recipe, job.head, labels)
 
 
 def _first_checkpoint(job: Job, optimiser: "Optimiser") -> Checkpoint:
@@ -96,14 +112,14 @@ def _first_checkpoint(job: Job, optimiser: "Optimiser") -> Checkpoint:
     return optimiser.start(parameters) | dict(zip(_HISTORY, history, strict=True))
 
 
-def run_epoch(job: Job, checkpoint: Checkpoint | None) -> Checkpoint:
-    optimiser, features, targets = _tools(job)
+def run_epoch(job: Job, checkpoint: Checkpoint | None, labels: bytes | None = None) -> Checkpoint:
+    optimiser, data = _tools(job, labels)
     started = time.process_time()
     before = checkpoint or _first_checkpoint(job, optimiser)
     training, validation = job.rows()
     shuffled = np.random.default_rng([job.seed, epochs_done(before), 2]).permutation(training)
-    state, training_loss = optimiser.run(before, features, targets, shuffled, optimiser.steps_per_epoch(len(training)))
-    validation_loss = optimiser.loss(state["parameters"], features[validation], targets[validation])
+    state, training_loss = optimiser.run(before, data, shuffled, optimiser.steps_per_epoch(len(training)))
+    validation_loss = optimiser.loss(state["parameters"], data.at(validation))
     improved = validation_loss < before["validation_loss"].min(initial=np.inf)
     history = {
         "best": state["parameters"] if improved else before["best"],
@@ -114,16 +130,16 @@ def run_epoch(job: Job, checkpoint: Checkpoint | None) -> Checkpoint:
     return history if job.is_done(history) else state | history
 
 
-def seconds_per_epoch(job: Job) -> float:
+def seconds_per_epoch(job: Job, labels: bytes | None) -> float:
     """An estimate from a few steps on this machine."""
-    optimiser, features, targets = _tools(job)
+    optimiser, data = _tools(job, labels)
     training, _ = job.rows()
-    state, _ = optimiser.run(_first_checkpoint(job, optimiser), features, targets, training, 1)
-    steps, whole_epoch = 4, optimiser.steps_per_epoch(len(training))
+    state, _ = optimiser.run(_first_checkpoint(job, optimiser), data, training, 1)
+    steps, whole_epoch = 1, optimiser.steps_per_epoch(len(training))
     while True:
         steps = min(4 * steps, whole_epoch)
         started = time.perf_counter()
-        optimiser.run(state, features, targets, training, steps)
+        optimiser.run(state, data, training, steps)
         seconds = time.perf_counter() - started
         if seconds > _PROBE_SECONDS or steps == whole_epoch:
             return seconds * whole_epoch / steps

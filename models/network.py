@@ -19,10 +19,10 @@ from models.kernels.dense import mean_output_float32, mean_output_float64
 from models.kernels.jets import JETS, mean_jets
 from models.model import Model
 from pricing import European, Greeks, Market, Prices, Status, Unsupported
-from pricing.batch import Batch, require
 from pricing.kernels.greeks import black_greeks
 from pricing.kernels.rows import Floats
 from pricing.kernels.threads import Threaded
+from pricing.trades import Option
 
 Forward = Callable[[Floats], Floats]  # from a feature matrix to the members' mean output
 
@@ -99,10 +99,9 @@ class Network:
             for index in range(self.model.recipe.members)
         ]
 
-    def features(self, trade: European, market: Market) -> Features:
+    def features(self, trade: Option, market: Market) -> Features:
         """What an exported network is fed, and what turns its output into prices."""
-        require("This network", trade, market, European)
-        return self.feature_map.features(Batch(trade, market))
+        return self.feature_map.features(self.feature_map.batch(trade, market))
 
     def export(self, path: str | os.PathLike[str], head: str | None = None) -> None:
         """Writes one head as a `.keras` file that averages its members."""
@@ -116,9 +115,8 @@ class Network:
         ensemble = build_ensemble(self.model.recipe.architecture, self.model.stacked(head or heads[0]))
         write_files({Path(path): keras_file(ensemble)})
 
-    def price(self, trade: European, market: Market) -> Prices:
-        require("This network", trade, market, European)
-        batch = Batch(trade, market)
+    def price(self, trade: Option, market: Market) -> Prices:
+        batch = self.feature_map.batch(trade, market)
         features = self.feature_map.features(batch)
         price = np.zeros(batch.count)
         for head, forward in enumerate(self._forwards):
@@ -128,6 +126,8 @@ class Network:
             elif chosen.any():
                 price[chosen] = forward(features.matrix[:, chosen])
         np.maximum(price, 0.0, out=price)
+        if features.ceiling is not None:
+            np.minimum(price, features.ceiling, out=price)
         price *= features.scale
         price += features.offset
         outside = features.head == OUTSIDE
@@ -139,9 +139,10 @@ class Network:
         """By differentiating the network itself, which Numba does whatever the backend."""
         feature_map, architecture = self.feature_map, self.model.recipe.architecture
         if not isinstance(feature_map, CompactMap):
-            raise Unsupported(f"only compact networks give Greeks, and this is a {self.model.recipe.name} network")
-        require("This network", trade, market, European)
-        batch = Batch(trade, market)
+            raise Unsupported(
+                f"only compact networks for Europeans give Greeks, and this one's recipe is {self.model.recipe.name}"
+            )
+        batch = self.feature_map.batch(trade, market)
         features, members = feature_map.features(batch), self.model.stacked(feature_map.heads[0])
         jets = _in_chunks(mean_jets, 0, architecture, members, features.matrix, len(JETS))
         lines = batch.chain_rule(feature_map.partials(batch, features, jets))

@@ -1,6 +1,6 @@
 """Recipes are data: the same code trains, stores and prices all of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from models.architecture import Architecture
@@ -69,3 +69,12 @@ RECIPES = {
         epochs=20,
     ),
 }
+
+
+def _compact_for(product: str, inputs: int, width: int, samples: int) -> Recipe:
+    compact = RECIPES["compact"]
+    shape = replace(compact.architecture, inputs=inputs, hidden=(width, width))
+    return replace(compact, name=product, features=product, architecture=shape, members=5, samples=samples, epochs=4)
+
+
+RECIPES |= {"asian": _compact_for("asian", 4, 12, 3_072), "threshold": _compact_for("threshold", 6, 16, 6_144)}

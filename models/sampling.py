@@ -42,19 +42,19 @@ class Ranges:
     def contains(self, fields: Fields) -> NDArray[np.bool_]:
         return np.all(np.broadcast_arrays(*(self.within(name, fields) for name in self.bounds)), axis=0)
 
+    def uniform(self, count: int, seed: int) -> Fields:
+        return self.fields(np.random.default_rng(seed).random((len(self.bounds), count)))
+
     def at(self, unit: Floats, kind: Field, csa: Field) -> tuple[European, Market]:
-        return trade_and_market(self.fields(unit), kind, csa)
+        return trade_and_market(self.fields(unit) | {"kind": kind, "csa": csa})
 
     def draw(self, count: int, seed: int, kind: Field = "call", csa: Field = "zero") -> tuple[European, Market]:
-        """Independent uniform draws."""
-        return self.at(np.random.default_rng(seed).random((len(self.bounds), count)), kind, csa)
+        return trade_and_market(self.uniform(count, seed) | {"kind": kind, "csa": csa})
 
 
-def trade_and_market(
-    fields: Fields, kind: Field, csa: Field, make: Callable[..., Any] = European
-) -> tuple[Any, Market]:
+def trade_and_market(fields: Fields, make: Callable[..., Any] = European) -> tuple[Any, Market]:
     terms = {name: value for name, value in fields.items() if name not in Market.FIELDS}
-    return make(kind=kind, csa=csa, **terms), Market(**{name: fields[name] for name in fields if name not in terms})
+    return make(**terms), Market(**{name: fields[name] for name in fields if name not in terms})
 
 
 # Table 1 of du Plooy and Venter (2021).

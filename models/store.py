@@ -19,8 +19,7 @@ from models.features import FEATURE_MAPS
 from models.model import Member, Model
 from models.network import Network
 from models.recipes import Recipe
-from pricing import European, Market
-from pricing.batch import Batch
+from pricing import Market
 
 FORMAT = "piterbarg-bench model"
 VERSION = 1
@@ -78,8 +77,9 @@ def read(folder: Path, backend: str = "numba") -> Network:
     try:
         manifest = _read_manifest(folder / MANIFEST)
         model = _read_model(folder, manifest)
+        build = FEATURE_MAPS[model.recipe.features].build
         checks = [
-            (European(**c["trade"]), Market(**c["market"]), np.array(c["price"], float)) for c in manifest["checks"]
+            (*build(check["trade"] | check["market"]), np.array(check["price"], float)) for check in manifest["checks"]
         ]
         if len(checks) != len(model.heads):
             raise ValueError("its check values are missing")
@@ -164,8 +164,9 @@ def _check_values(model: Model) -> list[dict[str, Any]]:
     """Whole trades with their prices, so that a changed feature map is caught as well as changed weights."""
     network, checks = Network(model), []
     for head in model.heads:
-        batch = Batch(*network.feature_map.sample(head, _CHECKS_PER_HEAD, seed=1))
-        trade, market = batch.subset(np.ones(batch.count, bool))
-        fields = [{name: getattr(owner, name).tolist() for name in owner.FIELDS} for owner in (trade, market)]
-        checks.append({"trade": fields[0], "market": fields[1], "price": network.price(trade, market).price.tolist()})
+        fields = network.feature_map.sample(head, _CHECKS_PER_HEAD, seed=1)
+        listed = {name: np.asarray(value).tolist() for name, value in fields.items()}
+        market = {name: listed.pop(name) for name in Market.FIELDS if name in listed}
+        prices = network.price(*network.feature_map.build(fields)).price
+        checks.append({"trade": listed, "market": market, "price": prices.tolist()})
     return checks

@@ -15,7 +15,7 @@ from models.features import FEATURE_MAPS
 from models.model import Member, Model
 from models.recipes import Recipe
 from models.store import ModelError
-from models.workers import Observer
+from models.workers import Observer, Workers
 
 CHECKPOINTS = "checkpoints"
 SINGLE = "single"  # where a single ANN moves when its folder grows into an ensemble
@@ -23,20 +23,20 @@ _PLAN = "plan.json"
 _LOCK = ".training.lock"
 
 
-def train(recipe: Recipe, folder: Path, observer: Observer) -> Model:
+def train(recipe: Recipe, folder: Path, observer: Observer, cluster: Workers | None = None) -> Model:
     """Whenever it is stopped, the same call resumes and ends with the same weights."""
     _refuse_foreign_folder(folder)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with filelock.FileLock(folder / _LOCK, blocking=False):
-            model = _train(recipe, folder, observer)
+            model = _train(recipe, folder, observer, cluster)
     except filelock.Timeout:
         raise ModelError(f"another process is training in {folder}") from None
     (folder / _LOCK).unlink(missing_ok=True)
     return model
 
 
-def _train(recipe: Recipe, folder: Path, observer: Observer) -> Model:
+def _train(recipe: Recipe, folder: Path, observer: Observer, cluster: Workers | None) -> Model:
     earlier = store.read(folder).model if (folder / store.MANIFEST).exists() else None
     plan = folder / CHECKPOINTS / _PLAN
     if earlier:
@@ -52,7 +52,7 @@ def _train(recipe: Recipe, folder: Path, observer: Observer) -> Model:
     finished: dict[Job, Member] = {}
     if earlier and earlier.recipe.members > 1:
         finished = {Job(recipe, h, i): member for h in heads for i, member in enumerate(earlier.heads[h])}
-    finished |= complete([job for job in jobs if job not in finished], folder / CHECKPOINTS, observer)
+    finished |= complete([job for job in jobs if job not in finished], folder / CHECKPOINTS, observer, cluster)
 
     model = Model(recipe, {head: [finished[job] for job in jobs if job.head == head] for head in heads})
     if earlier and earlier.recipe.members == 1:

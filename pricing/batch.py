@@ -1,5 +1,6 @@
 """Lines up a trade and a market as flat columns for the kernels, and gives results their shape back."""
 
+import dataclasses
 import math
 import sys
 from typing import Any, NoReturn
@@ -13,16 +14,17 @@ from pricing.kernels.rows import INPUTS, LIMITS, Floats, forward_terms
 from pricing.kernels.threads import Threaded
 from pricing.market import Market
 from pricing.results import Greeks, Prices, Status, Unsupported, Values
-from pricing.trades import European
+from pricing.trades import Csa, Option
 
 MAX_ROWS = 500_000_000
 _POOLED_NUMBERS = 2**22
 
 
-def require(pricer: str, trade: object, market: object, *supported: type) -> None:
-    if not isinstance(trade, supported):
-        kinds = " or ".join(kind.__name__ for kind in supported)
-        raise Unsupported(f"{pricer} takes {kinds} trades, not {type(trade).__name__}")
+def require(pricer: str, trade: Any, market: object, *supported: type, nonlinear: bool = False) -> None:
+    if not (isinstance(trade, Option) and issubclass(type(trade), supported)):
+        raise Unsupported(f"{pricer} cannot take a trade of type {type(trade).__name__}")
+    if type(trade.csa) is Csa and not nonlinear:
+        raise Unsupported(f"{pricer} cannot take a CSA with thresholds; Pde can, for European options")
     if not isinstance(market, Market):
         raise Unsupported(f"{pricer} needs a Market, not {type(market).__name__}")
 
@@ -32,7 +34,7 @@ class Batch:
 
     __slots__ = ("arrays", "columns", "count", "extras", "index", "market", "scalars", "shape", "trade")
 
-    def __init__(self, trade: European, market: Market, **extras: Field) -> None:
+    def __init__(self, trade: Option, market: Market, **extras: Field) -> None:
         """`extras` are further numbers for each row."""
         self.trade, self.market = trade, market
         rows = market.rows if trade.rows == SCALAR else trade.rows
@@ -47,7 +49,7 @@ class Batch:
     def _broadcast(self, extras: dict[str, Field]) -> None:
         trade, market = self.trade, self.market
         self.columns = columns = trade.columns + market.columns_at(*trade.columns[:2])
-        self.extras = {name: as_numbers(name, value) for name, value in extras.items()}
+        self.extras = {**trade.extras, **{name: as_numbers(name, value) for name, value in extras.items()}}
         self.shape = shape = self._common_shape()
         self.count = math.prod(shape)
         if self.count > MAX_ROWS:
@@ -94,11 +96,16 @@ class Batch:
     def all_columns(self) -> list[Floats]:
         return [self.column(name) for name in INPUTS]
 
-    def subset(self, chosen: NDArray[np.bool_]) -> tuple[European, Market]:
-        """The chosen rows, as a trade and a market of their own."""
-        strike, expiry, sign, share, *quoted = (column[chosen] for column in self.all_columns())
-        trade = European(strike=strike, expiry=expiry, kind=np.where(sign > 0, "call", "put"), csa=share)
-        return trade, Market(**dict(zip(Market.FIELDS, quoted, strict=True)))
+    def subset(self, chosen: NDArray[np.bool_]) -> tuple[Any, Market]:
+        """The chosen rows, as a trade and a market of their own. Curves and surfaces stay whole."""
+
+        def picked(owner: Any) -> Any:
+            given = {field.name: getattr(owner, field.name) for field in dataclasses.fields(owner)}
+            rows = {name: value for name, value in given.items() if np.ndim(value) and name != "fixing_times"}
+            changes = {name: np.broadcast_to(np.asarray(v), self.shape).reshape(-1)[chosen] for name, v in rows.items()}
+            return dataclasses.replace(owner, **changes, **{n: picked(v) for n, v in given.items() if type(v) is Csa})
+
+        return picked(self.trade), picked(self.market)
 
     def raise_fault(self) -> NoReturn:
         """Names what a kernel found wrong."""

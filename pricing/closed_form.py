@@ -7,23 +7,30 @@ from pricing.fields import SCALAR
 from pricing.kernels.black import price_one, price_rows
 from pricing.kernels.greeks import GREEKS, black_greeks
 from pricing.market import Market
+from pricing.paths import PathOption
 from pricing.results import Greeks, Prices, Status
-from pricing.trades import European
+from pricing.schedules import checked_for_paths
+from pricing.trades import European, Option
 
 _OK = Status.OK
 
 
 @dataclass(frozen=True)
 class ClosedForm:
-    """Black's formula on the repo forward, discounted at the rate that the CSA implies."""
+    """Black's formula on the repo forward, discounted at the rate that the CSA implies.
 
-    def price(self, trade: European, market: Market) -> Prices:
+    It also prices geometric Asians, and continuous barriers on flat rates.
+    """
+
+    def price(self, trade: Option, market: Market) -> Prices:
         if type(trade) is European and type(market) is Market and trade.rows == SCALAR == market.rows:
             price = price_one(*trade.columns, *market.columns)
             if price == price:  # an overflow is NaN, and is explained below
                 return Prices(price, _OK)
-        require("ClosedForm", trade, market, European)
+        require("ClosedForm", trade, market, European, PathOption)
         batch = Batch(trade, market)
+        if isinstance(trade, PathOption):
+            return batch.prices(trade.closed_form(checked_for_paths("ClosedForm", batch)))
         return batch.prices(batch.run(price_rows, 1)[0])
 
     def greeks(self, trade: European, market: Market) -> Greeks:

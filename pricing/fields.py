@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import re
 import sys
 from collections.abc import Callable, Mapping
 from types import MappingProxyType
@@ -97,8 +98,40 @@ def number_field(name: str, value: Field) -> Column:
     return column
 
 
-def word_field(name: str, value: Field, meaning: Callable[[Any], float], rule: str) -> Column:
-    """Maps words to numbers. `meaning` gives NaN for an entry that it does not know."""
+def limited_numbers(name: str, value: Field, limits: tuple[float, float]) -> Column:
+    column = as_numbers(name, value)
+    check_limits(name, value if is_series(value) and value.dtype.kind in "fiu" else column, limits)
+    return column
+
+
+def whole_numbers(name: str, value: Field, highest: int, also: float = math.nan) -> Column:
+    column = np.asarray(as_numbers(name, value))
+    bad = ~(((column >= 1) & (column <= highest) & (column == np.floor(column))) | (column == also))
+    if bad.any():
+        refuse(name, f"a whole number from 1 to {highest:,}", value, int(bad.argmax()))
+    return column if column.ndim else float(column)
+
+
+def whole_number(name: str, value: Any, lowest: int, highest: int) -> int:
+    if not (
+        isinstance(value, int | float | np.integer | np.floating) and lowest <= value <= highest and value == int(value)
+    ):
+        raise ValueError(f"{name} must be a whole number from {lowest} to {highest:,}, but it is {value!r}")
+    return int(value)
+
+
+def look_up(words: Mapping[str, float], word: object) -> float:
+    """In any case, and with any of the usual joins: "Down and out" is "down-out". NaN if it is not there."""
+    return (
+        words.get(re.sub(r"[\s_&-]+(and[\s_-]+)?", "-", word.strip().lower()), math.nan)
+        if isinstance(word, str)
+        else math.nan
+    )
+
+
+def word_field(name: str, value: Field, meanings: Mapping[str, float] | Callable[[Any], float], rule: str) -> Column:
+    """Maps words to numbers. A function gives NaN for an entry that it does not know."""
+    meaning = meanings if callable(meanings) else functools.partial(look_up, meanings)
     if isinstance(value, str):
         number = meaning(value)
         return refuse(name, rule, value) if math.isnan(number) else number
@@ -158,6 +191,7 @@ class Inputs(Rebuilt):
     arrays: tuple[Floats, ...]
     rows: int  # the length of every array, or SCALAR if there is none
     indexes: Mapping[str, Any] = MappingProxyType({})  # of the fields that are Series
+    extras: Mapping[str, Column] = MappingProxyType({})  # a product's further numbers, which broadcast too
 
     def __init_subclass__(cls) -> None:
         cls.FIELDS = tuple(rule.name for rule in cls.RULES)
@@ -189,8 +223,14 @@ class Inputs(Rebuilt):
         state["columns"], state["scalars"], state["arrays"] = tuple(columns), tuple(scalars), tuple(arrays)
         state["rows"] = rows
 
+    def add_extra(self, name: str, given: Field, column: Column) -> None:
+        self._note_index(name, given)
+        self.__dict__.update(extras={**self.extras, name: column}, rows=IRREGULAR)
+
     def _converted(self, name: str, convert: Callable[[str, Field], Any]) -> Any:
-        given = self.__dict__[name]
+        self._note_index(name, self.__dict__[name])
+        return convert(name, self.__dict__[name])
+
+    def _note_index(self, name: str, given: Field) -> None:
         if is_series(given):
             self.__dict__["indexes"] = {**self.indexes, name: given.index}
-        return convert(name, given)

@@ -1,6 +1,5 @@
 """Prices by simulation, with standard errors."""
 
-import numbers
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -8,14 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pricing.batch import Batch, require
+from pricing.executor import HERE, Runner
+from pricing.fields import whole_number
 from pricing.kernels.european_paths import european_partials, european_payoffs
 from pricing.kernels.greeks import GREEKS, PARTIALS, black_greeks
 from pricing.kernels.rows import Floats
-from pricing.kernels.threads import Threaded
 from pricing.market import Market
+from pricing.paths import PathOption
 from pricing.results import Greeks, Prices, Status
-from pricing.sampler import Progress, Sampler
-from pricing.trades import European
+from pricing.sampler import Moments, Payoffs, Sampler
+from pricing.schedules import checked_for_paths
+from pricing.trades import European, Option
 
 MAX_PATHS = 10**12
 # With fewer paths than this where the value lies, a standard error means nothing.
@@ -27,47 +29,63 @@ _THETA = 1 + GREEKS.index("theta")
 
 @dataclass(frozen=True, kw_only=True)
 class MonteCarlo:
-    """Plain Monte Carlo, with an independent stream for each row.
+    """Plain Monte Carlo by default, with an independent stream for each row.
 
-    With `antithetic`, the paths are `paths / 2` mirrored pairs. With `shared_draws`, all rows use one
-    stream: that is faster, and their errors are then correlated. The result depends on the seed and on a row's
-    position, never on the number of threads.
+    `antithetic` makes the paths `paths / 2` mirrored pairs. With `shared_draws` all rows use one stream, which
+    is faster and correlates their errors. `sobol` shares 32 or more scrambled Sobol sets on a Brownian bridge, and
+    rounds each up to a power of two. `control_variate` applies to Asians and barriers. The result depends on the
+    seed and on a row's position, never on the threads or machines that it ran on.
     """
 
     paths: int = 500_000
     seed: int = 0
     antithetic: bool = False
     shared_draws: bool = False
+    sobol: bool = False
+    control_variate: bool = True
 
     def __post_init__(self) -> None:
-        fewest = 4 if self.antithetic else 2
-        for name, lowest, highest in (("paths", fewest, MAX_PATHS), ("seed", 0, 2**64 - 1)):
-            value = getattr(self, name)
-            if not (isinstance(value, numbers.Real) and lowest <= value <= highest and value == int(value)):  # type: ignore[call-overload,operator]
-                raise ValueError(f"{name} must be a whole number from {lowest} to {highest:,}, but it is {value!r}")
-            object.__setattr__(self, name, int(value))  # type: ignore[call-overload]
+        fewest = (64 if self.sobol else 2) * (2 if self.antithetic else 1)
+        object.__setattr__(self, "paths", whole_number("paths", self.paths, fewest, MAX_PATHS))
+        object.__setattr__(self, "seed", whole_number("seed", self.seed, 0, 2**64 - 1))
         if self.antithetic and self.paths % 2:
             raise ValueError(f"paths must be even to form antithetic pairs, but it is {self.paths}")
 
-    def price(self, trade: European, market: Market, progress: Progress | None = None) -> Prices:
-        require("MonteCarlo", trade, market, European)
+    def price(self, trade: Option, market: Market, runner: Runner = HERE) -> Prices:
+        require("MonteCarlo", trade, market, European, PathOption)
         batch = Batch(trade, market)
         terms = batch.terms()
-        log_moneyness, _, larger, sign = terms
-        (mean,), (error,) = self._simulate(european_payoffs, terms, 1, progress)
-        intrinsic = -np.expm1(-np.maximum(sign * log_moneyness, 0.0))
+        if isinstance(trade, PathOption):
+            price, error = self._on_paths(trade, checked_for_paths("MonteCarlo", batch), runner)
+        else:
+            log_moneyness, _, larger, sign = terms
+            (mean,), (error,) = self._moments(
+                Payoffs(european_payoffs, 1, terms, np.arange(batch.count)), runner
+            ).estimate()
+            price, error = larger * (mean - np.expm1(-np.maximum(sign * log_moneyness, 0.0))), larger * error
         codes = self._statuses(terms)
-        scale = np.where(codes == Status.OK, larger, np.nan)
-        return batch.prices(scale * np.maximum(mean + intrinsic, 0.0), codes, scale * error)
+        return batch.prices(np.where(codes, np.nan, np.maximum(price, 0.0)), codes, np.where(codes, np.nan, error))
 
-    def greeks(self, trade: European, market: Market, progress: Progress | None = None) -> Greeks:
+    def _on_paths(self, trade: PathOption, batch: Batch, runner: Runner) -> Floats:
+        results, done = np.empty((2, batch.count)), 0
+        for group in trade.simulations(batch, self.control_variate):
+            rows = group.payoffs.rows
+            moments = self._moments(group.payoffs, runner.part(done / batch.count, len(rows) / batch.count))
+            plain = moments.means[:, -1], moments.variance[-1]
+            mean, error = moments.controlled(group.control) if self.control_variate else moments.estimate(*plain)
+            results[:, rows] = group.offset + group.scale * mean, group.scale * error
+            done += len(rows)
+        return results
+
+    def greeks(self, trade: European, market: Market, runner: Runner = HERE) -> Greeks:
         require("MonteCarlo.greeks", trade, market, European)
         batch = Batch(trade, market)
         terms, basis = batch.terms(), np.eye(len(PARTIALS))
         # Theta mixes three partials, so its error must be measured path by path.
         mixed = [basis[:, [PARTIALS.index(name)]].repeat(batch.count, 1) for name in ("value", "by_x", "by_s")]
         weights = [batch.chain_rule(partials)[_THETA] for partials in mixed]
-        mean, error = self._simulate(european_partials, np.vstack([terms, *weights]), len(PARTIALS) + 1, progress)
+        payoffs = Payoffs(european_partials, len(PARTIALS) + 1, np.vstack([terms, *weights]), np.arange(batch.count))
+        mean, error = self._moments(payoffs, runner).estimate()
         codes = self._statuses(terms)
         scale = np.where(codes == Status.OK, terms[2], np.nan)
         values, errors = batch.chain_rule(scale * mean[:-1]), np.abs(batch.chain_rule(scale * error[:-1]))
@@ -84,8 +102,6 @@ class MonteCarlo:
         unresolved = (terms[3] > 0) & (terms[1] > max(reach, _ALWAYS_RESOLVED_TOTAL_VOL))
         return unresolved * np.int8(Status.TOO_FEW_PATHS)
 
-    def _simulate(
-        self, kernel: Threaded, terms: Floats, outputs: int, progress: Progress | None
-    ) -> tuple[Floats, Floats]:
-        sampler = Sampler(kernel, terms, outputs, self.seed, bool(self.antithetic))
-        return sampler.estimate(self.paths // 2 if self.antithetic else self.paths, self.shared_draws, progress)
+    def _moments(self, payoffs: Payoffs, runner: Runner) -> Moments:
+        draws = self.paths // 2 if self.antithetic else self.paths
+        return Sampler(draws, self.seed, bool(self.antithetic), self.shared_draws, self.sobol).moments(payoffs, runner)

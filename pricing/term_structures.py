@@ -30,7 +30,7 @@ class Curve(Rebuilt):
         ends, at_ends = times[times > 0], rates[times > 0]
         forwards = np.diff(ends * at_ends, prepend=0.0) / np.diff(ends, prepend=0.0)
         forwards[0] = at_ends[0]
-        segments = (np.append(0.0, ends[:-1]), np.append(0.0, at_ends[:-1]), forwards)
+        segments = read_only(np.array([np.append(0.0, ends[:-1]), np.append(0.0, at_ends[:-1]), forwards]))
         self.__dict__.update(times=times, rates=rates, _segments=segments)
 
     @classmethod
@@ -41,9 +41,14 @@ class Curve(Rebuilt):
         later = times > 0
         return cls(times=times[later], rates=-np.log(discounts[later]) / times[later])
 
+    @property
+    def segments(self) -> Floats:
+        """Three lines: each segment's start, the zero rate there, and its forward rate."""
+        return self.__dict__["_segments"]
+
     def rate(self, time: Field) -> Column:
         """The zero rate: the average of the forward rate from now to `time`."""
-        return _look_up(zero_rates, self.__dict__["_segments"], as_numbers("time", time))
+        return _look_up(zero_rates, tuple(self.segments), as_numbers("time", time))
 
     def discount(self, time: Field) -> Column:
         return np.exp(-self.rate(time) * as_numbers("time", time))

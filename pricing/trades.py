@@ -5,15 +5,29 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pricing.fields import Column, Field, Inputs, Rule, as_numbers, check_limits, word_field
+from pricing.fields import Column, Field, Inputs, Rule, as_numbers, check_limits, limited_numbers, word_field
 from pricing.kernels.rows import LIMITS
+from pricing.results import Unsupported
 
 SIGNS = {"call": 1.0, "c": 1.0, "put": -1.0, "p": -1.0}
 SHARES = {"zero": 0.0, "zc": 0.0, "full": 1.0, "fc": 1.0}
 
 
-def _sign(word: object) -> float:
-    return SIGNS.get(word.strip().lower(), math.nan) if isinstance(word, str) else math.nan
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Csa:
+    """A CSA with thresholds, in currency. They post collateral for value above `threshold`, and we for value
+    below minus `own_threshold`, which is the same by default. A side that never posts has an infinite one.
+    """
+
+    threshold: Field
+    own_threshold: Field = None
+
+    def __post_init__(self) -> None:
+        for name in ("threshold", "own_threshold"):
+            self.__dict__[name] = (
+                self.threshold if getattr(self, name) is None and name != "threshold" else getattr(self, name)
+            )
+            limited_numbers(name, getattr(self, name), (0.0, math.inf))
 
 
 def _share(entry: object) -> float:
@@ -28,6 +42,8 @@ def _share(entry: object) -> float:
 
 
 def _share_field(name: str, csa: Field) -> Column:
+    if type(csa) is Csa:
+        return 0.0  # within its thresholds, nothing is collateralised
     if isinstance(csa, float | int) or (isinstance(getattr(csa, "dtype", None), np.dtype) and csa.dtype.kind in "fiu"):
         share = as_numbers(name, csa)
         if type(share) is float and not 0 <= share <= 1:
@@ -37,12 +53,12 @@ def _share_field(name: str, csa: Field) -> Column:
 
 
 def _sign_field(name: str, kind: Field) -> Column:
-    return word_field(name, kind, _sign, '"call" or "put"')
+    return word_field(name, kind, SIGNS, '"call" or "put"')
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class European(Inputs):
-    """European options. `expiry` is in years; `csa` is "zero", "full", or the share that is collateralised."""
+class Option(Inputs):
+    """The terms that every product has."""
 
     strike: Field
     expiry: Field
@@ -50,6 +66,12 @@ class European(Inputs):
     csa: Field
 
     RULES = (Rule("strike"), Rule("expiry"), Rule("kind", _sign_field, SIGNS), Rule("csa", _share_field, SHARES))
+
+    def __post_init__(self) -> None:
+        Inputs.__post_init__(self)
+        if type(self.csa) is Csa:
+            for name, given in vars(self.csa).items():
+                self.add_extra(name, given, as_numbers(name, given))
 
     @property
     def sign(self) -> Column:
@@ -59,4 +81,15 @@ class European(Inputs):
     @property
     def share(self) -> Column:
         """`csa` as a number: the share of the value that is collateralised."""
+        if type(self.csa) is Csa:
+            raise Unsupported("a CSA with thresholds has no fixed share of collateral")
         return self.columns[3]
+
+    @property
+    def thresholds(self) -> tuple[Column, Column]:
+        return self.extras.get("threshold", math.inf), self.extras.get("own_threshold", math.inf)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class European(Option):
+    """European options. `expiry` is in years; `csa` is "zero", "full", the share that is collateralised, or a Csa."""

@@ -7,6 +7,7 @@ from bench.verdict import EXIT_CODES
 def accuracy(
     files: options.FileOptions,
     model: options.Models = None,
+    product: options.ProductName = None,
     paths: options.Paths = 500_000,
     seed: options.Seed = 0,
     out: options.Out = options.REPORTS,
@@ -39,12 +40,13 @@ def accuracy(
         raise ValueError("--spot and --date describe a file of quotes, so they need --quotes")
     carry = rates["repo"], rates["dividend"]
     surface = read_quotes(quotes, option_spot(spot, reading), reading, *carry) if quotes else paper.stand_in()
-    scenario = Scenario(surface, rates, assumed=[name for name in rates if name not in given])
     with terminal.progress() as progress:
         progress("Loading the models", 0)
         candidates = pricers.candidates(model)
+        tested = pricers.product_of(candidates, product)
+        scenario = Scenario(surface, rates, [name for name in rates if name not in given], tested)
         record, maps = run_accuracy(scenario, candidates, paths, seed, progress)
         progress("Drawing the figures", 0)
         figures = draw(record, maps)
-    report.publish(out, "accuracy", record, document, figures)
+    report.publish(out, tested.report("accuracy"), record, document, figures)
     raise typer.Exit(EXIT_CODES[record["verdict"]])

@@ -38,6 +38,7 @@ Models = Annotated[
     option("A shipped name, a model folder or file.py:object. Repeat it for more.", "M", "--model"),
 ]
 ProductName = Annotated[str | None, option("What a file.py:object prices: european, asian or threshold.", "NAME")]
+Scheduler = Annotated[str | None, option("A Dask scheduler to run the slow work on.", "ADDRESS")]
 Spot = Annotated[str | None, option("The underlying's price.", "X", panel="Market")]
 Quotes = Annotated[Path | None, option("A file of implied vols.", "FILE", panel="Market", exists=True, dir_okay=False)]
 Repo = Annotated[str | None, _rate_option("Repo rate")]

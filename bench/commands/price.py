@@ -1,3 +1,4 @@
+import functools
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,8 +17,8 @@ def price(
     out: Annotated[Path, option("The priced book: .csv, .xlsx or .parquet.", "FILE")],
     files: options.FileOptions,
     pricer: Annotated[
-        str, option("closed-form, monte-carlo, a shipped model, a model folder or file.py:object.", "P")
-    ] = "closed-form",
+        str, option("auto, closed-form, monte-carlo, pde, a shipped model, a folder or file.py:object.", "P")
+    ] = "auto",
     paths: options.Paths = 500_000,
     seed: options.Seed = 0,
     greeks: Annotated[bool, option("Add the Greeks.", None, "--greeks")] = False,
@@ -34,30 +35,35 @@ def price(
     kind: Annotated[str | None, _term("call or put.")] = None,
     csa: Annotated[str | None, _term("zero, full, or the share that is collateralised.")] = None,
     quantity: Annotated[str | None, _term("Negative for a short position; 1 if not given.")] = None,
+    threshold: Annotated[str | None, _term("The value above which they post collateral.")] = None,
+    own_threshold: Annotated[str | None, _term("Ours, if it differs; inf if we never post.")] = None,
+    fixings: Annotated[str | None, _term("Makes the rows Asians.", "N")] = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Price a book of options. Each input comes from a column or an option; no rate or CSA is guessed."""
     given = locals()
-    from bench import pricers, report, terminal
-    from bench.experiments.valuation import value_book
+    from bench import cluster, report, terminal
+    from bench.experiments.valuation import Choice, value_book
     from bench.files import book as books
-    from bench.files.output import check_output, table_bytes
-    from bench.files.positions import read_positions, with_results
+    from bench.files.output import check_output, table_bytes, with_results
+    from bench.files.positions import read_positions
     from bench.files.quotes import FIELDS
     from bench.views.valuation import document
     from models.atomic import write_files
+    from pricing import Runner
 
     check_output(out, [book, quotes, repo, collateral, funding, dividend])
-    with terminal.progress() as progress:
+    with terminal.progress() as progress, cluster.connect(scheduler) as workers:
         reading = files.reading(dict.fromkeys(books.FIELDS + FIELDS))
         read = books.Book(book, reading, {field: given.get(field) for field in books.FIELDS})
         check_output(out, [], read.rows)
         positions = read_positions(read, quotes, implied_vol)
         report.prepare(out.parent)
-        chosen = pricers.load_pricer(pricer, paths, seed, progress)
-        added, record = value_book(positions, chosen, greeks)
+        runner = Runner(executor=workers.executor if workers else None, progress=functools.partial(progress, "Pricing"))
+        added, record = value_book(positions, Choice(pricer, paths, seed, runner), greeks)
     frame, renamed = with_results(read, added, typed=out.suffix.lower() != ".csv")
     write_files({out: table_bytes(frame, out)})
     unused = read.table.listed(read.unused()) if read.unused() else ""
-    about = {"pricer": pricer, "greeks": greeks, "origins": read.origins, "unused": unused, "renamed": renamed}
+    about = {"greeks": greeks, "origins": read.origins, "unused": unused, "renamed": renamed}
     terminal.show(document(record | about))
     terminal.say(f"\nWrote {out}")

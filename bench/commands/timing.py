@@ -11,6 +11,7 @@ def timing(
         bool, options.option("Also race the other libraries that are installed.", None, "--peers")
     ] = False,
     model: options.Models = None,
+    product: options.ProductName = None,
     paths: options.Paths = 500_000,
     rounds: Annotated[int, options.option("Timed samples of each method.", "N", min=3, max=1000)] = 15,
     first_call: Annotated[bool, options.option("Also time the first price in a new process.")] = True,
@@ -26,8 +27,10 @@ def timing(
     report.prepare(out)
     with terminal.progress() as progress:
         progress("Loading the models", 0)
-        record = run_timing(pricers.candidates(model), paths, rounds, first_call, progress)
+        candidates = pricers.candidates(model)
+        tested = pricers.product_of(candidates, product)
+        record = run_timing(tested, candidates, paths, rounds, first_call, progress)
         if peers:
             record["peers"] = run_peers(rounds, progress)
-    report.publish(out, "timing", record, document, draw(record))
+    report.publish(out, tested.report("timing"), record, document, draw(record))
     raise typer.Exit(EXIT_CODES[record["verdict"]])

@@ -1,5 +1,4 @@
 import math
-import re
 from pathlib import Path
 from typing import Annotated
 
@@ -31,6 +30,7 @@ def validate(
     from bench.plots.validation import draw
     from bench.validation.domain import Domain
     from bench.validation.sign_off import OWN_TOLERANCES, sign_off
+    from bench.views.formats import slug
     from bench.views.validation import document
 
     given = {"price": tolerance, **options.pairs("--also", also, OWN_TOLERANCES)}
@@ -45,7 +45,7 @@ def validate(
         files = draw(record, profits) if "fault" not in record else {}
     if record.get("worst_trades"):
         files["worst.csv"] = book_bytes(record["worst_trades"])
-    name = re.sub(r"\W+", "-", Path(model).resolve().name.replace(".py:", "-"))[:80]
+    name = slug(Path(model).resolve().name.replace(".py:", "-"))
     report.publish(out, f"validate-{name}", record, document, files)
     raise typer.Exit(EXIT_CODES[record["verdict"]])
 

@@ -1,5 +1,6 @@
 """Errors on a surface (the paper's Tables 4 to 7), the order of ZC and FC, and the band test."""
 
+import dataclasses
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,13 +10,16 @@ import numpy as np
 import models
 from bench import paper
 from bench.experiments.bagging import bagging_curve
-from bench.experiments.bands import Truth, band_test, payoff_spread
+from bench.experiments.bands import Truth, band_test, payoff_spread, reference_noise
 from bench.experiments.records import Progress, Record, silent
-from bench.experiments.scenario import CSAS, EVERY_POINT, SIDE, SURFACE, TRADES, Scenario
+from bench.experiments.scenario import EVERY_POINT, SIDE, SURFACE, TRADES, Scenario
 from bench.pricers import Answer, Candidate, ModelFault
+from bench.products import EUROPEAN, Product
+from bench.validation.domain import Domain
+from bench.validation.errors import summary
+from bench.validation.subject import Subject
 from bench.verdict import FAIL, INCONCLUSIVE, PASS, overall
-from models.sampling import TABLE_1
-from pricing import ClosedForm, European, Market, MonteCarlo, Prices
+from pricing import European, Market, MonteCarlo, Prices, Runner
 from pricing.kernels.rows import Floats
 
 LADDER = (1_000, 5_000, 10_000, 50_000, 100_000, 500_000)
@@ -30,8 +34,8 @@ class Case:
     market: Market
     truth: Truth
     paths: int
-    surface: Prices  # simulated
-    ladder: dict[int, Prices]  # the three trades, simulated at each number of paths
+    surface: Prices | None  # simulated, if Monte Carlo can price the product
+    ladder: dict[int, Prices | None]  # the three trades, simulated at each number of paths
 
     def bands(self, answer: Answer) -> Record:
         return {
@@ -55,7 +59,10 @@ def run_accuracy(
     scenario: Scenario, candidates: Sequence[Candidate], paths: int, seed: int, progress: Progress = silent
 ) -> tuple[Record, Maps]:
     # ZC and FC get seeds of their own, so that their misses are independent.
-    simulators = {name: MonteCarlo(paths=paths, seed=2 * seed + k) for k, name in enumerate(CSAS)}
+    product = scenario.product
+    simulators = {
+        n: MonteCarlo(paths=paths, seed=2 * seed + k, control_variate=False) for k, n in enumerate(product.cases)
+    }
     cases = {name: _case(scenario, name, simulator, progress) for name, simulator in simulators.items()}
     scores: list[Record] = []
     predicted = {}
@@ -70,7 +77,7 @@ def run_accuracy(
         score["cases"] = {name: _score(candidate, answers[name], case) for name, case in cases.items()}
         score["order"] = _order(list(answers.values()), list(cases.values()))
         if isinstance(candidate.pricer, models.Network):
-            score["fresh"] = _fresh_errors(candidate, seed)
+            score["fresh"] = _fresh_errors(candidate, product, seed)
         scores.append(score | _verdict(score))
         predicted[candidate.name] = {name: _grid(np.where(a.own, a.price, np.nan)) for name, a in answers.items()}
     record = {
@@ -80,7 +87,7 @@ def run_accuracy(
         "seed": seed,
         "reference": {name: _reference(case) for name, case in cases.items()},
         "models": scores,
-        "published": {"errors": paper.ERRORS, "exact": paper.EXACT_PRICES},
+        "published": {"errors": paper.ERRORS, "exact": paper.EXACT_PRICES} if product is EUROPEAN else None,
     }
     first = next(iter(cases.values()))
     exact = {name: _grid(case.truth.price) for name, case in cases.items()}
@@ -92,17 +99,19 @@ def _grid(values: Floats) -> Floats:
 
 
 def _case(scenario: Scenario, name: str, simulator: MonteCarlo, progress: Progress) -> Case:
-    report = functools.partial(progress, f"Monte Carlo on the {name} surface")
-    report(0)
-    trade, market = scenario.case(name, EVERY_POINT)
-    exact = ClosedForm().price(trade, market).price
-    truth = Truth(exact, np.zeros_like(exact), *payoff_spread(trade, market))
-    surface = simulator.price(*scenario.case(name, SURFACE), progress=report)
+    product, (trade, market) = scenario.product, scenario.case(name, EVERY_POINT)
+    progress(f"Reference prices for {name}", 0)
+    exact = product.reference.price(trade, market)
+    truth = Truth(exact.price, reference_noise(exact, trade.strike, product), *payoff_spread(trade, market, product))
     rungs = [*(paths for paths in LADDER if paths < simulator.paths), simulator.paths][-len(LADDER) :]
+    if not product.can_simulate:
+        return Case(trade, market, truth, simulator.paths, None, dict.fromkeys(rungs))
+    runner = Runner(progress=functools.partial(progress, f"Monte Carlo on the {name} surface"))
+    surface = simulator.price(*scenario.case(name, SURFACE), runner)
     # Apart from the surface's seed, whose first three rows would otherwise share the trades' draws.
-    seed = simulator.seed + 2**40
-    ladder = {paths: MonteCarlo(paths=paths, seed=seed).price(*scenario.case(name, TRADES)) for paths in rungs}
-    return Case(trade, market, truth, simulator.paths, surface, ladder)
+    apart = dataclasses.replace(simulator, seed=simulator.seed + 2**40)
+    ladder = {paths: dataclasses.replace(apart, paths=paths).price(*scenario.case(name, TRADES)) for paths in rungs}
+    return Case(trade, market, truth, simulator.paths, surface, dict(ladder))
 
 
 def _reference(case: Case) -> Record:
@@ -114,8 +123,8 @@ def _reference(case: Case) -> Record:
         "simulated": [
             {
                 "paths": paths,
-                "price": prices.price,
-                "std_error": prices.std_error,
+                "price": prices.price if prices else [None] * 3,
+                "std_error": prices.std_error if prices else [None] * 3,
                 "band": case.truth.band(paths)[TRADES],
             }
             for paths, prices in case.ladder.items()
@@ -156,12 +165,14 @@ def _errors(price: Floats, exact: Floats, strike: Floats) -> Record:
     return {"rows": price.size, **fit, **extremes}
 
 
-def _fresh_errors(candidate: Candidate, seed: int) -> Record:
+def _fresh_errors(candidate: Candidate, product: Product, seed: int) -> Record:
+    subject = Subject(candidate, Domain.of(product))
     # No training seed is this large, so these draws are new to every model.
-    trade, market = TABLE_1.draw(FRESH_DRAWS, seed + 2**32, csa=np.arange(FRESH_DRAWS) % 2.0)
-    answer = candidate.ask(trade, market)
-    error = ((answer.price - ClosedForm().price(trade, market).price) / trade.strike)[answer.own]
-    return {"rows": error.size, "rmse": np.sqrt(np.mean(error**2)), "worst": np.abs(error).max()}
+    unit = np.random.default_rng(seed + 2**32).random(
+        (len(product.ranges.bounds) + 1, min(FRESH_DRAWS, product.points))
+    )
+    found = subject.compare(subject.domain.at(unit))
+    return summary(found.size[found.answer.own]) | {"noise": np.sqrt(np.mean(found.noise**2))}
 
 
 def _order(answers: Sequence[Answer], cases: Sequence[Case]) -> Record:

@@ -9,8 +9,8 @@ from scipy.special import log_ndtr, ndtr
 
 from bench.experiments.records import Record
 from bench.pricers import Answer
-from pricing import European, Market, Prices
-from pricing.batch import Batch
+from bench.products import EUROPEAN, Product
+from pricing import Market, Prices
 from pricing.kernels.rows import Floats
 from pricing.monte_carlo import MIN_PAYING_PATHS
 
@@ -34,16 +34,22 @@ class Truth:
         return (self.paying * paths >= MIN_PAYING_PATHS) & (self.deviation > 0)
 
 
-def payoff_spread(trade: European, market: Market) -> tuple[Floats, Floats]:
-    """The exact standard deviation of the discounted payoff, and the chance that it is not zero."""
-    log_moneyness, total_vol, larger, sign = Batch(trade, market).terms()[:4]
-    forward, strike = np.exp(np.minimum(log_moneyness, 0)), np.exp(np.minimum(-log_moneyness, 0))
+def payoff_spread(trade: Any, market: Market, product: Product = EUROPEAN) -> tuple[Floats, Floats]:
+    """The deviation of the discounted payoff, and the chance that it is not zero. Exact for a European."""
+    forward, total_vol, discount = product.lognormal(trade, market)
+    larger, sign = np.maximum(forward, trade.strike), trade.sign
+    log_moneyness, forward, strike = np.log(forward / trade.strike), forward / larger, trade.strike / larger
     d2 = log_moneyness / np.maximum(total_vol, 1e-100) - total_vol / 2
     paying, forward_paid = ndtr(sign * d2), forward * ndtr(sign * (d2 + total_vol))
     # Capped where the band is already wider than any price.
     squares = forward**2 * np.exp(np.minimum(total_vol**2 + log_ndtr(sign * (d2 + 2 * total_vol)), 200))
     variance = squares - 2 * strike * forward_paid + strike**2 * paying - (forward_paid - strike * paying) ** 2
-    return larger * np.sqrt(np.maximum(variance, 0)), paying
+    return discount * larger * np.sqrt(np.maximum(variance, 0)), paying
+
+
+def reference_noise(prices: Any, strike: Floats, product: Product) -> Floats:
+    """A standard error, or what stands for one where the reference has a bound on its error."""
+    return product.reference_error / WIDTH * strike + (0.0 if prices.std_error is None else prices.std_error)
 
 
 def judge(error: Floats, tolerance: Any, noise: Any) -> tuple[Mask, Mask]:

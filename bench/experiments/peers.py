@@ -65,11 +65,13 @@ def race(workload: Workload, found: Peers, rounds: int, progress: Progress = sil
     report(0)
     calls, check = workload.calls(), CHECKS[workload.job.__name__]
     contenders = _contenders(workload.job, found, calls, *workload.arguments)
-    errors = {name: check.error(call(), calls, *workload.arguments) for name, call in contenders.items()}
-    rows = {
-        name: summary(samples) | {"error": errors[name], "agrees": errors[name] <= check.allowed}
-        for name, samples in measure(contenders, rounds, report).items()
-    }
+    rows: dict[str, Record] = {}
+    for name, call in contenders.items():
+        error = check.error(answer := call(), calls, *workload.arguments)
+        done = len(answer) if isinstance(answer, np.ndarray) else len(calls.strike)
+        rows[name] = {"error": error, "agrees": error <= check.allowed, "share_run": done / len(calls.strike)}
+    for name, samples in measure(contenders, rounds, report).items():
+        rows[name] |= summary([seconds / rows[name]["share_run"] for seconds in samples])
     record = {"title": workload.title, "target": workload.target, "error": check.meaning, "contenders": rows}
     if rivals := {name: row for name, row in rows.items() if name != OURS and row["agrees"]}:
         fastest, ours = min(rivals, key=lambda name: rivals[name]["median"]), rows[OURS]

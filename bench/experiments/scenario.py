@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from bench import paper
 from bench.experiments.records import Record
 from bench.files.curves import describe
 from bench.files.quotes import Quotes, Rate
-from pricing import European, Market
+from bench.products import EUROPEAN, Product
+from pricing import Market
 from pricing.kernels.rows import Floats
 
 SIDE = 100
@@ -20,18 +22,17 @@ TRADES = slice(SIDE * SIDE, None)
 EVERY_POINT = slice(None)
 SECOND_TRADE = SIDE * SIDE + 1
 
-CSAS = {"ZC": "zero", "FC": "full"}
-
 
 @dataclass(frozen=True)
 class Scenario:
     quotes: Quotes
     rates: dict[str, Rate]
     assumed: Sequence[str] = ()  # the rates that the user did not give
+    product: Product = EUROPEAN
 
     @classmethod
-    def of_paper(cls) -> "Scenario":
-        return cls(paper.stand_in(), paper.RATES, list(paper.RATES))
+    def of_paper(cls, product: Product = EUROPEAN) -> "Scenario":
+        return cls(paper.stand_in(), paper.RATES, list(paper.RATES), product)
 
     @functools.cached_property
     def points(self) -> tuple[Floats, Floats]:
@@ -48,15 +49,18 @@ class Scenario:
         )
         return strikes, expiries
 
-    def case(self, name: str, rows: slice | int = EVERY_POINT) -> tuple[European, Market]:
+    def case(self, name: str, rows: slice | int = EVERY_POINT) -> tuple[Any, Market]:
         """Calls, with plain numbers in the market, so that any model can read it."""
         strike, expiry = (line[rows] for line in self.points)
-        trade = European(strike=strike, expiry=expiry, kind="call", csa=CSAS[name])
+        trade = self.product.make(strike=strike, expiry=expiry, kind="call", **self.product.cases[name](strike))
         return trade, Market(spot=self.quotes.spot, vol=self.quotes.surface, **self.rates).at(trade)
 
     def record(self) -> Record:
-        quotes, (trade, market) = self.quotes, self.case("ZC")
+        quotes, (trade, market) = self.quotes, self.case(next(iter(self.product.cases)))
         return {
+            "product": self.product.name,
+            "cases": self.product.cases_in_words,
+            "reference": self.product.reference_name,
             "quotes": quotes.name,
             "kept": len(quotes.surface.vols),
             "dropped": sum(map(len, quotes.dropped.values())),

@@ -1,16 +1,32 @@
 """Values a book: prices, position values, the funding adjustment, and totals by CSA."""
 
 import dataclasses
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bench import pricers
+from bench.experiments.netting import price_under_thresholds
 from bench.experiments.records import Record
-from bench.files.positions import Positions
+from bench.files.positions import Group, Positions
 from bench.pricers import Answer, Candidate, ModelFault
-from pricing import European, Market, Status, implied_vol
+from pricing import (
+    Barrier,
+    ClosedForm,
+    Csa,
+    European,
+    Market,
+    MonteCarlo,
+    Pde,
+    Runner,
+    Status,
+    Unsupported,
+    implied_vol,
+)
 from pricing.kernels.rows import Floats
+from pricing.market import RATES
 
 # Each Greek's column says what it is per.
 GREEK_COLUMNS = {
@@ -20,40 +36,102 @@ GREEK_COLUMNS = {
     "theta": "theta_per_year",
     "vanna": "vanna_per_unit_spot_vol",
     "volga": "volga_per_unit_vol2",
-    **{f"rho_{rate}": f"rho_{rate}_per_unit_rate" for rate in ("repo", "collateral", "funding", "dividend")},
+    **{f"rho_{rate}": f"rho_{rate}_per_unit_rate" for rate in RATES},
 }
 _MOST_CSAS_LISTED = 12
+_UNDER_THRESHOLDS = 2.0  # in place of a share, for the totals
+
+Columns = dict[str, Any]
 
 
-def value_book(positions: Positions, pricer: Candidate, greeks: bool) -> tuple[dict[str, Any], Record]:
+@dataclass(frozen=True)
+class Choice:
+    """A reference pricer, any model, or "auto": the closed form where there is one, and else the PDE or Monte Carlo."""
+
+    name: str
+    paths: int
+    seed: int
+    runner: Runner
+
+    def for_group(self, number: int, group: Group, model: Candidate | None) -> list[Candidate]:
+        """The pricers to try, in turn. Each group has its own seed, so that all rows' errors are independent."""
+        slow = {"monte-carlo": MonteCarlo(paths=self.paths, seed=self.seed + (number << 32)), "pde": Pde()}
+        known = {name: Candidate(name, pricer, {}, settings={"runner": self.runner}) for name, pricer in slow.items()}
+        known["closed-form"] = Candidate("closed-form", ClosedForm(), {})
+        if self.name == "auto":
+            return [known["closed-form"], known["pde" if type(group.trade.csa) is Csa else "monte-carlo"]]
+        return [model or known[self.name]]
+
+
+def value_book(positions: Positions, choice: Choice, greeks: bool) -> tuple[Columns, Record]:
     """The columns to add, and the totals."""
-    trade, market, implied = positions.trade, positions.market, None
-    no_vol = np.zeros(len(positions.quantity), bool)
-    if positions.premium is not None:
-        implied = implied_vol(positions.premium, trade, market)
-        if market.vol is None:
-            no_vol = np.isnan(implied.vol)
-            market = dataclasses.replace(market, vol=np.nan_to_num(implied.vol))
-    market = market.at(trade)
-    answer = pricer.ask(trade, market)
-    _refuse_unexplained(answer, pricer)
-    added: dict[str, Any] = {"price": answer.price, "status": answer.status}
-    if answer.std_error is not None:
-        added["std_error"] = answer.std_error
-    added["value"] = positions.quantity * answer.price
-    added["funding_adjustment"] = added["value"] * _unfunded_share(trade, market) + 0.0
-    if greeks:
-        added |= _greek_columns(pricer, trade, market)
-    if implied:
-        added = {name: np.where(no_vol, implied.status if name == "status" else np.nan, v) for name, v in added.items()}
-        added |= {"implied_vol": implied.vol, "implied_vol_status": implied.status, "price_bound": implied.bound}
-    statuses = {name: _status_names(added[name]) for name in added if name.endswith("status")}
+    model = None if choice.name in ("auto", "closed-form", "monte-carlo", "pde") else pricers.load(choice.name)
+    added: Columns = {}
+    used, shares, variance = [], np.empty(positions.count), np.zeros(positions.count)
+    for number, group in enumerate(positions.groups):
+        premium = None if positions.premium is None else positions.premium[group.rows]
+        *preferred, last = choice.for_group(number, group, model)
+        for pricer in [*preferred, last]:
+            try:
+                columns = _value_group(group, pricer, greeks, premium, choice.runner)
+                break
+            except Unsupported:
+                if pricer is last:
+                    raise
+        used.append(pricer.name)
+        for name, values in columns.items():
+            added.setdefault(name, np.full(positions.count, np.nan))[group.rows] = values
+        shares[group.rows] = _UNDER_THRESHOLDS if type(group.trade.csa) is Csa else group.trade.share
+        variance[group.rows] = (group.quantity * columns.get("std_error", 0.0)) ** 2
+    names = [status.name for status in Status]
+    statuses = {
+        name: pd.Categorical.from_codes(added[name].astype(np.int8), names) for name in added if name.endswith("status")
+    }
     record = {
-        "totals": _totals(positions, added),
+        "pricer": ", ".join(dict.fromkeys(used)),
+        "totals": _totals(added, shares, variance),
         "statuses": {name: column.value_counts()[lambda n: n > 0].to_dict() for name, column in statuses.items()},
-        "rates_in_usual_order": market.rates_in_usual_order(trade),
+        "rates_in_usual_order": all(group.market.rates_in_usual_order(group.trade) for group in positions.groups),
     }
     return added | statuses, record
+
+
+def _value_group(group: Group, pricer: Candidate, greeks: bool, premium: Floats | None, runner: Runner) -> Columns:
+    trade, market, implied = group.trade, group.market, None
+    if premium is not None:
+        implied = implied_vol(premium, trade, market)
+        if market.vol is None:
+            market = dataclasses.replace(market, vol=np.nan_to_num(implied.vol))
+    if type(trade) is European and type(trade.csa) is not Csa:
+        market = market.at(trade)
+    sensitivities = _greek_columns(pricer, trade, market) if greeks else {}
+    answer, funded = _prices(dataclasses.replace(group, market=market), pricer, runner)
+    _refuse_unexplained(answer, pricer)
+    columns: Columns = {"price": answer.price, "status": answer.status}
+    if answer.std_error is not None:
+        columns["std_error"] = answer.std_error
+    columns |= {
+        "value": group.quantity * answer.price,
+        "funding_adjustment": group.quantity * (answer.price - funded) + 0.0,
+    }
+    columns |= sensitivities
+    if implied:
+        no_vol = np.isnan(implied.vol) & (group.market.vol is None)
+        columns = {n: np.where(no_vol, implied.status if n == "status" else np.nan, v) for n, v in columns.items()}
+        columns |= {"implied_vol": implied.vol, "implied_vol_status": implied.status, "price_bound": implied.bound}
+    return columns
+
+
+def _prices(group: Group, pricer: Candidate, runner: Runner) -> tuple[Answer, Floats]:
+    """The prices, and what they would be under full collateral."""
+    trade, market = group.trade, group.market
+    if type(trade.csa) is Csa:
+        funded = ClosedForm().price(dataclasses.replace(trade, csa="full"), market).price
+        return price_under_thresholds(group, pricer, funded, runner), funded
+    answer = pricer.ask(trade, market)
+    if isinstance(trade, Barrier) and np.any(trade.rebate):  # a rebate may be paid before expiry
+        return answer, pricer.ask(dataclasses.replace(trade, csa="full"), market).price
+    return answer, answer.price * (market.discount(1.0, trade.expiry) / market.discount(trade.share, trade.expiry))
 
 
 def _refuse_unexplained(answer: Answer, pricer: Candidate) -> None:
@@ -63,16 +141,9 @@ def _refuse_unexplained(answer: Answer, pricer: Candidate) -> None:
         raise ModelFault(f"{pricer.name} returned a .status that is not a pricing.Status")
 
 
-def _status_names(codes: Any) -> pd.Categorical:
-    return pd.Categorical.from_codes(codes, [status.name for status in Status])
-
-
-def _unfunded_share(trade: European, market: Market) -> Any:
-    """(V - V under full collateral) / V. Only the discount differs, so nothing need be priced twice."""
-    return 1 - market.discount(1.0, trade.expiry) / market.discount(trade.share, trade.expiry)
-
-
-def _greek_columns(pricer: Candidate, trade: European, market: Market) -> dict[str, Floats]:
+def _greek_columns(pricer: Candidate, trade: European, market: Market) -> Columns:
+    if not pricer.is_foreign and (type(trade) is not European or type(trade.csa) is Csa):
+        raise Unsupported("Greeks are given for European options without thresholds only")
     found, shape = pricer.call("greeks", trade, market), np.shape(trade.strike)
     columns = {}
     for name, column in GREEK_COLUMNS.items():
@@ -82,18 +153,14 @@ def _greek_columns(pricer: Candidate, trade: European, market: Market) -> dict[s
     return columns
 
 
-def _totals(positions: Positions, added: dict[str, Any]) -> list[Record]:
-    """Rows are simulated independently, so their variances add."""
+def _totals(added: Columns, shares: Floats, variance: Floats) -> list[Record]:
     rows = pd.DataFrame({name: added[name] for name in ("value", "funding_adjustment")})
-    rows = rows.assign(rows=1, unpriced=np.isnan(added["price"]))
-    if "std_error" in added:
-        rows["variance"] = (positions.quantity * added["std_error"]) ** 2
-    share = np.broadcast_to(positions.trade.share, len(rows))
-    if len(pd.unique(share)) > _MOST_CSAS_LISTED:
-        share = np.where((share > 0) & (share < 1), 0.5, share)
-        names = {0.5: "partial"}
-    else:
-        names = {value: f"{100 * value:g}% collateral" for value in pd.unique(share)}
-    names |= {0.0: "zero", 1.0: "full"}
-    sums = {names[value]: total for value, total in rows.groupby(share).sum().iterrows()} | {"All": rows.sum()}
+    rows = rows.assign(
+        rows=1, unpriced=np.isnan(added["price"]), **({"variance": variance} if "std_error" in added else {})
+    )
+    names = {value: f"{100 * value:g}% collateral" for value in pd.unique(shares)[: _MOST_CSAS_LISTED + 1]}
+    if len(names) > _MOST_CSAS_LISTED:
+        shares, names = np.where((shares > 0) & (shares < 1), 0.5, shares), {0.5: "partial"}
+    names |= {0.0: "zero", 1.0: "full", _UNDER_THRESHOLDS: "threshold"}
+    sums = {names[value]: total for value, total in rows.groupby(shares).sum().iterrows()} | {"All": rows.sum()}
     return [{"csa": name, **total.to_dict()} for name, total in sums.items()]

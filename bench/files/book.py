@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from bench.files import curves, headers
 from bench.files.numbers import LARGEST_BARE_RATE, LARGEST_BARE_VOL, blank, fractions, numbers
@@ -15,8 +16,11 @@ from bench.files.source import Column, Reading, one_line
 from bench.files.tables import Table, read_table
 from bench.files.times import years
 from pricing import Curve
+from pricing.asian import AVERAGES
+from pricing.barrier import STYLES
 from pricing.kernels.rows import LIMITS, Floats
 from pricing.market import RATES
+from pricing.paths import MAX_DATES
 from pricing.trades import SHARES, SIGNS
 
 _ANY = (-1e300, 1e300)
@@ -26,6 +30,7 @@ _CSA_WORDS = SHARES | {
     ),
     **dict.fromkeys(["fullcollateral", "collateralised", "collateralized", "fullycollateralised"], 1.0),
 }
+_CSA_WORDS["threshold"] = 2.0  # read as empty
 _SIDES = dict.fromkeys(["buy", "b", "bought", "long", "l"], 1.0) | dict.fromkeys(["sell", "s", "sold", "short"], -1.0)
 
 
@@ -57,6 +62,34 @@ def _shares(column: Column) -> Floats:
     is_word = rest.text.str.match(r"[^\W\d]").to_numpy() & ~blank(rest)
     rest.reject(is_word, "is not zero, full or a share from 0 to 1")
     values[np.flatnonzero(np.isnan(values))[~is_word]] = fractions(rest.where(~is_word), "csa", 1.0)
+    return np.where(column.text.str.lower() == "threshold", np.nan, values) if (values > 1).any() else values
+
+
+def _counts(column: Column, also: Mapping[str, float]) -> Floats:
+    values = _numbers_or_words(column, also)
+    column.reject(
+        np.isfinite(values) & ((values != np.floor(values)) | (values > MAX_DATES)),
+        f"is not a whole number up to {MAX_DATES:,}",
+    )
+    return values
+
+
+def _numbers_or_words(column: Column, also: Mapping[str, float]) -> Floats:
+    values = _looked_up(column, also)
+    values[np.isnan(values)] = numbers(column.where(np.isnan(values)))
+    return values
+
+
+def _barrier_styles(column: Column) -> Floats:
+    """A column of this name may instead give the exercise style."""
+    spellings = {name.replace("-", join): code for name, code in STYLES.items() for join in ("", "and")}
+    values, about_exercise = (
+        np.full(len(column.cells), np.nan),
+        column.text.str.lower().isin(["european", "e"]).to_numpy(),
+    )
+    values[~about_exercise] = words(
+        column.where(~about_exercise), spellings, f"european, or one of {', '.join(STYLES)}"
+    )
     return values
 
 
@@ -64,6 +97,7 @@ def _rate(field: str, *names: str) -> Input:
     return Input(names, functools.partial(fractions, field=field, largest_bare=LARGEST_BARE_RATE), LIMITS[field])
 
 
+_THRESHOLD = functools.partial(_numbers_or_words, also=dict.fromkeys(["inf", "infinite", "infinity"], np.inf))
 INPUTS = {
     "spot": Input((*headers.SPOT, "underlyinglevel"), numbers, LIMITS["spot"]),
     "strike": Input(headers.STRIKE, numbers, LIMITS["strike"]),
@@ -77,9 +111,22 @@ INPUTS = {
     "dividend": _rate("dividend", "dividend dividendyield divyield dividendrate", "div dividends q"),
     "quantity": Input(("quantity qty", "position units contracts lots size"), numbers),
     "side": Input(("side buysell longshort direction",), functools.partial(words, meanings=_SIDES, rule="buy or sell")),
+    "fixings": Input(("fixings numberoffixings nfixings",), functools.partial(_counts, also={}), (1, np.inf)),
+    "average": Input(
+        ("average averaging averagetype",), functools.partial(words, meanings=AVERAGES, rule="arithmetic or geometric")
+    ),
+    "barrier": Input(("barrier barrierlevel",), numbers, LIMITS["spot"]),
+    "style": Input(("barriertype barrierstyle", "style"), _barrier_styles),
+    "rebate": Input(("rebate",), numbers, LIMITS["strike"]),
+    "observations": Input(("observations",), functools.partial(_counts, also={"continuous": np.inf}), (1, np.inf)),
+    "threshold": Input(("threshold theirthreshold counterpartythreshold",), _THRESHOLD, (0, np.inf)),
+    "own_threshold": Input(("ownthreshold ourthreshold",), _THRESHOLD, (0, np.inf)),
     "premium": Input(("premium marketprice quote optionprice", "price mid"), numbers),
 }
-NAMES = {field: given.names for field, given in INPUTS.items()}
+NAMES = {field: given.names for field, given in INPUTS.items()} | {
+    "netting_set": ("nettingset nettingsetid nettinggroup",),
+    "underlying": ("underlying underlier ticker",),
+}
 FIELDS = tuple(NAMES)
 
 
@@ -127,6 +174,38 @@ class Book:
         side.reject((sign > 0) & (quantity < 0), "contradicts the negative quantity")
         return sign * np.abs(quantity)
 
+    def labels(self, field: str) -> NDArray[np.int64] | None:
+        """A number for each distinct name, whatever its case, and -1 for an empty cell."""
+        column = self.table.find(field, NAMES)
+        if column is None:
+            return None
+        self.origins[field] = f"column {one_line(column.header)!r}"
+        self.parsed[self.table.positions(field, NAMES)[0]] = np.empty(0)
+        return np.where(column.text == "", -1, pd.factorize(column.text.str.casefold())[0])
+
+    def descriptions(self) -> list[Column]:
+        """The columns that may say what product a row is."""
+        named = (
+            "product",
+            "producttype",
+            "instrument",
+            "instrumenttype",
+            "exercise",
+            "exercisestyle",
+            "exercisetype",
+            "type",
+        )
+        return [self.table.column(i) for i in self.unused() if headers.key(self.table.headers[i]) in named]
+
+    def reject_empty(self, field: str, needed: Any) -> None:
+        """For a field that only some rows need."""
+        if (column := self.table.find(field, NAMES)) and field not in self.options:
+            gaps = np.isnan(self.parsed[self.table.positions(field, NAMES)[0]]) & needed
+            unread = column.where(gaps)
+            unread.reject(blank(unread) | (unread.text.str.lower() == "threshold"), "gives no value")
+        elif column is None and field not in (*self.options, *self._missing) and np.any(needed):
+            self._missing.append(field)
+
     def reject(self, field: str, bad: Any, reason: str) -> None:
         column = self.table.find(field, NAMES) or self.table.column(0)
         column.reject(np.broadcast_to(bad, self.rows), reason)
@@ -158,7 +237,9 @@ class Book:
 
 def _checked(column: Column, field: str) -> Floats:
     values, (lowest, highest) = INPUTS[field].parse(column), INPUTS[field].limits
-    below = {"expiry": "is before the valuation date", "spot": "is not above 0"}.get(field, f"is below {lowest:g}")
+    below = {"expiry": "is before the valuation date", "spot": "is not above 0", "barrier": "is not above 0"}.get(
+        field, f"is below {lowest:g}"
+    )
     column.reject(values < lowest, below)
     column.reject(values > highest, f"is above {highest:g}")
     return values

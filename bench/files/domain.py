@@ -42,7 +42,8 @@ def _lower_keys(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def _domain(default: Domain, given: dict[str, Any]) -> Domain:
-    known = ["kinds", "csas", *default.ranges.bounds, *_ALTERNATIVES, "dividend"]
+    linear = "threshold" not in default.csas
+    known = ["kinds", *["csas"] * linear, *default.ranges.bounds, *_ALTERNATIVES, "dividend"]
     if unknown := [name for name in given if name not in known]:
         raise ValueError(f"{unknown[0]!r} is not one of {', '.join(known)}")
     replaced = {tied: name for name, tied in _ALTERNATIVES.items() if name in given}
@@ -51,13 +52,14 @@ def _domain(default: Domain, given: dict[str, Any]) -> Domain:
     names = [replaced.get(name, name) for name in default.ranges.bounds] + ["dividend"] * ("dividend" in given)
     bounds = {name: _range(name, given[name]) if name in given else default.ranges.bounds[name] for name in names}
     kinds, csas = (_listed(name, given.get(name, list(getattr(default, name)))) for name in ("kinds", "csas"))
-    terms = European(strike=1.0, expiry=1.0, kind=kinds, csa=csas)
+    terms = European(strike=1.0, expiry=1.0, kind=kinds, csa=csas if linear else "zero")
     domain = dataclasses.replace(
         default,
         ranges=Ranges(bounds),
         kinds=tuple(dict.fromkeys("call" if sign > 0 else "put" for sign in np.ravel(terms.sign))),
         csas=tuple(dict.fromkeys({0: "zero", 1: "full"}.get(share, share) for share in np.ravel(terms.share).tolist())),
     )
+    domain = domain if linear else dataclasses.replace(domain, csas=default.csas)
     corners = domain.at(domain.cover(1, 0)).fields
     Batch(*domain.build(corners, "call", domain.csas[0])).terms()  # the pricers' own limits
     if np.min(corners["strike"]) <= 0:

@@ -3,15 +3,17 @@
 import contextlib
 import csv
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from bench.files.book import Book
 from bench.files.numbers import LARGEST_BARE_RATE, LARGEST_BARE_VOL
 from pricing.market import RATES
 
@@ -35,6 +37,22 @@ def check_output(path: Path, inputs: Iterable[Any], rows: int = 0) -> None:
 
 def table_bytes(frame: pd.DataFrame, path: Path) -> bytes:
     return _WRITERS[path.suffix.lower()](frame)
+
+
+def with_results(book: Book, added: Mapping[str, Any], typed: bool) -> tuple[pd.DataFrame, dict[str, str]]:
+    """The user's table with our columns after it, and any of theirs that had to give up its name."""
+    frame, names, renamed = book.table.cells.copy(deep=False), list(book.table.headers), {}
+    for position, values in book.parsed.items():
+        if typed and frame[position].dtype == "str":
+            with contextlib.suppress(ValueError):  # only what we read as plain numbers becomes numbers
+                if np.array_equal(frame[position].astype("float64[pyarrow]").to_numpy(float), values):
+                    frame[position] = values
+    ours = {*added, "std_error"}  # an earlier run's error must not stand beside a new price
+    for position, name in enumerate(book.table.headers):
+        while names[position].lower() in ours or (names[position] != name and names[position] in book.table.headers):
+            names[position] = renamed[name] = f"{names[position]}_in"
+    results = pd.DataFrame(added, index=frame.index, copy=False)
+    return pd.concat([frame.set_axis(names, axis=1), results], axis=1), renamed
 
 
 def book_bytes(trades: list[dict[str, Any]]) -> bytes:

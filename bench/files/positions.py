@@ -1,47 +1,156 @@
-"""From a book's cells to trades and a market, and from their prices back to a table."""
+"""From a book's cells to groups of trades that one pricer can take."""
 
-import contextlib
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from bench.files.book import Book
 from bench.files.quotes import read_quotes
-from pricing import European, Market, VolSurface
+from models.sampling import Fields, trade_and_market
+from pricing import Asian, Barrier, Csa, European, Market, VolSurface
+from pricing.asian import AVERAGES
+from pricing.barrier import STYLES
 from pricing.kernels.rows import Floats
+from pricing.market import RATES
+
+_OWN_TERMS = ("fixings", "average", "barrier", "style", "rebate", "observations", "threshold", "own_threshold")
+_OTHER_PRODUCTS = "american|bermudan|digital|binary|lookback"
+
+
+@dataclass(frozen=True)
+class Group:
+    rows: NDArray[np.int64]
+    trade: Any
+    market: Market
+    quantity: Floats
+    sets: NDArray[np.int64]  # under thresholds, rows with one number are netted
 
 
 @dataclass(frozen=True)
 class Positions:
-    trade: European
-    market: Market
-    quantity: Floats
+    count: int
+    groups: list[Group]
     premium: Floats | None  # quoted prices, for implied vols
 
 
 def read_positions(book: Book, quotes: Path | None, implied: bool) -> Positions:
-    terms = {field: book.take(field) for field in ("strike", "expiry", "kind", "csa")}
-    quoted = {field: book.take(field) for field in ("spot", "repo", "collateral", "funding")}
-    quoted["dividend"] = book.take("dividend", default=0.0)
+    own = {field: np.broadcast_to(book.take(field, default=np.nan, empty=np.nan), book.rows) for field in _OWN_TERMS}
+    has = {field: ~np.isnan(values) for field, values in own.items()}
+    fields = {
+        field: book.take(field) for field in ("strike", "expiry", "kind", "spot", "repo", "collateral", "funding")
+    }
+    fields["csa"] = book.take("csa", default=np.nan if has["threshold"].any() else None, empty=np.nan)
+    fields["dividend"] = book.take("dividend", default=0.0)
     book.origins.setdefault("dividend", "none given, so 0")
     if quotes and book.has("vol"):
         raise ValueError("both --quotes and a vol column or --vol give vol; leave one out")
-    vol = None if quotes or (implied and not book.has("vol")) else book.take("vol")
+    fields["vol"] = None if quotes or (implied and not book.has("vol")) else book.take("vol")
     quantity = book.quantities()
     premium = book.take("premium", empty=np.nan) if implied else None
+    _check_terms(book, has, fields["csa"])
     book.finish()
-    terms["strike"] = np.broadcast_to(terms["strike"], book.rows)
-    trade = European(**terms | {"kind": np.where(terms["kind"] > 0, "call", "put")})
-    market = Market(vol=_surface(book, quotes, quoted) if quotes else vol, **quoted)
-    return Positions(trade, market, np.broadcast_to(quantity, book.rows), premium)
+
+    own["own_threshold"] = np.where(has["own_threshold"], own["own_threshold"], own["threshold"])
+    nonlinear = has["threshold"] & (own["threshold"] + own["own_threshold"] > 0)
+    book.reject("threshold", nonlinear & (has["fixings"] | has["barrier"]), "applies to European options only")
+    fields["csa"] = np.where(has["threshold"], 1.0, fields["csa"])
+    sets = _netting_sets(book, nonlinear, fields | {name: own[name] for name in _OWN_TERMS[-2:]})
+    book.finish()
+    fields |= {
+        "strike": np.broadcast_to(fields["strike"], book.rows),
+        "kind": np.where(fields["kind"] > 0, "call", "put"),
+    }
+    if quotes:
+        fields["vol"] = _surface(book, quotes, fields)
+    groups = []
+    for chosen, make, terms in _products(own, has, nonlinear):
+        if (rows := np.flatnonzero(chosen)).size:
+            picked = {
+                name: v[rows] if np.ndim(v) and rows.size < book.rows else v for name, v in (fields | terms()).items()
+            }
+            groups.append(
+                Group(rows, *trade_and_market(picked, make), np.broadcast_to(quantity, book.rows)[rows], sets[rows])
+            )
+    return Positions(book.rows, groups, premium)
 
 
-def _surface(book: Book, path: Path, quoted: Mapping[str, Any]) -> VolSurface:
+def _check_terms(book: Book, has: Mapping[str, NDArray[np.bool_]], csa: Any) -> None:
+    book.reject_empty("csa", ~has["threshold"])
+    book.reject("csa", has["threshold"] & (csa < 1), "contradicts the row's threshold; leave it empty, or say full")
+    book.reject("barrier", has["barrier"] & has["fixings"], "is on a row with fixings; a row is an Asian or a barrier")
+    book.reject("barrier", has["barrier"] & ~has["style"], "needs a style, such as down-out")
+    for field, needed in (
+        ("average", "fixings"),
+        ("style", "barrier"),
+        ("observations", "barrier"),
+        ("own_threshold", "threshold"),
+    ):
+        book.reject(field, has[field] & ~has[needed], f"is on a row that gives no {needed}")
+    for column in book.descriptions():
+        says = column.text.str.lower().str.contains
+        column.reject(says(_OTHER_PRODUCTS), "is a product that is not priced here")
+        for word, field in (("asian", "fixings"), ("barrier", "barrier")):
+            column.reject(says(word) & ~has[field], f"is on a row that gives no {field}")
+
+
+def _netting_sets(book: Book, nonlinear: NDArray[np.bool_], fields: Fields) -> NDArray[np.int64]:
+    """A row in no set is a set of its own. Without thresholds prices add, and sets do not matter."""
+    names = book.labels("netting_set") if nonlinear.any() else None
+    if names is None:
+        return np.arange(book.rows)
+    sets = np.where(names < 0, names.max() + 1 + np.arange(book.rows), names)
+    first, position = np.unique(sets, return_index=True, return_inverse=True)[1:]
+    netted = np.isin(sets, sets[nonlinear])
+    common: Fields = {name: fields[name] for name in ("spot", "vol", *RATES, "threshold", "own_threshold")}
+    common["underlying"] = book.labels("underlying")
+    for name, values in common.items():
+        if np.ndim(values):
+            codes = pd.factorize(values)[0]
+            book.reject(
+                name,
+                netted & (codes != codes[first][position]),
+                "differs within its netting set, which cannot then be solved jointly",
+            )
+    return sets
+
+
+def _products(
+    own: Fields, has: Mapping[str, NDArray[np.bool_]], nonlinear: NDArray[np.bool_]
+) -> Iterator[tuple[Any, ...]]:
+    """The rows of each group, its kind of trade, and its own terms. Rows with a closed form are kept apart."""
+
+    def words(field: str, meanings: Mapping[str, float]) -> NDArray[np.str_]:
+        return np.array(list(meanings))[np.nan_to_num(own[field]).astype(int)]
+
+    def asian() -> Fields:
+        return {"fixings": own["fixings"], "average": words("average", AVERAGES)}
+
+    def barrier() -> Fields:
+        watched = np.where(has["observations"], own["observations"], np.inf)
+        return {
+            "barrier": own["barrier"],
+            "style": words("style", STYLES),
+            "rebate": np.nan_to_num(own["rebate"]),
+            "observations": watched,
+        }
+
+    def with_thresholds(*, csa: object, threshold: Floats, own_threshold: Floats, **terms: Any) -> European:
+        return European(csa=Csa(threshold=threshold, own_threshold=own_threshold), **terms)
+
+    yield ~(nonlinear | has["fixings"] | has["barrier"]), European, dict
+    yield nonlinear, with_thresholds, lambda: {name: own[name] for name in _OWN_TERMS[-2:]}
+    for side in (True, False):
+        yield has["fixings"] & ((own["average"] == AVERAGES["geometric"]) == side), Asian, asian
+        yield has["barrier"] & (np.isfinite(own["observations"]) == side), Barrier, barrier
+
+
+def _surface(book: Book, path: Path, quoted: Fields) -> VolSurface:
     if np.ptp(quoted["spot"]):
         raise ValueError("--quotes is the surface of one underlying, but the book has more than one spot")
     carry = (float(np.median(rate)) if np.ndim(rate) else rate for rate in (quoted["repo"], quoted["dividend"]))
@@ -50,19 +159,3 @@ def _surface(book: Book, path: Path, quoted: Mapping[str, Any]) -> VolSurface:
     dropped = sum(map(len, quotes.dropped.values()))
     book.origins["vol"] = f"{path.name}: {len(quotes.surface.vols):,} quotes kept and {dropped:,} dropped"
     return quotes.surface
-
-
-def with_results(book: Book, added: Mapping[str, Any], typed: bool) -> tuple[pd.DataFrame, dict[str, str]]:
-    """The user's table with our columns after it, and any of theirs that had to give up its name."""
-    frame, names, renamed = book.table.cells.copy(deep=False), list(book.table.headers), {}
-    for position, values in book.parsed.items():
-        if typed and frame[position].dtype == "str":
-            with contextlib.suppress(ValueError):  # only what we read as plain numbers becomes numbers
-                if np.array_equal(frame[position].astype("float64[pyarrow]").to_numpy(float), values):
-                    frame[position] = values
-    ours = {*added, "std_error"}  # an earlier run's error must not stand beside a new price
-    for position, name in enumerate(book.table.headers):
-        while names[position].lower() in ours or (names[position] != name and names[position] in book.table.headers):
-            names[position] = renamed[name] = f"{names[position]}_in"
-    results = pd.DataFrame(added, index=frame.index, copy=False)
-    return pd.concat([frame.set_axis(names, axis=1), results], axis=1), renamed

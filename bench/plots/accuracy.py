@@ -11,6 +11,7 @@ from bench.experiments.accuracy import Maps
 from bench.experiments.bands import WIDTH
 from bench.experiments.records import Record
 from bench.plots.canvas import THOUSANDS, canvas, label, png, surface
+from bench.views.formats import slug
 
 _DECADES = 4  # on the colour scale of an error map
 _MARKERS = "osD^v<>"
@@ -22,8 +23,8 @@ def draw(record: Record, maps: Maps) -> dict[str, bytes]:
     if scored:
         for case in maps.exact:
             figures |= {
-                f"fit-{case.lower()}": _fit(maps, case),
-                f"errors-{case.lower()}": _errors(maps, case),
+                f"fit-{slug(case)}": _fit(maps, case),
+                f"errors-{slug(case)}": _errors(maps, case),
             }
         figures |= {"trades": _trades(record, scored), "bands": _bands(record, scored)}
     if ensembles := [model for model in scored if any("bagging" in case for case in model["cases"].values())]:
@@ -106,7 +107,7 @@ def _bands(record: Record, scored: Sequence[Record]) -> Figure:
         for k, panel in enumerate(row):
             exact = reference["trades"][k]
             price, error, band = (
-                np.array([r[name][k] for r in reference["simulated"]]) for name in ("price", "std_error", "band")
+                np.array([r[name][k] for r in reference["simulated"]], float) for name in ("price", "std_error", "band")
             )
             panel.fill_between(paths, -band, band, color="0.87", label="Band around the reference")
             panel.errorbar(paths, price - exact, WIDTH * error, fmt=".", color="0.3", label="Monte Carlo ± 3 SE")

@@ -14,6 +14,7 @@ from pricing import Market
 from pricing.kernels.rows import Floats
 
 _POINTS_PER_EDGE_POINT = 16
+_FIXING_COUNTS = 10
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,14 @@ class Domain:
     def at(self, unit: Floats) -> Points:
         """The cube has a line for each range, and a last one that picks the variant."""
         variant = np.minimum(unit[-1] * len(self.variants), len(self.variants) - 1).astype(np.int64)
-        return Points(self.ranges.fields(unit[:-1]), variant)
+        fields = self.ranges.fields(unit[:-1])
+        if "fixings" in fields:  # a few counts, evenly spread in their logarithm: each costs the reference a table
+            low, high = self.ranges.bounds["fixings"]
+            rung = np.round(unit[list(self.ranges.bounds).index("fixings")] * (_FIXING_COUNTS - 1)) / (
+                _FIXING_COUNTS - 1
+            )
+            fields["fixings"] = np.clip(np.round(low * (high / low) ** rung), low, high)
+        return Points(fields, variant)
 
     def cover(self, count: int, seed: int) -> Floats:
         """`count` Sobol points; then more on faces and edges; then every corner of every variant."""
@@ -68,7 +76,7 @@ class Domain:
         return np.hstack([sobol_points(sides + 1, count, seed), edges, corners])
 
     def build(self, fields: Fields, kind: Any, csa: Any) -> tuple[Any, Market]:
-        return trade_and_market(fields, kind, csa, self.product.make)
+        return trade_and_market(fields | {"kind": kind, "csa": csa}, self.product.make)
 
     def row(self, points: Points, position: int) -> Record:
         """One trade, with the columns of a book."""

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from bench.experiments.records import Record
 from bench.validation.domain import Points
 from bench.validation.subject import Subject
+from pricing import Market
 from pricing.kernels.rows import Floats
 
 ROUNDING = 1e-12  # of the strike: anything smaller is not counted as a breach
@@ -21,9 +23,14 @@ class Checks:
     price: Floats
     step: Floats
 
-    def _terms(self, points: Points, **instead: str) -> Floats:
+    def _terms(self, points: Points) -> Floats:
         """The discounted forward of what the option is written on, the discount factor, and the sign."""
-        return self.subject.gather(points, self.subject.domain.product.legs, 3, **instead)
+
+        def measure(trade: Any, market: Market) -> Any:
+            forward, _, discount = self.subject.domain.product.lognormal(trade, market)
+            return np.broadcast_arrays(discount * forward, discount, trade.sign)
+
+        return self.subject.gather(points, measure, 3)
 
     def _neighbours(self) -> Iterator[Floats]:
         for side in (-1, 1):
@@ -33,7 +40,12 @@ class Checks:
         forward, discount, sign = self._terms(self.points)
         strike = discount * self.points.strike
         lower, upper = np.maximum(sign * (forward - strike), 0), np.where(sign > 0, forward, strike)
-        return np.maximum(lower - self.price, self.price - upper)
+        fields, ends = self.points.fields, np.ones(1)
+        if "threshold" in fields:  # the discount lies between those of no collateral and of full collateral
+            ends = np.array(
+                np.broadcast_arrays(1.0, np.exp((fields["funding"] - fields["collateral"]) * fields["expiry"]))
+            )
+        return np.maximum(lower * ends.min(axis=0) - self.price, self.price - upper * ends.max(axis=0))
 
     def monotone(self) -> Floats:
         (lower, higher), sign = self._neighbours(), self._terms(self.points)[2]
@@ -62,6 +74,11 @@ class Checks:
             return None
         zero, full = (self.subject.own_prices(self.points, csa=csa) for csa in ("zero", "full"))
         return np.where(self.points.fields["collateral"] <= self.points.fields["funding"], zero - full, full - zero)
+
+    def threshold(self) -> Floats:
+        fields = self.points.fields
+        higher = self.subject.own_prices(self.points.moved(threshold=fields["threshold"] * (1 + self.step)))
+        return np.sign(fields["funding"] - fields["collateral"]) * (higher - self.price)
 
 
 def no_arbitrage(subject: Subject, points: Points, seed: int, progress: Callable[[float], None]) -> Record:

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bench.experiments.bands import reference_noise
 from bench.pricers import Answer, Candidate
 from bench.validation.domain import Domain, Points
 from pricing import Market
 from pricing.kernels.rows import Floats
+from pricing.trades import SHARES
 
 _ROWS_PER_CALL = 2**16
 
@@ -44,7 +46,15 @@ class Subject:
         return Candidate(self.domain.product.reference_name, self.domain.product.reference, {})
 
     def batches(self, points: Points, **instead: Any) -> Iterator[tuple[NDArray[np.int64], Any, Market]]:
-        """Each has one kind and one CSA, as plain words, so that the simplest of models can read it."""
+        """A user's model gets one kind and one CSA at a time, as plain words, which the simplest can read."""
+        if not self.model.is_foreign:  # ours take any mix, and a slow reference is faster for it
+            kinds, csas = (np.array(words) for words in zip(*self.domain.variants, strict=True))
+            shares = np.array([SHARES.get(csa, np.nan) if csa.isalpha() else float(csa) for csa in csas.astype(str)])
+            for start in range(0, len(points), _ROWS_PER_CALL):
+                rows = np.arange(start, min(start + _ROWS_PER_CALL, len(points)))
+                variant = {"kind": kinds[points.variant[rows]], "csa": shares[points.variant[rows]]}
+                yield rows, *self.domain.build(points[rows].fields, **variant | instead)
+            return
         for position, (kind, csa) in enumerate(self.domain.variants):
             every = np.flatnonzero(points.variant == position)
             for start in range(0, len(every), _ROWS_PER_CALL):
@@ -81,7 +91,11 @@ class Subject:
 
     def compare(self, points: Points) -> Comparison:
         answer, reference = self.ask(self.model, points), self.ask(self.reference, points)
-        assert reference.std_error is not None
         with np.errstate(over="ignore"):
             error = np.clip((answer.price - reference.price) / points.strike, -1e100, 1e100)
-        return Comparison(answer, reference.price, error, reference.std_error / points.strike)
+        return Comparison(
+            answer,
+            reference.price,
+            error,
+            reference_noise(reference, points.strike, self.domain.product) / points.strike,
+        )

@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from bench.experiments.records import Record
 from bench.views.bands import band_section
 from bench.views.document import Document, Figure, Heading, Note, Table
-from bench.views.formats import MISSING, count, money, scientific, significant, sizes
+from bench.views.formats import MISSING, count, money, scientific, significant, sizes, slug
 
-_PAPER_TABLES = {"ZC": (4, 5, 5, 6), "FC": (6, 7, 7, 8)}  # its two tables and two figures
+_IN_THE_PAPER = {
+    "ZC": ("Table 4", "Table 5", "Figure 5", "Figure 6"),
+    "FC": ("Table 6", "Table 7", "Figure 7", "Figure 8"),
+}
 
 
 def document(record: Record) -> Document:
@@ -42,19 +45,19 @@ def scenario_lines(record: Record) -> Document:
     )
     rates = ", ".join(f"{name} {rate}" for name, rate in scenario["rates"].items())
     assumed = f" Assumed from the paper: {', '.join(scenario['assumed'])}." if scenario["assumed"] else ""
-    yield f"Rates: {rates}.{assumed} ZC is zero collateral, and FC is full collateral."
+    yield f"Rates: {rates}.{assumed} {scenario['cases']}"
     if not scenario["rates_in_usual_order"]:
         yield "The rates are not in the usual order, collateral <= repo <= funding. They are priced as given."
 
 
 def error_section(record: Record, scored: Sequence[Record], case: str) -> Document:
-    fit_table, size_table, fit_figure, map_figure = _PAPER_TABLES[case]
     errors = {model["name"]: model["cases"][case]["errors"] for model in scored}
-    errors |= {f"{name} (published)": row for name, row in record["published"]["errors"][case].items()}
-    exact = {
-        "Closed form": record["reference"][case],
-        "Closed form (published)": record["published"]["exact"][case],
-    }
+    exact = {record["scenario"]["reference"]: record["reference"][case]}
+    fit_table = size_table = fit_figure = map_figure = ""
+    if published := record["published"]:
+        fit_table, size_table, fit_figure, map_figure = (f" (the paper's {name})" for name in _IN_THE_PAPER[case])
+        errors |= {f"{name} (published)": row for name, row in published["errors"][case].items()}
+        exact["Closed form (published)"] = published["exact"][case]
     yield Heading(f"Errors on the {case} surface")
     fits = [
         [
@@ -65,26 +68,26 @@ def error_section(record: Record, scored: Sequence[Record], case: str) -> Docume
         ]
         for name, row in errors.items()
     ]
-    yield Table(f"Fit of V/K (the paper's Table {fit_table})", ["Model", "MSE", "RMSE", "R²", "Own rows"], fits)
+    yield Table(f"Fit of V/K{fit_table}", ["Model", "MSE", "RMSE", "R²", "Own rows"], fits)
     fields = ("min_price", "max_price", "min_error", "max_error")
     yield Table(
-        f"Prices and absolute errors, in currency (the paper's Table {size_table})",
+        f"Prices and absolute errors, in currency{size_table}",
         ["Model", "Min price", "Max price", "Min error", "Max error"],
         [[name, *(money(row.get(field)) for field in fields)] for name, row in (exact | errors).items()],
     )
     yield Note(
-        "Published figures are du Plooy and Venter's (2021), in rand, on quotes that are not public. "
-        "Own rows are those that a model priced itself; rows that it handed to its fallback count for nothing here."
+        "Published figures are du Plooy and Venter's (2021), in rand, on quotes that are not public. " * bool(published)
+        + "Own rows are those that a model priced itself; rows that it handed to its fallback count for nothing here."
     )
     yield figure(
         record,
-        f"fit-{case.lower()}",
-        f"Predicted against reference V/K, {case} (the paper's Figure {fit_figure}).",
+        f"fit-{slug(case)}",
+        f"Predicted against reference V/K, {case}{fit_figure}.",
     )
     yield figure(
         record,
-        f"errors-{case.lower()}",
-        f"Predicted surfaces and their errors, {case} (the paper's Figure {map_figure}).",
+        f"errors-{slug(case)}",
+        f"Predicted surfaces and their errors, {case}{map_figure}.",
     )
 
 
@@ -94,15 +97,14 @@ def _fresh_section(networks: Sequence[Record]) -> Document:
             [
                 m["name"],
                 count(m["fresh"]["rows"]),
-                scientific(m["fresh"]["rmse"], 3),
-                scientific(m["fresh"]["worst"], 3),
+                *(scientific(m["fresh"].get(name), 3) for name in ("rmse", "worst", "noise")),
             ]
             for m in networks
         ]
         yield Heading("Errors on fresh trades")
         yield Table(
-            "V/K on new draws from the paper's Table 1, ZC and FC",
-            ["Model", "Own rows", "RMSE", "Worst"],
+            "V/K on new draws from the paper's Table 1",
+            ["Model", "Own rows", "RMSE", "Worst", "Reference noise"],
             rows,
         )
 

@@ -19,23 +19,15 @@ def band_section(record: Record, scored: Sequence[Record]) -> Document:
         "has no usable band, and is inconclusive."
     )
     yield from _trades(record, tested)
-    yield _ladder("The paper's test on the three trades: misses, by paths", with_control, _paper_counts)
-    yield _ladder("Without noise on the three trades: misses, by paths", tested, _exact_counts)
     paths = f"{record['paths']:,} paths"
-    yield Table(
-        f"The paper's test on the surface, at {paths}",
-        ["Model", "CSA", "Compared", "Misses", "Expected by chance"],
-        [
-            [
-                name,
-                case,
-                *(count(score["surface"][field]) for field in ("compared", "misses", "misses_by_chance")),
-            ]
-            for name, cases in with_control.items()
-            for case, score in cases.items()
-        ],
-        labels=2,
-    )
+    yield _ladder("Without noise on the three trades: misses, by paths", tested, _exact_counts)
+    if all("misses" in reference["surface"] for reference in record["reference"].values()):
+        yield from _papers_test(with_control, paths)
+    if record["scenario"]["product"] != "european":
+        yield Note(
+            "For this product the band is that of a lognormal payoff with the same forward, which is close to its own. "
+            "A point whose error is too near the band to call, given the reference's own noise, is inconclusive."
+        )
     yield Table(
         f"Without noise on the surface, at {paths}",
         ["Model", "CSA", "Inside", "Outside", "Inconclusive", "Fallback", "Paths worth"],
@@ -52,6 +44,17 @@ def band_section(record: Record, scored: Sequence[Record]) -> Document:
         labels=2,
     )
     yield Note("Paths worth is the number of paths at which the model's worst point would leave the band.")
+
+
+def _papers_test(tested: dict[str, Record], paths: str) -> Document:
+    yield _ladder("The paper's test on the three trades: misses, by paths", tested, _paper_counts)
+    rows = [
+        [name, case, *(count(score["surface"][field]) for field in ("compared", "misses", "misses_by_chance"))]
+        for name, cases in tested.items()
+        for case, score in cases.items()
+    ]
+    headers = ["Model", "CSA", "Compared", "Misses", "Expected by chance"]
+    yield Table(f"The paper's test on the surface, at {paths}", headers, rows, labels=2)
 
 
 def _trades(record: Record, tested: dict[str, Record]) -> Document:

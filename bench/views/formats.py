@@ -1,11 +1,17 @@
 """How figures are written. JSON holds null for whatever is missing or not finite."""
 
 import math
+import re
 
 from bench.experiments.records import Record
 
 MISSING = "-"
 _TIME_UNITS = (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9))
+
+
+def slug(text: str) -> str:
+    """Fit for a file's name."""
+    return re.sub(r"\W+", "-", text).strip("-").lower()[:80]
 
 
 def count(value: float | None) -> str:

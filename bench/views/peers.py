@@ -44,7 +44,9 @@ def _race(race: Record) -> Document:
     unit, size = time_unit(ours)
     rows = [
         [
-            name + " (disagrees)" * (not row["agrees"]),
+            name
+            + " (disagrees)" * (not row["agrees"])
+            + f" (scaled from {row['share_run']:.2%} of rows)" * (row["share_run"] < 1),
             timed(row, size),
             significant(row["median"] / ours),
             scientific(row["error"]),

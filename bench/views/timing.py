@@ -2,7 +2,7 @@
 
 from bench.experiments.records import Record
 from bench.views.document import Document, Figure, Heading, Note, Table
-from bench.views.formats import MISSING, money, significant, sizes, timed
+from bench.views.formats import MISSING, count, money, significant, sizes, timed
 from bench.views.peers import peers_section
 
 _JOBS = {
@@ -14,9 +14,10 @@ _JOBS = {
 def document(record: Record) -> Document:
     methods = [method for method in record["methods"] if "fault" not in method]
     yield Heading("Timing", 1)
+    simulation = f" Monte Carlo runs {record['paths']:,} paths at every point." if record["paths"] else ""
     yield (
-        f"Warm medians, ± half the interquartile range, on the stand-in surface and the paper's second trade. "
-        f"Monte Carlo runs {record['paths']:,} paths at every point. Errors are in currency, against the reference."
+        f"Warm medians, ± half the interquartile range, for {record['product']} calls on the stand-in surface and the "
+        f"paper's second trade.{simulation} Errors are in currency, against the first method."
     )
     yield from map(Note, dict.fromkeys(f"{m['name']}: {sizes(m['about'])}." for m in methods if m["about"]))
     yield from time_tables(record)
@@ -26,6 +27,24 @@ def document(record: Record) -> Document:
         "i5-7200U. For a European option the closed form beats every network."
     )
     yield Figure(f"{record['report']}-surface.png", "Time against error on the surface.")
+    if paying := [method for method in methods if "payback" in method]:
+        rows = [
+            [
+                m["name"],
+                *(significant(m["payback"][cost]) for cost in ("labelling", "training")),
+                count(m["payback"]["prices"]),
+            ]
+            for m in paying
+        ]
+        yield Table(
+            "When a network has paid for itself",
+            ["Model", "Labelling (s)", "Training (s)", "After this many prices"],
+            rows,
+        )
+        yield Note(
+            "Labels are costed at the first method's pace on the surface, "
+            "and training at its processor time over this machine's threads."
+        )
     if started := [method for method in methods if "first_call" in method]:
         rows = [
             [m["name"], m["engine"], significant(m["first_call"]), significant(m.get("first_ever"))] for m in started

@@ -14,6 +14,7 @@ _RELATIONS = {
     "calendar": "Rising with expiry",
     "parity": "Put-call parity",
     "collateral": "FC >= ZC",
+    "threshold": "Falling with the threshold",
 }
 _GREEKS = {
     "delta": "Delta",

@@ -1,33 +1,32 @@
 """The paper's raw inputs: S/K, expiry, repo, the discount rate and vol, with one network for each CSA."""
 
 import functools
-from typing import Any
 
 import numpy as np
 
-from models.features.base import OUTSIDE, Features
-from models.sampling import TABLE_1
-from pricing import ClosedForm, European, Market, Pricer
+from models.features.base import OUTSIDE, FeatureMap, Features
+from models.sampling import TABLE_1, Fields
+from pricing import ClosedForm
 from pricing.batch import Batch
 from pricing.kernels.rows import INPUTS
 
 
-class PaperMap:
+class PaperMap(FeatureMap):
     """The network learns V/K for calls without dividends, on the wedge of Table 1."""
 
+    inputs = 5
+    heads = ("zero", "full")
+    reference = ClosedForm()
+
     def __init__(self) -> None:
-        self.product = "european"
-        self.inputs = 5
-        self.heads: tuple[str, ...] = ("zero", "full")
         # Spot is no input: only its ratio to the strike is.
         ranges = {name: list(ends) for name, ends in TABLE_1.bounds.items() if name != "spot"}
-        self.domain: dict[str, Any] = {
+        self.domain = {
             "kind": ["call"],
             "csa": list(self.heads),
             "dividend": [0, 0],
             **ranges,
         }
-        self.reference: Pricer = ClosedForm()
 
     def features(self, batch: Batch) -> Features:
         batch.terms()  # checks every input
@@ -41,5 +40,5 @@ class PaperMap:
         matrix = np.stack([moneyness, rows["expiry"], rows["repo"], rate, rows["vol"]])
         return Features(matrix, np.zeros(batch.count), rows["strike"], np.where(inside, full, OUTSIDE))
 
-    def sample(self, head: str, count: int, seed: int) -> tuple[European, Market]:
-        return TABLE_1.draw(count, seed, csa=head)
+    def sample(self, head: str, count: int, seed: int) -> Fields:
+        return TABLE_1.uniform(count, seed) | {"kind": "call", "csa": head}

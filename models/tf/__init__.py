@@ -1,6 +1,7 @@
 """The only code that imports TensorFlow. It sees matrices, never trades."""
 
 import contextlib
+import functools
 import os
 import sys
 from collections.abc import Iterator
@@ -30,6 +31,7 @@ with _native_log_silenced():
 tf.get_logger().setLevel("ERROR")  # it takes one trace for each width to be a mistake
 
 
+@functools.cache
 def use_one_core() -> None:
     """For training workers: these networks gain nothing from a second thread, and one thread repeats exactly."""
     tf.config.set_visible_devices([], "GPU")

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from models.architecture import Architecture, Parameters
 from models.tf.network import build
-from models.tf.optimiser import Optimiser, State
+from models.tf.optimiser import Data, Optimiser, State
 
 SETTINGS = {"lr": 1e-3, "beta1": 0.9, "beta2": 0.999, "epsilon": 1e-7}
 
@@ -23,7 +23,10 @@ _ROWS_PER_CHECK = 512
 
 
 class Adam(Optimiser):
-    """Most first-layer ReLU units die in training. Leaving them out of the arithmetic changes no update."""
+    """Most first-layer ReLU units die in training. Leaving them out of the arithmetic changes no update.
+
+    It takes every weight in the data to be 1, as the paper does.
+    """
 
     batch_size: int
 
@@ -34,14 +37,12 @@ class Adam(Optimiser):
         zeros = np.zeros_like(parameters)
         return {"parameters": parameters, "means": zeros, "squares": zeros, "steps": np.array(0, np.int64)}
 
-    def run(
-        self, state: State, features: NDArray[Any], targets: NDArray[Any], rows: NDArray[np.int64], steps: int
-    ) -> tuple[State, float]:
+    def run(self, state: State, data: Data, rows: NDArray[np.int64], steps: int) -> tuple[State, float]:
         rows, stretch = rows[: steps * self.batch_size], _STEPS_PER_STRETCH * self.batch_size
         squared_error = 0.0
         for start in range(0, len(rows), stretch):
             chosen = rows[start : start + stretch]
-            state, error = self._run_stretch(state, features[chosen], targets[chosen])
+            state, error = self._run_stretch(state, data.features[chosen], data.targets[chosen])
             squared_error += error
         return state, squared_error / len(rows)
 

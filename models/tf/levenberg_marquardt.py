@@ -11,7 +11,7 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from models.architecture import Architecture, Parameters
-from models.tf.optimiser import Optimiser, State
+from models.tf.optimiser import Data, Optimiser, State
 
 STEPS_PER_EPOCH = 100
 _TRIES = 12
@@ -32,17 +32,16 @@ class LevenbergMarquardt(Optimiser):
     def start(self, parameters: Parameters) -> State:
         return {"parameters": parameters, "damping": np.array(1.0)}
 
-    def run(
-        self, state: State, features: NDArray[Any], targets: NDArray[Any], rows: NDArray[np.int64], steps: int
-    ) -> tuple[State, float]:
+    def run(self, state: State, data: Data, rows: NDArray[np.int64], steps: int) -> tuple[State, float]:
         # A bootstrap repeats a third of its rows; weighting them is the same fit for less work.
         distinct, repeats = np.unique(rows, return_counts=True)
-        data = [tf.constant(array) for array in (features[distinct], targets[distinct], np.sqrt(repeats))]
+        features, targets, weights = data.at(distinct)
+        constants = [tf.constant(array) for array in (features, targets, weights * np.sqrt(repeats))]
         parameters, damping = state["parameters"], state["damping"]
         for _ in range(steps):
-            parameters, damping = self._compiled_step(parameters, damping, *data)
+            parameters, damping = self._compiled_step(parameters, damping, *constants)
         reached = {"parameters": parameters.numpy(), "damping": damping.numpy()}  # type: ignore[attr-defined]
-        return reached, self.loss(reached["parameters"], features[rows], targets[rows])
+        return reached, self.loss(reached["parameters"], data.at(rows))
 
     def _assign(self, parameters: Any) -> None:
         for variable, piece in zip(self.variables, tf.split(parameters, self.architecture.sizes), strict=True):

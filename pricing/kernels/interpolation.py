@@ -19,13 +19,17 @@ def _segment(knots: Floats, low: int, high: int, x: float) -> int:
     return low
 
 
+@inline
+def zero_rate(starts: Floats, rates: Floats, forwards: Floats, time: float) -> float:
+    """From each segment's start, the zero rate there, and its constant forward rate."""
+    i = _segment(starts, 0, len(starts), time)
+    return forwards[i] + (rates[i] - forwards[i]) * starts[i] / time if i else forwards[0]
+
+
 @threaded(grain=8, worth_threads=4_000)
 def zero_rates(first: int, last: int, curve: tuple[Floats, ...], at: tuple[Floats], out: Floats) -> bool:
-    """`curve` has each segment's start, the zero rate there, and its constant forward rate."""
-    (starts, rates, forwards), (times,) = curve, at
     for row in range(first, last):
-        i = _segment(starts, 0, len(starts), times[row])
-        out[0, row] = forwards[i] + (rates[i] - forwards[i]) * starts[i] / times[row] if i else forwards[0]
+        out[0, row] = zero_rate(curve[0], curve[1], curve[2], at[0][row])
     return True
 
 

@@ -14,11 +14,11 @@ from pricing.kernels.threads import Threaded, threaded
 # Draws in one unit of work. It is fixed, so that sums never depend on how units are shared out.
 UNIT = 32 * DRAWS
 
-# The batch's first unit and first row, the draws for each row, the seed, and whether draws are paired.
-Settings: TypeAlias = tuple[int, int, int, np.uint64, bool]
-# Each row's terms, one line for each term; and draws for all rows to share, one line for each time step.
-Operands: TypeAlias = tuple[Floats, Floats]
-# The seed, the row's position, the block's first draw, its size, and the shared draws if there are any.
+# The batch's first unit, the draws for each row, the seed, and whether draws are paired.
+Settings: TypeAlias = tuple[int, int, np.uint64, bool]
+# Each row's terms, one line for each term; each row's stream; and any shared draws, one line for each time step.
+Operands: TypeAlias = tuple[Floats, Any, Floats]
+# The seed, the row's stream, the block's first draw, its size, and the shared draws if there are any.
 Source: TypeAlias = tuple[np.uint64, int, int, int, Floats]
 # sample(terms, source, antithetic, sums), where `terms` are one row's.
 Sampler: TypeAlias = Callable[[Floats, Source, bool, Block], None]
@@ -74,7 +74,7 @@ def simulation(outputs: int) -> Callable[[Sampler], Threaded]:
 
         def unit_sums(first: int, last: int, settings: Settings, operands: Operands, out: Floats) -> bool:
             sums = on_stack(layout)
-            (first_unit, first_row, draws, seed, antithetic), (terms, shared) = settings, operands
+            (first_unit, draws, seed, antithetic), (terms, streams, shared) = settings, operands
             units_per_row = (draws + UNIT - 1) // UNIT
             for slot in range(first, last):
                 row, part = divmod(first_unit + slot, units_per_row)
@@ -83,15 +83,16 @@ def simulation(outputs: int) -> Callable[[Sampler], Threaded]:
                 for line in range(len(out)):
                     _clear(sums.all[line], used)
                 for start in range(begin, end, DRAWS):
-                    source = (seed, row, start, min(DRAWS, end - start), shared)
-                    sample(terms[:, row - first_row], source, antithetic, sums)
+                    source = (seed, streams[row], start, min(DRAWS, end - start), shared)
+                    sample(terms[:, row], source, antithetic, sums)
                 for line in range(len(out)):
                     out[line, slot] = _total(sums.all[line], used)
             return True
 
-        task: Any = unit_sums
-        task.__name__ = task.__qualname__ = f"{sampler.__name__}_sums"  # each is cached under its own name
-        return threaded(grain=1, worth_threads=2)(task)
+        # Each is cached, and pickled, under its sampler's name.
+        unit_sums.__module__, unit_sums.__name__ = sampler.__module__, sampler.__name__
+        unit_sums.__qualname__ = sampler.__qualname__
+        return threaded(grain=1, worth_threads=2)(unit_sums)
 
     return decorate
 

@@ -1,5 +1,6 @@
 """Spreads a kernel over Numba's threads, wherever that is safe."""
 
+import functools
 import os
 import threading
 from collections.abc import Callable
@@ -43,6 +44,7 @@ def threaded(*, grain: int, worth_threads: int, allocates: bool = False) -> Call
 
         parallel = parallel_driver(spread, task)
 
+        @functools.wraps(task)  # so that it pickles by name, for a worker
         def run(scalars: Any, arrays: Any, out: Any) -> bool:
             if out.shape[1] < worth_threads or not _launch.acquire(blocking=False):
                 return serial(0, out.shape[1], scalars, arrays, out)

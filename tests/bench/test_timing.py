@@ -2,7 +2,7 @@ import pytest
 
 from bench.experiments.first_call import first_call_seconds
 from bench.stopwatch import measure, summary
-from tests.references import run_python
+from tests.references import inputs, run_python
 
 
 def test_calls_take_turns_and_slow_ones_get_fewer():
@@ -39,9 +39,9 @@ def test_every_method_is_timed_with_its_error(bench):
 def test_a_first_call_runs_beside_a_users_models_py(tmp_path, monkeypatch):
     (tmp_path / "models.py").write_text("raise SystemExit('hidden')")
     monkeypatch.chdir(tmp_path)
-    assert first_call_seconds("numba", "ann", compiled=True) > 0
+    assert first_call_seconds("ann", "numba", inputs(), compiled=True) > 0
     with pytest.raises(ChildProcessError, match="neither a folder"):
-        first_call_seconds("numba", "nothing", compiled=True)
+        first_call_seconds("nothing", "numba", inputs(), compiled=True)
 
 
 def test_help_imports_nothing_heavy():

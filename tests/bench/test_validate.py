@@ -135,7 +135,7 @@ def test_the_documented_keras_wrapper(bench):
     bench("export paper-ann --head full --out network.keras")
     Path("near.toml").write_text("strike_over_spot = [0.9, 1.1]\nvol = ['10%', 0.4]\ncsas = ['full']")
     run = bench("validate --model keras_pricer.py:KerasPricer --domain near.toml --points 1024")
-    record = run.report("validate-keras_pricer-KerasPricer")
+    record = run.report("validate-keras_pricer-keraspricer")
     assert (run.code, "fault" in record) == (1, False)
     assert 1e-4 < record["sizes"]["strike"]["rmse"] < 3e-3
     assert record["greeks"]["errors"]["gamma"]["relative"] > 0.3

@@ -20,7 +20,7 @@ PAPER = RECIPES["paper"]
 
 def test_adam_takes_the_steps_that_keras_fit_takes():
     architecture = dataclasses.replace(PAPER.architecture, hidden=(256, 16), dtype="float64")
-    features, targets = dataset("paper", "zero", 1000, 0, "float64")
+    features, targets, _ = data = dataset(dataclasses.replace(PAPER, architecture=architecture, samples=1000), "zero")
     network = build(architecture, seed=3)
     keras.config.set_floatx("float64")
     try:
@@ -31,7 +31,7 @@ def test_adam_takes_the_steps_that_keras_fit_takes():
     adam = Adam(architecture, 64)
     start = adam.start(initial_parameters(architecture, 3))
     assert len(adam._moving_units(start, features)) < 256
-    state, loss = adam.run(start, features, targets, np.arange(1000), 16)
+    state, loss = adam.run(start, data, np.arange(1000), 16)
     np.testing.assert_allclose(state["parameters"], architecture.join(network.get_weights()), atol=1e-6)
     assert loss == pytest.approx(history["loss"][0], rel=1e-5)
 

@@ -1,0 +1,100 @@
+"""Long European options under a CSA with a threshold."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from models.features.base import OUTSIDE, FeatureMap, Features
+from models.sampling import TABLE_1, Fields, Ranges, edge_dense_points
+from pricing import Csa, European, Market, Pde, Unsupported
+from pricing.batch import Batch, require
+from pricing.fields import Field
+from pricing.kernels.rows import INPUTS
+from pricing.schedules import checked_for_paths, is_sloped
+
+RANGES = Ranges({**TABLE_1.bounds, "threshold_over_strike": (0.0, 1.0)})
+
+_TESTED = [name for name in RANGES.bounds if name != "spot"]  # only ratios to spot matter
+_SMALLEST = 1e-9  # of the strike: for less value than this, the funding cost is taken to be nil
+
+
+def under_threshold(*, threshold: Field, csa: object = None, **terms: Any) -> European:
+    """From plain fields, where the threshold stands for the CSA."""
+    return European(csa=Csa(threshold=threshold), **terms)
+
+
+@functools.cache
+def _european() -> Any:
+    """The shipped ANN, which must therefore never be retrained under the same name."""
+    import models
+
+    return models.load("ann")
+
+
+class ThresholdMap(FeatureMap):
+    """A European network gives the fully collateralised value V, and this one learns the funding cost.
+
+    That cost is near H V / (H + V) x (1 - exp(-spread x expiry)), and never more than with no collateral at all.
+    """
+
+    inputs = 6
+    heads = ("call", "put")
+    product = "threshold"
+    make = under_threshold
+    has_slow_labels = True
+    reference = Pde()
+
+    def __init__(self) -> None:
+        self.domain = {"dividend": [0, 0], **{name: list(RANGES.bounds[name]) for name in _TESTED}}
+
+    def batch(self, trade: Any, market: Market) -> Batch:
+        require("This network", trade, market, European, nonlinear=True)
+        if type(trade.csa) is not Csa:
+            raise Unsupported(
+                "this network prices CSAs with a threshold; for others use the closed form or the ensemble"
+            )
+        return checked_for_paths("This network", Batch(trade, market))
+
+    def features(self, batch: Batch) -> Features:
+        rows = dict(zip(INPUTS, batch.all_columns(), strict=True)) | {"threshold": batch.extra("threshold")}
+        inside = (rows["dividend"] == 0) & (not is_sloped(batch, "collateral", "funding"))
+        for name in _TESTED:
+            inside &= RANGES.within(name, rows)
+        trade = batch.trade
+        full = European(strike=trade.columns[0], expiry=trade.columns[1], kind=trade.kind, csa="full")
+        full_market = Market(**dict(zip(Market.FIELDS, batch.columns[4:], strict=True)))
+        value = np.broadcast_to(_european().price(full, full_market).price, batch.shape).reshape(-1)
+        with np.errstate(all="ignore"):  # on rows outside the domain, whose features are not used
+            accrued, total_vol = rows["collateral"] * rows["expiry"], rows["vol"] * np.sqrt(rows["expiry"])
+            unfunded = np.expm1(accrued - rows["funding"] * rows["expiry"])
+            held = np.maximum(value, _SMALLEST * rows["strike"])
+            covered = rows["threshold"] / (rows["threshold"] + held)
+            # 0 where the payoff is certain, and 1 where it is a long shot.
+            doubt = 1 / (1 + np.cbrt(held / (total_vol * rows["strike"])))
+            spread = rows["funding"] / rows["collateral"] - 1.5
+            # When the value would grow through the threshold: the cost bends as that passes today, or expiry.
+            growth = rows["funding"] * rows["expiry"]
+            crossing = np.log(np.maximum(rows["threshold"] / held, 1e-9)) - growth / 3
+            crossing /= growth / 2 + total_vol * rows["strike"] / (held + total_vol * rows["strike"])
+            unit = np.array(
+                [
+                    (1 + crossing / np.sqrt(4 + crossing**2)) / 2,
+                    covered,
+                    doubt,
+                    np.sqrt(total_vol / 1.5),
+                    np.sqrt(accrued),
+                    spread * 1.2,
+                ]
+            )
+            scale, ceiling = covered * value * unfunded, 1 / np.maximum(covered, 1e-300)
+        return Features(2 * unit - 1, value, scale, np.where(inside, rows["sign"] < 0, OUTSIDE), ceiling)
+
+    def sample(self, head: str, count: int, seed: int) -> Fields:
+        """Trades with a funding cost to learn from. Thresholds are denser near 0, where a cheap option feels them."""
+        unit = edge_dense_points(len(RANGES.bounds), 4 * count + 16, seed)
+        unit[-1] = np.maximum(unit[-1] ** 1.5, 1e-6)
+        fields: Fields = RANGES.fields(unit) | {"kind": head}
+        cost = -self.features(Batch(*self.build(fields))).scale / fields["strike"]
+        chosen = np.flatnonzero(cost > 1e-6)[:count]
+        return {name: value[chosen] if np.ndim(value) else value for name, value in fields.items()}

@@ -1,0 +1,55 @@
+"""Barrier payoffs on simulated paths, as discounted shares of spot."""
+
+from pricing.kernels.compiler import stage
+from pricing.kernels.elementary import at_least
+from pricing.kernels.intrinsics import fma, on_stack
+from pricing.kernels.philox import DRAWS, NORMALS
+from pricing.kernels.rows import Block, Floats, lanes
+from pricing.kernels.simulation import Source, draw, simulation
+from pricing.kernels.walks import OUTCOMES, add_outcomes, path_exp
+
+_PATHS = lanes("log_price", "alive", "rebates", length=DRAWS)
+# Strike over spot, sign, ln(barrier / spot), 1 for down or -1 for up, 1 if it knocks in, 1 if it is continuous, the
+# discount, and the rebate's value at expiry. Then come each step's drift, deviation, and rebate for a hit in it.
+_HEADER = 8
+
+
+@stage
+def _walk(terms: Floats, source: Source, mirror: float, out: Block) -> None:
+    normals, paths = on_stack(NORMALS), on_stack(_PATHS)
+    steps, count = (len(terms) - _HEADER) // 3, source[3]
+    level, side, continuous = terms[2], terms[3], terms[5] > 0.0
+    for i in range(count):
+        paths.log_price[i], paths.alive[i], paths.rebates[i] = 0.0, 1.0, 0.0
+    for step in range(steps):
+        drift, deviation, rebate = (
+            terms[_HEADER + step],
+            terms[_HEADER + steps + step],
+            terms[_HEADER + 2 * steps + step],
+        )
+        rate = -2.0 / at_least(deviation * deviation, 1e-200)
+        for i in range(draw(source, step, normals)):
+            before = side * (paths.log_price[i] - level)
+            paths.log_price[i] = fma(mirror * deviation, normals.z[i], paths.log_price[i] + drift)
+            after = side * (paths.log_price[i] - level)
+            # Between two dates, a Brownian bridge touches the barrier with a known chance.
+            touched = path_exp(rate * at_least(before, 0.0) * at_least(after, 0.0)) if continuous else 0.0
+            hit = paths.alive[i] * (touched if after > 0.0 else 1.0)
+            paths.alive[i] -= hit
+            paths.rebates[i] = fma(hit, rebate, paths.rebates[i])
+    strike, sign, knocks_in, discount, unhit_rebate = terms[0], terms[1], terms[4] > 0.0, terms[6], terms[7]
+    for i in range(count):
+        vanilla = out.control[i] = discount * at_least(sign * (path_exp(paths.log_price[i]) - strike), 0.0)
+        alive = paths.alive[i]
+        out.payoff[i] = (
+            fma(alive, unhit_rebate - vanilla, vanilla) if knocks_in else fma(alive, vanilla, paths.rebates[i])
+        )
+
+
+@simulation(outputs=3)
+def barrier_payoffs(terms: Floats, source: Source, antithetic: bool, sums: Block) -> None:
+    first, second = on_stack(OUTCOMES), on_stack(OUTCOMES)
+    _walk(terms, source, 1.0, first)
+    if antithetic:
+        _walk(terms, source, -1.0, second)
+    add_outcomes(source[3], first, second if antithetic else first, sums)
