@@ -73,10 +73,11 @@ class ThresholdMap(FeatureMap):
             # 0 where the payoff is certain, and 1 where it is a long shot.
             doubt = 1 / (1 + np.cbrt(held / (total_vol * rows["strike"])))
             spread = rows["funding"] / rows["collateral"] - 1.5
-            # When the value would grow through the threshold: the cost bends as that passes today, or expiry.
-            growth = rows["funding"] * rows["expiry"]
-            crossing = np.log(np.maximum(rows["threshold"] / held, 1e-9)) - growth / 3
-            crossing /= growth / 2 + total_vol * rows["strike"] / (held + total_vol * rows["strike"])
+            # With no vol, the share of its life that the value spends above the threshold; the cost bends at 0 and 1.
+            payoff = held * np.exp(accrued) / np.maximum(rows["threshold"], _SMALLEST * held)
+            above = np.log1p((payoff - 1) * rows["collateral"] / rows["funding"]) / accrued
+            blur = total_vol * rows["strike"] / (held + total_vol * rows["strike"]) / (rows["funding"] * rows["expiry"])
+            crossing = (above - 0.5) / (0.5 + blur)
             unit = np.array(
                 [
                     (1 + crossing / np.sqrt(4 + crossing**2)) / 2,
@@ -91,10 +92,11 @@ class ThresholdMap(FeatureMap):
         return Features(2 * unit - 1, value, scale, np.where(inside, rows["sign"] < 0, OUTSIDE), ceiling)
 
     def sample(self, head: str, count: int, seed: int) -> Fields:
-        """Trades with a funding cost to learn from. Thresholds are denser near 0, where a cheap option feels them."""
-        unit = edge_dense_points(len(RANGES.bounds), 4 * count + 16, seed)
-        unit[-1] = np.maximum(unit[-1] ** 1.5, 1e-6)
+        """Trades are denser where the funding cost is large, where a low vol sharpens it, and at low thresholds."""
+        unit = edge_dense_points(len(RANGES.bounds), 16 * count + 64, seed)
+        unit[-2:] = np.maximum(unit[-2:] ** 1.25, 1e-6)
         fields: Fields = RANGES.fields(unit) | {"kind": head}
         cost = -self.features(Batch(*self.build(fields))).scale / fields["strike"]
-        chosen = np.flatnonzero(cost > 1e-6)[:count]
+        chance = np.sqrt(cost) * (cost > 1e-7)
+        chosen = np.random.default_rng(seed).choice(len(cost), count, replace=False, p=chance / chance.sum())
         return {name: value[chosen] if np.ndim(value) else value for name, value in fields.items()}

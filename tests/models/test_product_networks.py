@@ -1,0 +1,67 @@
+import dataclasses
+
+import numpy as np
+import pytest
+
+import models
+from bench.products import PRODUCTS
+from models.sampling import trade_and_market
+from pricing import Asian, ClosedForm, Csa, Curve, Status
+from tests.references import inputs
+
+INSIDE = {"repo": 0.1, "collateral": 0.07, "funding": 0.13, "dividend": 0}
+SLOPED = Curve(times=[0.25, 0.5], rates=[0.09, 0.13])
+
+
+def fresh(name, count, **changes):
+    product = PRODUCTS[name]
+    fields = product.ranges.uniform(count, 123) | {"kind": np.resize(["call", "put"], count), "csa": "full"}
+    return trade_and_market(fields | changes, product.make)
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "changes", "rmse"),
+    [("threshold", 2_000, {}, 2e-5), ("asian", 120, {"fixings": np.resize([2, 3, 7, 12, 45], 120)}, 1e-5)],
+)
+def test_fresh_trades(name, count, changes, rmse):
+    trade, market = fresh(name, count, **changes)
+    found, reference = models.load(name).price(trade, market), PRODUCTS[name].reference.price(trade, market)
+    assert not found.status.any()
+    assert np.sqrt(np.mean(((found.price - reference.price) / trade.strike) ** 2)) < rmse
+
+
+@pytest.mark.parametrize("name", ["asian", "threshold"])
+def test_every_corner_is_in_the_domain(name):
+    product = PRODUCTS[name]
+    fields = product.ranges.fields(np.indices([2] * 8).reshape(8, -1)) | {"kind": [["call"], ["put"]], "csa": "zero"}
+    found = models.load(name).price(*trade_and_market(fields, product.make))
+    assert (found.status.any(), np.all(found.price >= 0)) == (False, True)
+
+
+def test_a_threshold_price_lies_between_no_collateral_and_full():
+    trade, market = fresh("threshold", 20_000)
+    price = models.load("threshold").price(trade, market).price
+    zero, full = (ClosedForm().price(dataclasses.replace(trade, csa=csa), market).price for csa in ("zero", "full"))
+    assert np.all((zero - 1e-8 * trade.strike <= price) & (price <= full + 1e-8 * trade.strike))
+
+
+@pytest.mark.parametrize(
+    ("name", "terms"),
+    [
+        ("asian", {"product": Asian, "fixings": 1}),
+        ("asian", {"product": Asian, "vol": 2.5}),
+        ("asian", {"product": Asian, "fixing_times": [0.1, 0.5]}),
+        ("asian", {"product": Asian, "repo": SLOPED}),
+        ("threshold", {"csa": Csa(threshold=np.inf)}),
+        ("threshold", {"csa": Csa(threshold=2), "funding": 0.3}),
+        ("threshold", {"csa": Csa(threshold=2), "funding": SLOPED}),
+    ],
+)
+def test_outside_the_domain_the_reference_prices(name, terms):
+    trade, market = inputs(**INSIDE | terms)
+    found = models.load(name).price(trade, market)
+    assert (found.status, found.price) == (Status.FALLBACK, PRODUCTS[name].reference.price(trade, market).price)
+
+
+def test_the_ann_that_threshold_models_build_on_never_changes():
+    assert models.load("ann").model.hash.startswith("e6c80b91dd5ca0b4")
