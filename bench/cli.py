@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import typer
 
-from bench.commands import accuracy, export, price, regress, search, surface, timing, train, validate
+from bench.commands import accuracy, export, price, regress, reproduce, search, surface, timing, train, validate
 from bench.commands.options import with_option_groups
+from bench.interrupts import exit_soon_after_ctrl_c
 from bench.verdict import BAD_INPUT
 
 app = typer.Typer(
@@ -28,11 +29,17 @@ for command in (
     train.train,
     search.search,
     export.export,
+    reproduce.reproduce,
 ):
     app.command()(with_option_groups(command))
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
+def main() -> None:
+    exit_soon_after_ctrl_c()
+    run(sys.argv[1:])
+
+
+def run(arguments: Sequence[str]) -> None:
     try:
         app(arguments, prog_name="bench")
     except (ValueError, OSError, MemoryError) as error:

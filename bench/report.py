@@ -47,11 +47,11 @@ def publish(
     """Each of `files` is written as NAME-FILE, and the view finds the name of the report under "report"."""
     stored = plain({"format": FORMAT, "version": VERSION, "report": name, **record, "environment": environment()})
     document = list(view(stored))
-    terminal.show(document)
     contents = {folder / f"{name}-{file}": data for file, data in (files or {}).items()}
     contents[folder / f"{name}.json"] = (json.dumps(stored, indent=1, allow_nan=False) + "\n").encode()
     contents[folder / f"{name}.md"] = as_markdown([*document, *_provenance(stored["environment"])]).encode()
     write_files({**(also or {}), **contents})
+    terminal.show(document)
     terminal.say(f"\nWrote {folder / name}.md and .json" + (f", with {len(files)} more beside them" if files else ""))
 
 

@@ -2,7 +2,7 @@
 
 import functools
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -18,12 +18,12 @@ from pricing import Runner
 
 def complete(
     jobs: Iterable[Job], folder: Path, observer: Observer, cluster: Workers | None = None
-) -> dict[Job, Member]:
-    finished, epochs_left = {}, {}
+) -> Iterator[tuple[Job, Member]]:
+    epochs_left = {}
     for job in jobs:
         checkpoint = read_checkpoint(folder, job)
         if checkpoint and job.is_done(checkpoint):
-            finished[job] = job.member(checkpoint)
+            yield job, job.member(checkpoint)
         else:
             epochs_left[job] = job.recipe.epochs - epochs_done(checkpoint)
     if epochs_left:
@@ -33,8 +33,7 @@ def complete(
         for job, checkpoint in run_jobs(epochs_left, resume, labels, observer, cluster):
             write_files({folder / f"{job.name}.npz": npz_bytes(checkpoint)})
             if job.is_done(checkpoint):
-                finished[job] = job.member(checkpoint)
-    return finished
+                yield job, job.member(checkpoint)
 
 
 def _labels(job: Job, folder: Path, observer: Observer, cluster: Workers | None) -> bytes:

@@ -63,6 +63,10 @@ class Job:
         return Member(best, self.seed, training_loss.tolist(), validation_loss.tolist(), round(float(seconds), 1))
 
 
+def jobs_of(recipe: Recipe) -> list[Job]:
+    return [Job(recipe, head, index) for index in range(recipe.members) for head in FEATURE_MAPS[recipe.features].heads]
+
+
 def epochs_done(checkpoint: Checkpoint | None) -> int:
     return 0 if checkpoint is None else len(checkpoint["validation_loss"])
 

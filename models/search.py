@@ -60,7 +60,8 @@ def cross_validate(
         }
         for recipe in recipes
     }
-    done = complete([job for heads in plan.values() for jobs in heads.values() for job in jobs], checkpoints, observer)
+    every = [job for heads in plan.values() for jobs in heads.values() for job in jobs]
+    done = dict(complete(every, checkpoints, observer))
     return {
         recipe: {head: [done[job] for job in jobs] for head, jobs in heads.items()} for recipe, heads in plan.items()
     }

@@ -1,8 +1,10 @@
 """Trains a recipe into a model folder, or resumes there."""
 
+import contextlib
 import dataclasses
 import json
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 import filelock
@@ -10,7 +12,7 @@ import filelock
 from models import store
 from models.atomic import write_files
 from models.checkpoints import complete
-from models.epoch import Job
+from models.epoch import Job, jobs_of
 from models.features import FEATURE_MAPS
 from models.model import Member, Model
 from models.recipes import Recipe
@@ -25,44 +27,70 @@ _LOCK = ".training.lock"
 
 def train(recipe: Recipe, folder: Path, observer: Observer, cluster: Workers | None = None) -> Model:
     """Whenever it is stopped, the same call resumes and ends with the same weights."""
+    with _holding(folder):
+        earlier = _planned(recipe, folder)
+        if earlier and earlier.recipe == recipe:
+            return earlier
+        jobs = jobs_of(recipe)
+        finished = dict(_members(jobs, earlier, folder, observer, cluster))
+        model = Model(recipe, {head: [finished[job] for job in jobs if job.head == head] for head in _heads(recipe)})
+        was_single = earlier is not None and earlier.recipe.members == 1
+        if earlier and was_single:
+            store.save(earlier, folder / SINGLE)
+        store.save(model, folder)
+        for job in jobs_of(earlier.recipe) if earlier and was_single else ():
+            (folder / f"{job.name}.npz").unlink()
+        shutil.rmtree(folder / CHECKPOINTS)
+    return model
+
+
+def train_members(
+    jobs: list[Job], folder: Path, observer: Observer, cluster: Workers | None
+) -> Iterator[tuple[Job, Member]]:
+    """Some of a recipe's members, each as soon as it is there. `train` later finds them in the folder."""
+    with _holding(folder):
+        yield from _members(jobs, _planned(jobs[0].recipe, folder), folder, observer, cluster)
+
+
+def finished_model(folder: Path) -> Model | None:
+    return store.read(folder).model if (folder / store.MANIFEST).exists() else None
+
+
+def _heads(recipe: Recipe) -> tuple[str, ...]:
+    return FEATURE_MAPS[recipe.features].heads
+
+
+@contextlib.contextmanager
+def _holding(folder: Path) -> Iterator[None]:
     _refuse_foreign_folder(folder)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with filelock.FileLock(folder / _LOCK, blocking=False):
-            model = _train(recipe, folder, observer, cluster)
+            yield
     except filelock.Timeout:
         raise ModelError(f"another process is training in {folder}") from None
     (folder / _LOCK).unlink(missing_ok=True)
-    return model
 
 
-def _train(recipe: Recipe, folder: Path, observer: Observer, cluster: Workers | None) -> Model:
-    earlier = store.read(folder).model if (folder / store.MANIFEST).exists() else None
-    plan = folder / CHECKPOINTS / _PLAN
+def _planned(recipe: Recipe, folder: Path) -> Model | None:
+    """Records what the folder is for, unless it is for something else. Returns any model that it holds."""
+    earlier, plan = finished_model(folder), folder / CHECKPOINTS / _PLAN
     if earlier:
         _refuse_different(recipe, earlier.recipe, folder)
-        if earlier.recipe == recipe:
-            return earlier
-    if plan.exists():
-        _refuse_different(recipe, _read_plan(plan), folder)
-    write_files({plan: json.dumps(dataclasses.asdict(recipe)).encode()})
+    if not earlier or earlier.recipe != recipe:
+        if plan.exists():
+            _refuse_different(recipe, _read_plan(plan), folder)
+        write_files({plan: json.dumps(dataclasses.asdict(recipe)).encode()})
+    return earlier
 
-    heads = FEATURE_MAPS[recipe.features].heads
-    jobs = [Job(recipe, head, index) for index in range(recipe.members) for head in heads]
-    finished: dict[Job, Member] = {}
-    if earlier and earlier.recipe.members > 1:
-        finished = {Job(recipe, h, i): member for h in heads for i, member in enumerate(earlier.heads[h])}
-    finished |= complete([job for job in jobs if job not in finished], folder / CHECKPOINTS, observer, cluster)
 
-    model = Model(recipe, {head: [finished[job] for job in jobs if job.head == head] for head in heads})
-    if earlier and earlier.recipe.members == 1:
-        store.save(earlier, folder / SINGLE)
-    store.save(model, folder)
-    if earlier and earlier.recipe.members == 1:
-        for head in heads:
-            (folder / f"{earlier.recipe.member_name(head, 0)}.npz").unlink()
-    shutil.rmtree(folder / CHECKPOINTS)
-    return model
+def _members(
+    jobs: list[Job], earlier: Model | None, folder: Path, observer: Observer, cluster: Workers | None
+) -> Iterator[tuple[Job, Member]]:
+    heads = earlier.heads if earlier and earlier.recipe.members > 1 else {}
+    kept = {job: heads[job.head][job.index] for job in jobs if job.index < len(heads.get(job.head, ()))}
+    yield from kept.items()
+    yield from complete([job for job in jobs if job not in kept], folder / CHECKPOINTS, observer, cluster)
 
 
 def _read_plan(path: Path) -> Recipe:

@@ -24,14 +24,14 @@ class Run:
 @pytest.fixture
 def bench(tmp_path, monkeypatch, capsys):
     """Runs the command in an empty folder, on a terminal of 80 columns."""
-    from bench.cli import main
+    from bench import cli
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "80")
 
     def run(command, *more):
         with pytest.raises(SystemExit) as stopped:
-            main([*command.split(), *map(str, more)])
+            cli.run([*command.split(), *map(str, more)])
         return Run(stopped.value.code, *capsys.readouterr())
 
     return run

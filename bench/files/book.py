@@ -203,7 +203,7 @@ class Book:
             gaps = np.isnan(self.parsed[self.table.positions(field, NAMES)[0]]) & needed
             unread = column.where(gaps)
             unread.reject(blank(unread) | (unread.text.str.lower() == "threshold"), "gives no value")
-        elif column is None and field not in (*self.options, *self._missing) and np.any(needed):
+        elif column is None and field not in self.options and np.any(needed):
             self._missing.append(field)
 
     def reject(self, field: str, bad: Any, reason: str) -> None:

@@ -45,7 +45,7 @@ def read_positions(book: Book, quotes: Path | None, implied: bool) -> Positions:
     fields = {
         field: book.take(field) for field in ("strike", "expiry", "kind", "spot", "repo", "collateral", "funding")
     }
-    fields["csa"] = book.take("csa", default=np.nan if has["threshold"].any() else None, empty=np.nan)
+    fields["csa"] = book.take("csa", default=np.nan, empty=np.nan)
     fields["dividend"] = book.take("dividend", default=0.0)
     book.origins.setdefault("dividend", "none given, so 0")
     if quotes and book.has("vol"):

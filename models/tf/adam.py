@@ -19,7 +19,7 @@ _SLOTS = ("parameters", "means", "squares")
 _STEPS_PER_STRETCH = 2_000
 _WIDTH_STEP = 32  # each width is traced once, so there are few of them
 _SPENT_MOMENTUM = 1e-30  # too small to move any weight by one bit
-_ROWS_PER_CHECK = 512
+_ROWS_PER_CHECK = 96  # few enough that BLAS keeps to one thread
 
 
 class Adam(Optimiser):

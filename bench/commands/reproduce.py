@@ -1,0 +1,52 @@
+import dataclasses
+from pathlib import Path
+from typing import Annotated
+
+from bench.commands import options
+from bench.commands.options import option
+
+
+def reproduce(
+    weights: Annotated[Path, option("The folder of `bench train --recipe paper`.", "DIR")] = Path("runs/paper"),
+    members: Annotated[int, option("In each ensemble.", "N", min=2)] = 25,
+    samples: Annotated[int, option("Trades to train and validate on.", "N")] = 1_500_000,
+    epochs: Annotated[int, option("Passes over the samples.", "N")] = 20,
+    paths: options.Paths = 500_000,
+    scheduler: options.Scheduler = None,
+    out: options.Out = options.REPORTS,
+) -> None:
+    """Write the report that sets the paper's results beside ours.
+
+    It reads each member's predictions from DIR/paper-members, takes those that are missing from the weights, and
+    trains whichever members are left, which can take hours. It resumes if stopped.
+    """
+    from bench import cluster, report, terminal
+    from bench.experiments.reproduction import Recorded, run_reproduction
+    from bench.files import predictions
+    from bench.plots.accuracy import draw
+    from bench.views.reproduction import document
+    from models import training
+    from models.atomic import write_files
+    from models.epoch import jobs_of
+    from models.recipes import RECIPES
+
+    recipe = dataclasses.replace(RECIPES["paper"], members=members, samples=samples, epochs=epochs)
+    report.prepare(out)
+    files = {job: out / "paper-members" / f"{job.name}.npz" for job in jobs_of(recipe)}
+    found = {job: predictions.read(path, job) for job, path in files.items() if path.exists()}
+    if missing := [job for job in files if job not in found]:
+        with cluster.connect(scheduler) as workers, terminal.training_progress() as observer:
+            for job, member in training.train_members(missing, weights, observer, workers):
+                write_files({files[job]: predictions.as_bytes(job, member, report.environment())})
+                found[job] = predictions.read(files[job], job)
+    recorded = Recorded({head: [found[job] for job in files if job.head == head] for head in predictions.CASES})
+    model = training.finished_model(weights)
+    with terminal.progress() as progress:
+        record, maps = run_reproduction(
+            recipe, recorded, model if model and model.recipe == recipe else None, paths, progress
+        )
+        figures = draw(record, maps)
+    shown = ("errors", "bands", "trades", "bagging")
+    report.publish(
+        out, "paper", record, document, {name: png for name, png in figures.items() if name.startswith(shown)}
+    )

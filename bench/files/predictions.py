@@ -1,0 +1,60 @@
+"""A trained member's prices on the paper's test points: 40 KB that stand for a megabyte of weights."""
+
+import dataclasses
+import hashlib
+import json
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from bench.experiments.records import Record
+from bench.experiments.scenario import Scenario
+from models import Model, Network
+from models.epoch import Job
+from models.model import Member
+from models.recipes import Recipe
+from models.store import npz_bytes
+from pricing.kernels.rows import Floats
+
+VERSION = 1
+CASES = {"zero": "ZC", "full": "FC"}
+
+
+@dataclass(frozen=True)
+class Predictions:
+    over_strike: Floats
+    about: Record
+
+
+def as_bytes(job: Job, member: Member, machine: Record) -> bytes:
+    trade, market = Scenario.of_paper().case(CASES[job.head])
+    alone = Model(dataclasses.replace(job.recipe, members=1), {head: [member] for head in CASES})
+    about = {
+        "version": VERSION,
+        "name": job.name,
+        "recipe": dataclasses.asdict(job.recipe),
+        "seed": member.seed,
+        "seconds": member.seconds,
+        "validation_loss": min(member.validation_loss),
+        "sha256": hashlib.sha256(member.parameters.tobytes()).hexdigest(),
+        "machine": machine,
+    }
+    over_strike = Network(alone).price(trade, market).price / trade.strike
+    return npz_bytes(
+        {"over_strike": over_strike.astype(np.float32), "about": np.frombuffer(json.dumps(about).encode(), np.uint8)}
+    )
+
+
+def read(path: Path, job: Job) -> Predictions:
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+            found = Predictions(stored["over_strike"].astype(float), json.loads(stored["about"].tobytes()))
+        if found.about["version"] > VERSION:
+            raise ValueError("a newer release wrote it")
+        if dataclasses.replace(Recipe.from_json(found.about["recipe"]), members=job.recipe.members) != job.recipe:
+            raise ValueError("it comes from a run of another size")
+    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        raise ValueError(f"{path} cannot be used: {error}") from None
+    return found
