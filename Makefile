@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: accuracy timing test lint coefficients
+.PHONY: accuracy timing test lint regress coefficients
 
 accuracy timing: .venv/installed
 	$(BIN)/bench $@
@@ -14,6 +14,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# A copy of the project without its history has no baseline commit; the one that named it then serves.
+regress: .venv/installed-dev
+	$(BIN)/bench regress --base "$$(git rev-parse -q --verify "$$(cat .ci/baseline)^{commit}" || git log -1 --format=%H -- .ci/baseline)" $(REGRESS)
 
 coefficients: .venv/installed-dev
 	$(BIN)/python -m bench.fit_coefficients > .venv/coefficients.py

@@ -18,7 +18,8 @@ from pricing import *
 def work(_):
     trade = European(strike=np.linspace(60, 100, 20_000), expiry=1, kind="call", csa="zero")
     market = Market(spot=80, vol=0.2, repo=0.07, collateral=0.05, funding=0.09)
-    return b"".join(p.price(trade, market).price.tobytes() for p in (ClosedForm(), MonteCarlo(paths=64), models.load("ann")))
+    pricers = ClosedForm(), MonteCarlo(paths=64), models.load("ann")
+    return b"".join(pricer.price(trade, market).price.tobytes() for pricer in pricers)
 expected = work(0)
 """
 COMMAND = [sys.executable, "-P", "-m", "bench"]
@@ -30,7 +31,8 @@ def test_eight_threads_on_the_workqueue_layer():
 
 
 def test_a_forked_pool_after_the_parent_has_used_its_threads():
-    code = "import multiprocessing as m\nprint(set(m.get_context('fork').Pool(2).map_async(work, range(4)).get(60)) == {expected})"
+    code = "import multiprocessing\npool = multiprocessing.get_context('fork').Pool(2)\n"
+    code += "print(set(pool.map_async(work, range(4)).get(60)) == {expected})"
     assert run_python(WORK + code) == "True"
 
 

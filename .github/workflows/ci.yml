@@ -24,3 +24,6 @@ jobs:
           python-version: ${{ matrix.python }}
           cache: pip
       - run: .ci/run
+      - name: Show the speed report
+        if: ${{ !cancelled() && hashFiles('runs/regress/regress.md') != '' }}
+        run: cat runs/regress/regress.md >> "$GITHUB_STEP_SUMMARY"

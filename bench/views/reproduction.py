@@ -105,8 +105,8 @@ def _training(record: Record) -> Document:
     machines = dict.fromkeys(f"{m['machine']['processor']} with {m['machine']['vectors']}" for m in members)
     yield Heading("Training")
     yield (
-        f"{len(members)} networks took {duration(max(sum(m['seconds'] for m in members), 1))} of processor time, one core "
-        f"each, on {' and '.join(machines)}. All seeds follow from seed {about['seed']}, the default; no other was tried."
+        f"{len(members)} networks took {duration(max(sum(m['seconds'] for m in members), 1))} of processor time, "
+        f"one core each, on {' and '.join(machines)}. Every seed follows from seed {about['seed']}, the default."
     )
     rows = [
         [m["name"], m["sha256"][:16], str(m["seed"]), scientific(m["validation_loss"]), f"{m['seconds']:.0f}"]

@@ -1,5 +1,4 @@
 import dataclasses
-import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,8 +13,7 @@ from bench.validation.domain import Domain
 from bench.validation.sign_off import sign_off
 from models.sampling import TABLE_1
 from pricing import ClosedForm, Status
-
-EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
+from tests.test_docs import ROOT, write_files_of
 
 
 def exact(trade, market):
@@ -131,10 +129,9 @@ def test_the_ensemble_passes_and_its_worst_trades_are_a_book(bench):
 
 
 def test_the_documented_keras_wrapper(bench):
-    shutil.copy(EXAMPLES / "keras_pricer.py", "keras_pricer.py")
+    write_files_of(ROOT / "docs" / "validation.md")
     bench("export paper-ann --head full --out network.keras")
-    Path("near.toml").write_text("strike_over_spot = [0.9, 1.1]\nvol = ['10%', 0.4]\ncsas = ['full']")
-    run = bench("validate --model keras_pricer.py:KerasPricer --domain near.toml --points 1024")
+    run = bench("validate --model keras_pricer.py:KerasPricer --domain domain.toml --points 1024")
     record = run.report("validate-keras_pricer-keraspricer")
     assert (run.code, "fault" in record) == (1, False)
     assert 1e-4 < record["sizes"]["strike"]["rmse"] < 3e-3
