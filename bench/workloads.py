@@ -68,6 +68,7 @@ class Calls:
         return ClosedForm().price(self.trade(), self.market()).price
 
 
+@functools.lru_cache(maxsize=2)
 def table_1(rows: int) -> Calls:
     return Calls.of(*TABLE_1.draw(rows, seed=5))
 

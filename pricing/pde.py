@@ -29,17 +29,6 @@ _WORK_PER_BATCH = 4_000_000  # about a fifth of a second
 _NO_CURVE = np.zeros((3, 1))
 
 
-class NotNettable(ValueError):
-    """`rows` differ in `field` from the first row of their netting set."""
-
-    def __init__(self, field: str, rows: NDArray[np.int64]) -> None:
-        super().__init__(
-            f"a netting set is solved on one underlying, with one vol, one set of rates and one CSA, "
-            f"but {field} differs in row {rows[0]}"
-        )
-        self.field, self.rows = field, rows
-
-
 @dataclass(frozen=True, kw_only=True)
 class Pde:
     """Finite differences for European options under any CSA. It steps through curves, and refuses a VolSurface.
@@ -55,7 +44,7 @@ class Pde:
 
     def price(self, trade: European, market: Market, runner: Runner = HERE) -> Prices:
         """Each row alone, as one long option."""
-        batch = _checked(trade, market, 1.0)
+        batch = _checked(trade, market, quantities=1.0)
         return batch.prices(np.maximum(self._values(batch, np.arange(batch.count), runner), 0.0))
 
     def price_netted(
@@ -67,7 +56,12 @@ class Pde:
         runner: Runner = HERE,
     ) -> Prices:
         """The value of one netting set. If `sets` numbers each row's set from 0, a value for each set."""
-        batch = _checked(trades if not isinstance(trades, Sequence) else _joined(trades), market, quantities)
+        batch = _checked(
+            trades if not isinstance(trades, Sequence) else _joined(trades),
+            market,
+            quantities=quantities,
+            sets=0 if sets is None else sets,
+        )
         if sets is None:
             return Prices(float(self._values(batch, np.zeros(batch.count, np.int64), runner).sum()), Status.OK)
         numbers = np.ravel(sets)
@@ -109,16 +103,18 @@ class Pde:
         return out[0]
 
 
-def _checked(trade: Any, market: Market, quantities: Field) -> Batch:
+def _checked(trade: Any, market: Market, **extras: Field) -> Batch:
     require("Pde", trade, market, European, nonlinear=True)
-    limited_numbers("quantities", quantities, (-1e100, 1e100))
-    return checked_for_paths("Pde", Batch(trade, market, quantities=quantities))
+    limited_numbers("quantities", extras["quantities"], (-1e100, 1e100))
+    return checked_for_paths("Pde", Batch(trade, market, **extras))
 
 
 def _joined(trades: Sequence[European]) -> European:
     """Trades given one by one, as rows of a single trade."""
     if not trades or not all(isinstance(trade, European) for trade in trades):
         raise ValueError("trades must be a European, or a list of them")
+    if any(trade.indexes for trade in trades):
+        raise ValueError("a list of trades cannot hold Series, whose rows it would not align; give one European")
     rows = [np.broadcast_arrays(*trade.columns, *trade.thresholds) for trade in trades]
     strike, expiry, sign, share, theirs, ours = (np.concatenate([np.ravel(row[k]) for row in rows]) for k in range(6))
     if len({type(trade.csa) is Csa for trade in trades}) > 1:
@@ -137,7 +133,10 @@ def _lay_out(batch: Batch, numbers: NDArray[np.int64]) -> tuple[Floats, Floats]:
     leaders = np.unique(numbers, return_index=True)[1]
     for name, values in common.items():
         if (differing := np.flatnonzero(values != values[leaders][numbers])).size:
-            raise NotNettable(name, differing)
+            raise ValueError(
+                "a netting set is solved on one underlying, with one vol, one set of rates and one CSA, "
+                f"but {name} differs in row {differing[0]}"
+            )
 
     expiry, order = column("expiry"), np.lexsort((-column("expiry"), numbers))
     forward = column("spot") * np.exp((column("repo") - column("dividend")) * expiry)

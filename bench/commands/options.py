@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from bench.files.source import Reading
 
 REPORTS = Path("reports")
-_UNITS = {"expiry": ("years", "months", "days")}
+_UNITS = dict.fromkeys(("expiry", "quote_expiry", "curve_time"), ("years", "months", "weeks", "days"))
 _FRACTIONS = ("vol", "repo", "collateral", "funding", "dividend", "csa", "moneyness")
 
 

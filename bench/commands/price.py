@@ -44,7 +44,8 @@ def price(
     given = locals()
     from bench import cluster, report, terminal
     from bench.experiments.valuation import Choice, value_book
-    from bench.files import book as books
+    from bench.files.book import Book
+    from bench.files.book_columns import FIELDS as BOOK_FIELDS
     from bench.files.output import check_output, table_bytes, with_results
     from bench.files.positions import read_positions
     from bench.files.quotes import FIELDS
@@ -54,8 +55,8 @@ def price(
 
     check_output(out, [book, quotes, repo, collateral, funding, dividend])
     with terminal.progress() as progress, cluster.connect(scheduler) as workers:
-        reading = files.reading(dict.fromkeys(books.FIELDS + FIELDS))
-        read = books.Book(book, reading, {field: given.get(field) for field in books.FIELDS})
+        reading = files.reading(dict.fromkeys(BOOK_FIELDS + FIELDS))
+        read = Book(book, reading, {field: given.get(field) for field in BOOK_FIELDS})
         check_output(out, [], read.rows)
         positions = read_positions(read, quotes, implied_vol)
         report.prepare(out.parent)

@@ -1,5 +1,6 @@
 """Values a book: prices, position values, the funding adjustment, and totals by CSA."""
 
+import contextlib
 import dataclasses
 from dataclasses import dataclass
 from typing import Any
@@ -67,25 +68,29 @@ def value_book(positions: Positions, choice: Choice, greeks: bool) -> tuple[Colu
     """The columns to add, and the totals."""
     model = None if choice.name in ("auto", "closed-form", "monte-carlo", "pde") else pricers.load(choice.name)
     added: Columns = {}
-    used, shares, variance = [], np.empty(positions.count), np.zeros(positions.count)
+    used, shares, variance = [], np.empty(len(positions.lines)), np.zeros(len(positions.lines))
     for number, group in enumerate(positions.groups):
         premium = None if positions.premium is None else positions.premium[group.rows]
-        *preferred, last = choice.for_group(number, group, model)
-        for pricer in [*preferred, last]:
-            try:
-                columns = _value_group(group, pricer, greeks, premium, choice.runner)
-                break
-            except Unsupported:
-                if pricer is last:
-                    raise
-        used.append(pricer.name)
+        try:
+            name, columns = _by_first_able(
+                group, choice.for_group(number, group, model), greeks, premium, choice.runner
+            )
+        except ValueError as error:
+            lines = positions.lines[group.rows]
+            some = f" (in the {len(lines):,} rows of the same kind as line {lines[0]}, counted from 0)"
+            raise ValueError(f"{error}{some * (len(positions.groups) > 1)}") from None
+        used.append(name)
         for name, values in columns.items():
-            added.setdefault(name, np.full(positions.count, np.nan))[group.rows] = values
+            added.setdefault(name, np.full(len(positions.lines), np.nan))[group.rows] = values
         shares[group.rows] = _UNDER_THRESHOLDS if type(group.trade.csa) is Csa else group.trade.share
         variance[group.rows] = (group.quantity * columns.get("std_error", 0.0)) ** 2
+    if greeks and GREEK_COLUMNS["delta"] not in added:
+        raise Unsupported("Greeks are given for European options without thresholds only")
     names = [status.name for status in Status]
     statuses = {
-        name: pd.Categorical.from_codes(added[name].astype(np.int8), names) for name in added if name.endswith("status")
+        name: pd.Categorical.from_codes(np.nan_to_num(added[name], nan=Status.MISSING).astype(np.int8), names)
+        for name in added
+        if name.endswith("status")
     }
     record = {
         "pricer": ", ".join(dict.fromkeys(used)),
@@ -96,15 +101,24 @@ def value_book(positions: Positions, choice: Choice, greeks: bool) -> tuple[Colu
     return added | statuses, record
 
 
+def _by_first_able(group: Group, candidates: list[Candidate], *arguments: Any) -> tuple[str, Columns]:
+    *preferred, last = candidates
+    for pricer in preferred:
+        with contextlib.suppress(Unsupported):
+            return pricer.name, _value_group(group, pricer, *arguments)
+    return last.name, _value_group(group, last, *arguments)
+
+
 def _value_group(group: Group, pricer: Candidate, greeks: bool, premium: Floats | None, runner: Runner) -> Columns:
     trade, market, implied = group.trade, group.market, None
-    if premium is not None:
+    is_plain = type(trade) is European and type(trade.csa) is not Csa
+    if premium is not None and is_plain:
         implied = implied_vol(premium, trade, market)
         if market.vol is None:
             market = dataclasses.replace(market, vol=np.nan_to_num(implied.vol))
-    if type(trade) is European and type(trade.csa) is not Csa:
+    if is_plain:
         market = market.at(trade)
-    sensitivities = _greek_columns(pricer, trade, market) if greeks else {}
+    sensitivities = _greek_columns(pricer, trade, market) if greeks and is_plain else {}
     answer, funded = _prices(dataclasses.replace(group, market=market), pricer, runner)
     _refuse_unexplained(answer, pricer)
     columns: Columns = {"price": answer.price, "status": answer.status}
@@ -142,8 +156,6 @@ def _refuse_unexplained(answer: Answer, pricer: Candidate) -> None:
 
 
 def _greek_columns(pricer: Candidate, trade: European, market: Market) -> Columns:
-    if not pricer.is_foreign and (type(trade) is not European or type(trade.csa) is Csa):
-        raise Unsupported("Greeks are given for European options without thresholds only")
     found, shape = pricer.call("greeks", trade, market), np.shape(trade.strike)
     columns = {}
     for name, column in GREEK_COLUMNS.items():

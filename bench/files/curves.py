@@ -1,6 +1,5 @@
 """A rate from an option: a number, or a file of zero rates or discount factors."""
 
-import dataclasses
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +28,7 @@ def read_rate(field: str, value: str, reading: Reading) -> float | Curve:
     if not looks_numeric(value):
         if not Path(value).is_file():
             raise ValueError(f"--{field}: {value!r} is neither a number nor a file")
-        return read_curve(Path(value), field, dataclasses.replace(reading, is_main_file=False))
+        return read_curve(Path(value), field, reading.for_side_file("curve_time"))
     column = Column.of_option(f"--{field}", value, reading)
     rate = fractions(column, field, LARGEST_BARE_RATE)
     column.source.raise_faults()

@@ -25,6 +25,16 @@ VOL = (
 KIND = ("kind optiontype callput putcall cp pc cpflag callorput opttype", "type right flag")
 SPOT = ("spot spotprice underlyingprice underlyinglast", "s s0")
 VALUATION_DATE = ("valuationdate valdate quotedate asof asofdate pricingdate",)
+UNDERLYING = ("underlying underlier ticker",)
+
+_WORDS = ("kind", "side", "style", "average", "netting_set", "underlying", "date")
+_HARMLESS = (
+    r"[A-Z]{3}(?<!BPS)(?<!MIO)|[$€£¥R]|(?i:mid|close|decimal|annual\w*|p\.?a\.?|cont\w*\.?|nacc|signed|lots|points|pts)"
+)
+_FRACTIONS = ("vol", "call_vol", "put_vol", "repo", "collateral", "funding", "dividend", "rate", "csa", "moneyness")
+_UNITS = dict.fromkeys(_FRACTIONS, r"(?i:(in )?(%|pct|percent)( p\.?a\.?)?|k/s|0-1|zero/full)") | dict.fromkeys(
+    ("expiry", "time"), r"(?i:(in )?(d|w|m|y|(day|week|month|year|wk|mth|yr)s?)|date|[dmy]{1,4}([-/.][dmy]{1,4}){2})"
+)
 
 
 class Fit(NamedTuple):
@@ -41,6 +51,15 @@ def key(header: str) -> str:
         r"\(.*?\)|\[.*?\]|[\s_](?:in )?(?:pct|percent|years|days|months)$", "", header.strip().lower()
     )
     return re.sub(r"[\W_]", "", without_unit)
+
+
+def strange_unit(header: str, field: str, names: Names) -> str | None:
+    """Whatever a header says of its numbers that we would otherwise ignore, such as (000s), or % on a strike."""
+    for note in re.findall(r"[(\[]\s*(.*?)\s*[)\]]", header) + re.findall(r"(?i)%|\bpct\b|percent", header):
+        is_own_name = key(note) in " ".join(names[field]).split()
+        if not (field in _WORDS or is_own_name or re.fullmatch(f"{_HARMLESS}|{_UNITS.get(field, _HARMLESS)}", note)):
+            return note
+    return None
 
 
 def matches(headers: Sequence[str], field: str, names: Names, reading: Reading) -> list[int]:

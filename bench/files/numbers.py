@@ -67,7 +67,10 @@ def fractions(column: Column, field: str, largest_bare: float) -> Floats:
             column.reject(bare & (values != 0), f"could be a percentage, as its header says, or a decimal; {settle}")
     if unit is None:
         too_large = bare & (np.abs(values) > largest_bare)
-        column.reject(too_large, f"looks like a percentage typed for a decimal; add a % sign, or {settle}")
+        column.reject(
+            too_large,
+            "looks like a percentage typed for a decimal; add a % sign" + f", or {settle}" * (not column.is_option),
+        )
         return np.where(too_large, np.nan, values)
     return np.where(bare, values / 100, values) if unit == "percent" else values
 

@@ -12,9 +12,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+import pyarrow.parquet
 
 from bench.files.book import Book
 from bench.files.numbers import LARGEST_BARE_RATE, LARGEST_BARE_VOL
+from bench.files.source import showable
 from pricing.market import RATES
 
 XLSX_ROWS = 1_048_575
@@ -36,6 +38,8 @@ def check_output(path: Path, inputs: Iterable[Any], rows: int = 0) -> None:
 
 
 def table_bytes(frame: pd.DataFrame, path: Path) -> bytes:
+    if path.suffix.lower() != ".parquet":
+        frame = pd.concat([showable(column) for _, column in frame.items()], axis=1).set_axis(frame.columns, axis=1)
     return _WRITERS[path.suffix.lower()](frame)
 
 
@@ -108,8 +112,10 @@ def _parquet(frame: pd.DataFrame) -> bytes:
     for name, column in frame.items():
         while name in columns:  # Parquet cannot repeat a name
             name += "_"
-        columns[name] = _arrow(column).to_pandas() if column.dtype == object else column.reset_index(drop=True)
-    return pd.DataFrame(columns).to_parquet(index=False)
+        columns[name] = _arrow(column)
+    buffer = io.BytesIO()
+    pyarrow.parquet.write_table(pa.table(columns), buffer)
+    return buffer.getvalue()
 
 
 def _xlsx(frame: pd.DataFrame) -> bytes:

@@ -1,6 +1,5 @@
 """From a book's cells to groups of trades that one pricer can take."""
 
-import dataclasses
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bench.files.book import Book
+from bench.files.book_columns import NAMES
 from bench.files.quotes import read_quotes
 from models.sampling import Fields, trade_and_market
 from pricing import Asian, Barrier, Csa, European, Market, VolSurface
@@ -20,7 +20,7 @@ from pricing.kernels.rows import Floats
 from pricing.market import RATES
 
 _OWN_TERMS = ("fixings", "average", "barrier", "style", "rebate", "observations", "threshold", "own_threshold")
-_OTHER_PRODUCTS = "american|bermudan|digital|binary|lookback"
+_OTHER_PRODUCTS = r"american|bermudan|digital|binary|lookback|quanto|cliquet|^(?:forward|future|swap|stock|bond)s?$"
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Group:
 
 @dataclass(frozen=True)
 class Positions:
-    count: int
+    lines: NDArray[np.int64]  # of each row, in the file
     groups: list[Group]
     premium: Floats | None  # quoted prices, for implied vols
 
@@ -53,7 +53,12 @@ def read_positions(book: Book, quotes: Path | None, implied: bool) -> Positions:
     fields["vol"] = None if quotes or (implied and not book.has("vol")) else book.take("vol")
     quantity = book.quantities()
     premium = book.take("premium", empty=np.nan) if implied else None
-    _check_terms(book, has, fields["csa"])
+    if implied:
+        exotic = has["threshold"] | has["fixings"] | has["barrier"]
+        book.reject(
+            "premium", exotic & ~np.isnan(book.in_cells("premium")), "is not for a plain European, so implies no vol"
+        )
+    _check_terms(book, has, own["rebate"] > 0)
     book.finish()
 
     own["own_threshold"] = np.where(has["own_threshold"], own["own_threshold"], own["threshold"])
@@ -77,12 +82,16 @@ def read_positions(book: Book, quotes: Path | None, implied: bool) -> Positions:
             groups.append(
                 Group(rows, *trade_and_market(picked, make), np.broadcast_to(quantity, book.rows)[rows], sets[rows])
             )
-    return Positions(book.rows, groups, premium)
+    return Positions(book.table.cells.index.to_numpy(), groups, premium)
 
 
-def _check_terms(book: Book, has: Mapping[str, NDArray[np.bool_]], csa: Any) -> None:
+def _check_terms(book: Book, has: Mapping[str, NDArray[np.bool_]], pays_rebate: NDArray[np.bool_]) -> None:
     book.reject_empty("csa", ~has["threshold"])
-    book.reject("csa", has["threshold"] & (csa < 1), "contradicts the row's threshold; leave it empty, or say full")
+    book.reject(
+        "csa",
+        has["threshold"] & (book.in_cells("csa") < 1),
+        "contradicts the row's threshold; leave it empty, or say full",
+    )
     book.reject("barrier", has["barrier"] & has["fixings"], "is on a row with fixings; a row is an Asian or a barrier")
     book.reject("barrier", has["barrier"] & ~has["style"], "needs a style, such as down-out")
     for field, needed in (
@@ -92,10 +101,19 @@ def _check_terms(book: Book, has: Mapping[str, NDArray[np.bool_]], csa: Any) -> 
         ("own_threshold", "threshold"),
     ):
         book.reject(field, has[field] & ~has[needed], f"is on a row that gives no {needed}")
+    book.reject("rebate", pays_rebate & ~has["barrier"], "is on a row that gives no barrier")
+    underlyings = book.labels("underlying")
+    if (
+        underlyings is not None
+        and len(set(pd.unique(underlyings)) - {-1}) > 1
+        and book.table.find("spot", NAMES) is None
+    ):
+        raise ValueError("the book has several underlyings, so it needs a column for spot, not one --spot")
     for column in book.descriptions():
         says = column.text.str.lower().str.contains
-        column.reject(says(_OTHER_PRODUCTS), "is a product that is not priced here")
-        for word, field in (("asian", "fixings"), ("barrier", "barrier")):
+        is_american = says("^a$") & ("exercise" in column.header.lower())
+        column.reject(says(_OTHER_PRODUCTS) | is_american, "is a product that is not priced here")
+        for word, field in (("asian", "fixings"), ("barrier|knock", "barrier")):
             column.reject(says(word) & ~has[field], f"is on a row that gives no {field}")
 
 
@@ -154,7 +172,7 @@ def _surface(book: Book, path: Path, quoted: Fields) -> VolSurface:
     if np.ptp(quoted["spot"]):
         raise ValueError("--quotes is the surface of one underlying, but the book has more than one spot")
     carry = (float(np.median(rate)) if np.ndim(rate) else rate for rate in (quoted["repo"], quoted["dividend"]))
-    reading = dataclasses.replace(book.table.source.reading, is_main_file=False)
+    reading = book.table.source.reading.for_side_file("quote_expiry")
     quotes = read_quotes(path, float(np.max(quoted["spot"])), reading, *carry)
     dropped = sum(map(len, quotes.dropped.values()))
     book.origins["vol"] = f"{path.name}: {len(quotes.surface.vols):,} quotes kept and {dropped:,} dropped"

@@ -34,6 +34,7 @@ NAMES = {
     "put_vol": _sided("put"),
     "kind": headers.KIND,
     "premium": ("optionprice premium price", "lastprice last mid"),
+    "underlying": headers.UNDERLYING,
     "spot": headers.SPOT,
     "date": headers.VALUATION_DATE,
 }
@@ -91,10 +92,12 @@ def _wide(table: Table, across: list[int], spot: float) -> tuple[str, list[Strip
     labels = pd.Series([table.headers[i] for i in across], [table.header_line] * len(across), dtype="str")
     top = Column("header", labels, table.source)
     quoted = ~np.all([blank(table.column(i)) for i in across], axis=0)
-    down, expiries_across = (
-        down.where(quoted),
-        all(map(is_tenor_or_date, labels)) and not all(map(looks_numeric, labels)),
-    )
+    down = down.where(quoted)
+    expiries_across = all(map(is_tenor_or_date, labels)) and not all(map(looks_numeric, labels))
+    if "delta" in down.header.lower():
+        raise ValueError(f"{table.source.name} quotes by delta; give strikes or moneyness")
+    if headers.key(down.header) in f"{NAMES['strike'][0]} {NAMES['moneyness'][0]}".split() and not expiries_across:
+        expiries_across = _strikes_run_down(down, top, spot)
     down.reject(blank(down), "gives no value")
     expiries = years(top if expiries_across else down)
     meaning, strikes = _strikes_of_labels(down if expiries_across else top, down.header, spot)
@@ -110,6 +113,17 @@ def _wide(table: Table, across: list[int], spot: float) -> tuple[str, list[Strip
         f"wide, with {f'expiries across and {meaning} down' if expiries_across else f'{meaning} across'}",
         found,
     )
+
+
+def _strikes_run_down(down: Column, top: Column, spot: float) -> bool:
+    """A corner that says "strike" may name the row beside it or the column under it."""
+    if not all(map(looks_numeric, down.text)):
+        return False
+    money = spot if "strike" in down.header.lower() else 1.0
+    near = [1 / _NEAR < np.median(numbers(side)) / money < _NEAR for side in (down, top)]
+    if near[0] and near[1]:
+        raise ValueError(f"{down.source.name}: strikes could run down or across; write the expiries as tenors or dates")
+    return bool(near[0])
 
 
 def _strikes_of_labels(labels: Column, corner: str, spot: float) -> tuple[str, Floats]:

@@ -1,19 +1,17 @@
 """The one reader of vol quotes: what it keeps, and what it drops and why."""
 
-import dataclasses
 import datetime
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bench.files import curves, quote_layouts
-from bench.files.numbers import LARGEST_BARE_VOL, blank, fractions, numbers
-from bench.files.source import Column, Reading, one_line
+from bench.files.numbers import LARGEST_BARE_VOL, blank, fractions, looks_numeric, numbers
+from bench.files.source import Reading, one_line
 from bench.files.tables import Table, read_table
-from bench.files.times import dates
+from bench.files.times import with_valuation_date
 from pricing import Curve, Market, VolSurface
 
 FIELDS = (*quote_layouts.NAMES, *curves.NAMES)  # what --column may name, where quotes and curves are read
@@ -35,8 +33,8 @@ class Quotes:
 def read_quotes(path: Path, spot: float | None, reading: Reading, repo: Rate = 0.0, dividend: Rate = 0.0) -> Quotes:
     """Spot and date may come from the file. The rates give the forward, which decides the out-of-the-money side."""
     table = read_table(path, lambda row: quote_layouts.judge(row, reading), reading)
-    spot, date = _spot_and_date(table, spot)
-    table.source.reading = dataclasses.replace(reading, date=date)
+    table.source.reading = with_valuation_date(table, quote_layouts.NAMES)
+    spot, date = _spot(table, spot), table.source.reading.date
     layout, strips = quote_layouts.strips(table, spot)
     table.source.raise_faults()
     carry = Market(spot=spot, repo=repo, collateral=0.0, funding=0.0, dividend=dividend)
@@ -59,24 +57,24 @@ def read_quotes(path: Path, spot: float | None, reading: Reading, repo: Rate = 0
     return Quotes(path.name, layout, spot, date, surface, dropped)
 
 
-def _spot_and_date(table: Table, spot: float | None) -> tuple[float, datetime.date | None]:
-    date = table.source.reading.date
-    if spot is None and (column := table.find("spot", quote_layouts.NAMES)):
-        spot = _only_value(column, numbers(column.where(~blank(column))), "--spot")
-    if date is None and (column := table.find("date", quote_layouts.NAMES)):
-        date = _only_value(column, dates(column.where(~blank(column))), "--date")
-    if spot is None:
-        raise ValueError(f"{table.source.name} has no column for spot, so --spot must give it")
-    return spot, date
-
-
-def _only_value(column: Column, values: np.typing.NDArray[np.generic], option: str) -> Any:
-    column.source.raise_faults()
-    if len(np.unique(values)) != 1:
+def _spot(table: Table, given: float | None) -> float:
+    names = table.find("underlying", quote_layouts.NAMES)
+    if (
+        names
+        and not any(map(looks_numeric, names.text.head(1)))
+        and names.where(~blank(names)).text.str.casefold().nunique() > 1
+    ):
         raise ValueError(
-            f"{column.source.name}: column {one_line(column.header)!r} does not hold one value; give {option}"
+            f"{table.source.name}: column {one_line(names.header)!r} names several underlyings; a surface is for one"
         )
-    return values[0].item()
+    if given is not None:
+        return given
+    column = table.find("spot", quote_layouts.NAMES)
+    spots = np.unique(numbers(column.where(~blank(column)))) if column else np.empty(0)
+    table.source.raise_faults()
+    if len(spots) != 1 or spots[0] <= 0:
+        raise ValueError(f"{table.source.name} has no column that holds one spot, so --spot must give it")
+    return spots.item()
 
 
 def _rows(strip: quote_layouts.Strip, number: int) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 Mask = NDArray[np.bool_]
@@ -30,6 +31,10 @@ class Reading:
     encoding: str | None = None
     # A side file, such as a curve, takes only those columns and sheets that it has.
     is_main_file: bool = True
+    expiry_field: str = "expiry"  # as --unit knows it; a side file's expiries have a name of their own
+
+    def for_side_file(self, expiry_field: str) -> "Reading":
+        return replace(self, is_main_file=False, expiry_field=expiry_field)
 
 
 @dataclass
@@ -67,15 +72,19 @@ class Column:
     @classmethod
     def of_option(cls, option: str, value: str, reading: Reading) -> "Column":
         cells = pd.Series([value], dtype="str")
-        # --decimal describes files. An option is read as it is typed.
-        return cls("", cells, Source(option, replace(reading, decimal=None), cells, usual_decimal="."))
+        # --decimal and --unit describe files. An option is read as it is typed.
+        return cls("", cells, Source(option, replace(reading, decimal=None, units={}), cells, usual_decimal="."))
 
     @functools.cached_property
     def text(self) -> pd.Series:
-        return self.cells.astype("str").fillna("").str.strip()
+        return as_text(self.cells)
 
-    def where(self, chosen: Mask) -> "Column":
-        return Column(self.header, self.cells[chosen], self.source)
+    @property
+    def is_option(self) -> bool:
+        return self.source.name.startswith("--")
+
+    def where(self, chosen: Mask | slice) -> "Column":
+        return Column(self.header, self.cells.iloc[chosen], self.source)
 
     def reject(self, bad: Any, reason: str) -> None:
         positions = np.flatnonzero(bad)
@@ -89,6 +98,18 @@ class Column:
         value = repr(text[:_LONGEST_VALUE_SHOWN] + "..." * (len(text) > _LONGEST_VALUE_SHOWN))
         place = f"line {line}, column {one_line(self.header)!r}: " if line else ""
         return f"{place}{value if text else 'the cell' if line else 'the value'} {reason}"
+
+
+def showable(cells: pd.Series) -> pd.Series:
+    """With Parquet's lists and bytes spelt out, since neither casts to text."""
+    held = getattr(cells.dtype, "pyarrow_dtype", pa.null())
+    if not (pa.types.is_nested(held) or "binary" in str(held)):
+        return cells
+    return pd.Series([None if cell is None else str(cell) for cell in pa.array(cells).to_pylist()], cells.index, "str")
+
+
+def as_text(cells: pd.Series) -> pd.Series:
+    return showable(cells).astype("str").fillna("").str.strip()
 
 
 def one_line(text: str) -> str:

@@ -6,8 +6,6 @@ import io
 import itertools
 import json
 import re
-import warnings
-import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,8 +16,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from bench.files.headers import Fit, Names, matches
-from bench.files.source import Column, Reading, Source, one_line
+from bench.files.headers import Fit, Names, matches, strange_unit
+from bench.files.source import Column, Reading, Source, as_text, one_line
+from bench.files.workbooks import load_sheets
 
 MAX_BYTES = 2**32
 MAX_COLUMNS = 2_000
@@ -55,7 +54,14 @@ class Table:
                 f"{self.source.name} has equally good columns for {field}: {self.listed([first, *others])}. "
                 f"Choose one with --column {field}=NAME, or by its number"
             )
-        return None if first < 0 else self.column(first)
+        if first < 0:
+            return None
+        if field not in self.source.reading.columns and (note := strange_unit(self.headers[first], field, names)):
+            raise ValueError(
+                f"{self.source.name}: column {self.listed([first])} is marked {note!r}, which is no unit "
+                f"of {field}. Convert it; or if its numbers serve as they are, say --column {field}={first + 1}"
+            )
+        return self.column(first)
 
     def need(self, field: str, names: Names) -> Column:
         if column := self.find(field, names):
@@ -78,7 +84,9 @@ def read_table(path: Path, judge: Judge, reading: Reading) -> Table:
     cells = _data_rows(headers, cells)
     if cells.empty:
         raise ValueError(f"{path.name} has no rows under its header")
-    written = [cell.strip() for cell in cells.head(200).to_numpy(object).flat if isinstance(cell, str)]
+    # Only columns that we know, or a wide table's, show the decimal mark: an id such as 1.1 does not.
+    known = [i for i, header in enumerate(headers) if judge([header]).score > 0 or header[:1].isdigit()]
+    written = [cell.strip() for cell in cells.head(200)[known].to_numpy(object).flat if isinstance(cell, str)]
     return Table(
         headers,
         cells,
@@ -182,7 +190,7 @@ def _too_many_cells(name: str, line: int) -> ValueError:
 
 
 def _read_xlsx(path: Path, judge: Judge, reading: Reading) -> Parts:
-    sheets = _load_sheets(path)
+    sheets = load_sheets(path, MAX_BYTES)
     named = {name: sheet for name, sheet in sheets.items() if name.lower() in map(str.lower, reading.sheets)}
     if reading.sheets and not named and reading.is_main_file:
         raise ValueError(
@@ -205,18 +213,6 @@ def _read_xlsx(path: Path, judge: Judge, reading: Reading) -> Parts:
     return tops[name][at], at + 1, sheet.set_axis(sheet.index + 1).iloc[at + 1 :], None
 
 
-def _load_sheets(path: Path) -> dict[str, pd.DataFrame]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
-                raise ValueError(f"it unpacks to more than {MAX_BYTES // 2**30} GB")
-        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which we do not read
-            sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl")
-    except Exception as error:  # openpyxl lets through whatever its XML and zip readers raise
-        raise ValueError(f"{path.name} cannot be read as an xlsx workbook: {error}") from None
-    return {name: sheet for name, sheet in sheets.items() if not sheet.empty}
-
-
 def _read_parquet(path: Path, judge: Judge, reading: Reading) -> Parts:
     try:
         frame = pd.read_parquet(path, dtype_backend="pyarrow")
@@ -232,12 +228,12 @@ def _data_rows(headers: list[str], cells: pd.DataFrame) -> pd.DataFrame:
     """Without empty rows, comments and repeats of the header. Each column is looked at only where it can matter."""
 
     def text(position: int, rows: Any) -> pd.Series:
-        return cells[position][rows].astype("str").fillna("").str.strip()
+        return as_text(cells[position][rows])
 
     empty, comment, repeat = (np.ones(len(cells), bool) for _ in range(3))
     for position, header in enumerate(headers):
         empty[empty] = text(position, empty) == ""
         comment[comment] = text(position, comment) == "" if position else text(0, comment).str.startswith("#")
         repeat[repeat] = text(position, repeat).str.lstrip("\ufeff") == header
-    dropped = empty | comment | repeat
+    dropped = empty | comment | repeat | as_text(cells[0]).str.match(r"# \D").to_numpy(bool)
     return cells[~dropped] if dropped.any() else cells

@@ -1,5 +1,6 @@
 """Expiries as years, tenors or dates, and dates as people spell them."""
 
+import dataclasses
 import datetime
 import re
 
@@ -7,13 +8,15 @@ import numpy as np
 import pandas as pd
 from dateutil import parser
 
-from bench.files.numbers import BLANKS, numbers
+from bench.files.headers import Names
+from bench.files.numbers import BLANKS, blank, numbers
 from bench.files.source import Column, Reading
+from bench.files.tables import Table
 from pricing.kernels.rows import Floats
 
 DAYS_PER_YEAR = 365
 LARGEST_BARE_YEARS = 50  # a larger number is more likely days
-UNITS_PER_YEAR = {"years": 1, "months": 12, "days": DAYS_PER_YEAR}
+UNITS_PER_YEAR = {"years": 1, "months": 12, "weeks": DAYS_PER_YEAR / 7, "days": DAYS_PER_YEAR}
 
 _TENOR_PART = r"([0-9]+(?:\.[0-9]+)?) ?(d(?:ays?)?|w(?:k|eek)?s?|m(?:o|th|onth)?s?|y(?:r|ear)?s?) ?"
 _TENOR_YEARS = {"d": (1, DAYS_PER_YEAR), "w": (7, DAYS_PER_YEAR), "m": (1, 12), "y": (1, 1)}
@@ -42,13 +45,19 @@ def years(column: Column) -> Floats:
 
 
 def _bare_years(column: Column) -> Floats:
-    values, unit = numbers(column), column.source.reading.units.get("expiry")
-    named = re.search("day|dte|month|year", column.header.lower())
-    if unit is None and named:
-        unit = "days" if named[0] == "dte" else f"{named[0]}s"
+    field = column.source.reading.expiry_field
+    values, unit = numbers(column), column.source.reading.units.get(field)
+    if unit is None and (
+        named := re.search(r"day|dte|week|month|year|(?<=[(\[])[dwmy](?=\w{0,3}[)\]])", column.header.lower())
+    ):
+        unit = next(name for name in UNITS_PER_YEAR if name[0] == named[0][0])
     if unit is None:
-        reason = "is a lot of years; say --unit expiry=days, --unit expiry=months or --unit expiry=years"
-        column.reject(values > LARGEST_BARE_YEARS, reason)
+        settle = (
+            "write a tenor, such as 90D or 60Y"
+            if column.is_option
+            else f"say --unit {field}=days, weeks, months or years"
+        )
+        column.reject(values > LARGEST_BARE_YEARS, f"is a lot of years; {settle}")
     return values / UNITS_PER_YEAR[unit or "years"]
 
 
@@ -88,6 +97,22 @@ def option_date(text: str, reading: Reading) -> datetime.date:
     days = dates(column)
     column.source.raise_faults()
     return days[0].item()
+
+
+def with_valuation_date(table: Table, names: Names) -> Reading:
+    """The file's reading, with the date of its own valuation date column if it has one."""
+    reading, column = table.source.reading, table.find("date", names)
+    if column is None:
+        return reading
+    found = np.unique(dates(column.where(~blank(column))))
+    column.source.raise_faults()
+    days = {day for day in (*found.tolist(), reading.date) if day}
+    if len(days) > 1:
+        raise ValueError(
+            f"{table.source.name}: there must be one valuation date, but column {column.header!r} and any --date give "
+            f"{min(days)} and {max(days)}"
+        )
+    return dataclasses.replace(reading, date=days.pop() if days else None)
 
 
 def _tenor(cell: str) -> float | None:

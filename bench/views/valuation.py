@@ -35,3 +35,4 @@ def document(record: Record) -> Document:
             yield f"{column}: {', '.join(f'{count(n)} {name}' for name, n in counts.items())}."
     if record["greeks"]:
         yield "Greeks are for one option: vega is per 1.00 of vol, a rho per 1.00 of its rate, and theta per year."
+        yield "Rows with thresholds, fixings or barriers have none."

@@ -1,19 +1,18 @@
 """Asian payoffs on simulated paths, as shares of spot."""
 
-from pricing.kernels.compiler import stage
 from pricing.kernels.elementary import at_least
 from pricing.kernels.intrinsics import fma, on_stack
 from pricing.kernels.philox import DRAWS, NORMALS
 from pricing.kernels.rows import Block, Floats, lanes
-from pricing.kernels.simulation import Source, draw, simulation
-from pricing.kernels.walks import OUTCOMES, add_outcomes, path_exp
+from pricing.kernels.simulation import Source, draw
+from pricing.kernels.walks import controlled_simulation, path_exp
 
 _PATHS = lanes("log_price", "log_total", "total", length=DRAWS)
 _HEADER = 3  # strike over spot, sign, and 1 if geometric; then each step's drift, then each one's deviation
 
 
-@stage
-def _walk(terms: Floats, source: Source, mirror: float, out: Block) -> None:
+@controlled_simulation
+def asian_payoffs(terms: Floats, source: Source, mirror: float, out: Block) -> None:
     normals, paths = on_stack(NORMALS), on_stack(_PATHS)
     steps, count = (len(terms) - _HEADER) // 2, source[3]
     for i in range(count):
@@ -28,12 +27,3 @@ def _walk(terms: Floats, source: Source, mirror: float, out: Block) -> None:
     for i in range(count):
         control = out.control[i] = at_least(sign * (path_exp(weight * paths.log_total[i]) - strike), 0.0)
         out.payoff[i] = control if is_geometric else at_least(sign * (weight * paths.total[i] - strike), 0.0)
-
-
-@simulation(outputs=3)
-def asian_payoffs(terms: Floats, source: Source, antithetic: bool, sums: Block) -> None:
-    first, second = on_stack(OUTCOMES), on_stack(OUTCOMES)
-    _walk(terms, source, 1.0, first)
-    if antithetic:
-        _walk(terms, source, -1.0, second)
-    add_outcomes(source[3], first, second if antithetic else first, sums)

@@ -1,12 +1,11 @@
 """Barrier payoffs on simulated paths, as discounted shares of spot."""
 
-from pricing.kernels.compiler import stage
 from pricing.kernels.elementary import at_least
 from pricing.kernels.intrinsics import fma, on_stack
 from pricing.kernels.philox import DRAWS, NORMALS
 from pricing.kernels.rows import Block, Floats, lanes
-from pricing.kernels.simulation import Source, draw, simulation
-from pricing.kernels.walks import OUTCOMES, add_outcomes, path_exp
+from pricing.kernels.simulation import Source, draw
+from pricing.kernels.walks import controlled_simulation, path_exp
 
 _PATHS = lanes("log_price", "alive", "rebates", length=DRAWS)
 # Strike over spot, sign, ln(barrier / spot), 1 for down or -1 for up, 1 if it knocks in, 1 if it is continuous, the
@@ -14,8 +13,8 @@ _PATHS = lanes("log_price", "alive", "rebates", length=DRAWS)
 _HEADER = 8
 
 
-@stage
-def _walk(terms: Floats, source: Source, mirror: float, out: Block) -> None:
+@controlled_simulation
+def barrier_payoffs(terms: Floats, source: Source, mirror: float, out: Block) -> None:
     normals, paths = on_stack(NORMALS), on_stack(_PATHS)
     steps, count = (len(terms) - _HEADER) // 3, source[3]
     level, side, continuous = terms[2], terms[3], terms[5] > 0.0
@@ -44,12 +43,3 @@ def _walk(terms: Floats, source: Source, mirror: float, out: Block) -> None:
         out.payoff[i] = (
             fma(alive, unhit_rebate - vanilla, vanilla) if knocks_in else fma(alive, vanilla, paths.rebates[i])
         )
-
-
-@simulation(outputs=3)
-def barrier_payoffs(terms: Floats, source: Source, antithetic: bool, sums: Block) -> None:
-    first, second = on_stack(OUTCOMES), on_stack(OUTCOMES)
-    _walk(terms, source, 1.0, first)
-    if antithetic:
-        _walk(terms, source, -1.0, second)
-    add_outcomes(source[3], first, second if antithetic else first, sums)

@@ -65,6 +65,16 @@ def _total(lane: Floats, count: int) -> float:
     return result
 
 
+def named_after(original: Any, wrapper: Any) -> Any:
+    """A kernel is cached, and pickled, under its name."""
+    wrapper.__module__, wrapper.__name__, wrapper.__qualname__ = (
+        original.__module__,
+        original.__name__,
+        original.__qualname__,
+    )
+    return wrapper
+
+
 def simulation(outputs: int) -> Callable[[Sampler], Threaded]:
     """Makes a kernel from a sampler. For each unit, it writes each output's sum and sum of squares."""
     layout = lanes(*(f"line_{line}" for line in range(2 * outputs)), length=DRAWS)
@@ -89,10 +99,7 @@ def simulation(outputs: int) -> Callable[[Sampler], Threaded]:
                     out[line, slot] = _total(sums.all[line], used)
             return True
 
-        # Each is cached, and pickled, under its sampler's name.
-        unit_sums.__module__, unit_sums.__name__ = sampler.__module__, sampler.__name__
-        unit_sums.__qualname__ = sampler.__qualname__
-        return threaded(grain=1, worth_threads=2)(unit_sums)
+        return threaded(grain=1, worth_threads=2)(named_after(sampler, unit_sums))
 
     return decorate
 

@@ -1,12 +1,16 @@
 """What the path-dependent samplers share."""
 
+from collections.abc import Callable
+
 from pricing.kernels.compiler import inline, stage
 from pricing.kernels.elementary import LOG2_E, at_most, path_exp2
+from pricing.kernels.intrinsics import on_stack
 from pricing.kernels.philox import DRAWS
-from pricing.kernels.rows import Block, lanes
-from pricing.kernels.simulation import add
+from pricing.kernels.rows import Block, Floats, lanes
+from pricing.kernels.simulation import Source, add, named_after, simulation
+from pricing.kernels.threads import Threaded
 
-OUTCOMES = lanes("payoff", "control", length=DRAWS)
+_OUTCOMES = lanes("payoff", "control", length=DRAWS)
 
 
 @inline
@@ -15,10 +19,23 @@ def path_exp(x: float) -> float:
 
 
 @stage
-def add_outcomes(count: int, first: Block, second: Block, sums: Block) -> None:
-    """Adds the three outputs of a controlled payoff, from two sets of OUTCOMES that may be one and the same."""
+def _add_outcomes(count: int, first: Block, second: Block, sums: Block) -> None:
     for i in range(count):
         payoff, control = 0.5 * (first.payoff[i] + second.payoff[i]), 0.5 * (first.control[i] + second.control[i])
         add(sums, 0, i, payoff - control)
         add(sums, 1, i, control)
         add(sums, 2, i, payoff)
+
+
+def controlled_simulation(walk: Callable[[Floats, Source, float, Block], None]) -> Threaded:
+    """Makes a kernel from `walk(terms, source, mirror, outcomes)`, whose draws are multiplied by `mirror`."""
+    compiled = stage(walk)
+
+    def sample(terms: Floats, source: Source, antithetic: bool, sums: Block) -> None:
+        first, second = on_stack(_OUTCOMES), on_stack(_OUTCOMES)
+        compiled(terms, source, 1.0, first)
+        if antithetic:
+            compiled(terms, source, -1.0, second)
+        _add_outcomes(source[3], first, second if antithetic else first, sums)
+
+    return simulation(outputs=3)(named_after(walk, sample))

@@ -132,3 +132,73 @@ def test_a_mangled_book_is_priced_or_refused(price, data):
     at, cut = data.draw(st.integers(0, len(BOOK))), data.draw(st.integers(0, 9))
     run = price(BOOK[:at] + data.draw(st.text(',;"\n\r %-.09eE=é', max_size=4)) + BOOK[at + cut :])
     assert np.isfinite(run.table["price"]).all() if run.code == 0 else "book.csv" in run.err
+
+
+PLAIN = f"{MARKET} --vol 0.25 --kind call --csa zero"
+
+
+@pytest.mark.parametrize(
+    ("book", "value"),
+    [
+        ("strike,expiry,Position,Quantity\n85,0.5,Short,10\n", -10 * CALL),
+        ("strike,expiry,B/S\n85,0.5,S\n", -CALL),
+        ("Strike (USD),Tenor (M)\n85,6\n", CALL),
+        ("strike,Expiry (d)\n85,182.5\n", CALL),
+        ("strike,expiry\n# a note, with a comma\n85,0.5\n", CALL),
+        ("strike,expiry,valuation date\n85,6M,2026-01-01\n", CALL),
+    ],
+)
+def test_what_headers_and_words_say_is_honoured(price, book, value):
+    assert list(price(book, PLAIN).table["value"]) == pytest.approx([value])
+
+
+@pytest.mark.parametrize(
+    ("book", "options", "message"),
+    [
+        ("Strike (%),expiry\n100,1\n", "", "marked '%'"),
+        ("strike,expiry,Qty (000s)\n85,1,2\n", "", "marked '000s'"),
+        ("id;strike;expiry\n1.1;4.800;1Y\n", "", "--decimal"),
+        ("strike,expiry,fixings\n85,1,#N/A\n", "", "spreadsheet's error"),
+        ("strike,expiry,Option Style\n85,1,American\n", "", "not priced here"),
+        ("strike,expiry,Product\n85,1,Knock-out\n", "", "gives no barrier"),
+        ("strike,expiry,KO level,rebate\n85,1,70,5\n", "", "gives no barrier"),
+        ("strike,expiry,ticker\n85,1,A\n85,1,B\n", "", "several underlyings"),
+        ("strike,expiry,as of\n85,1,2026-01-01\n", "--date 2026-02-01", "one valuation date"),
+    ],
+)
+def test_what_would_be_misread_is_refused(price, book, options, message):
+    assert message in price(book, f"{PLAIN} {options}").err
+
+
+def test_a_unit_reaches_neither_other_files_nor_options(price):
+    Path("curve.csv").write_text("maturity,rate\n0.5,4%\n2,9%\n")
+    units = "--repo curve.csv --unit expiry=days --unit vol=percent"
+    assert list(
+        price("strike,expiry,vol\n85,182.5,25\n85,182.5,\n", f"{PLAIN} {units}").table["price"]
+    ) == pytest.approx([CALL] * 2)
+
+
+def test_our_own_implied_vol_never_replaces_the_users_vol(price):
+    price(BOOK.replace("quantity", "premium"), f"{MARKET} --implied-vol")
+    assert "equally good columns for vol" in price(Path("out.csv").read_text()).err
+
+
+def test_a_workbooks_errors_formulas_and_merges(bench):
+    def run(cell):
+        book = openpyxl.Workbook()
+        for row in (["strike", "expiry", "fixings"], [85, 0.5, cell], [85]):
+            book.active.append(row)
+        book.active.merge_cells("B2:B3")
+        book.save("book.xlsx")
+        return bench(f"price book.xlsx --out out.csv {PLAIN}")
+
+    assert ("'#REF!'" in run("#REF!").err, "'=6*2'" in run("=6*2").err, run(None).code) == (True, True, 0)
+    assert list(pd.read_csv("out.csv")["price"]) == pytest.approx([CALL] * 2)
+
+
+@pytest.mark.parametrize(("out", "read"), [("parquet", pd.read_parquet), ("csv", pd.read_csv), ("xlsx", pd.read_excel)])
+def test_parquets_own_types_are_carried_over(bench, out, read):
+    columns = {"strike": [85], "expiry": 0.5, "desk": pd.Categorical(["a"]), "tags": [[1, 2]], "blob": [b"\xff"]}
+    pd.DataFrame(columns).to_parquet("book.parquet")
+    assert bench(f"price book.parquet --out out.{out} {PLAIN}").code == 0
+    assert (read(f"out.{out}")["desk"][0], "2" in str(read(f"out.{out}")["tags"][0])) == ("a", True)

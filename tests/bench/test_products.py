@@ -35,6 +35,13 @@ def test_thresholds_apply_to_whole_positions_and_sets(bench):
     )
 
 
+def test_rows_in_no_set_are_not_netted_and_options_serve_the_rest(bench):
+    book = "kind,quantity,threshold,netting set,premium\ncall,1,2500,N/A,\ncall,-1,2500,N/A,\ncall,1,,,4422.902935\n"
+    table = priced(bench, book, "--strike 53396 --csa zero --greeks --implied-vol")
+    assert list(table["value"]) == pytest.approx([4_497.21, -4_497.21, 4_422.90], abs=0.01)
+    assert list(table["delta_per_unit_spot"].notna()) == list(table["implied_vol"].notna()) == [False, False, True]
+
+
 def test_the_threshold_network_takes_single_rows_and_hands_on_sets(bench):
     table = priced(bench, SETS.rpartition("53396")[0], "--pricer threshold")
     assert list(table["status"]) == ["FALLBACK", "OK", "FALLBACK", "OK"]
@@ -47,8 +54,12 @@ def test_the_threshold_network_takes_single_rows_and_hands_on_sets(bench):
         (SETS, "--pricer closed-form", "cannot take a CSA with thresholds"),
         (SETS, "--pricer monte-carlo", "cannot take a CSA with thresholds"),
         (SETS, "--pricer ensemble", "cannot take a CSA with thresholds"),
-        (SETS, "--greeks", "without thresholds only"),
-        (SETS.replace("a,TOP40", "a,DAX"), "", "line 4, column 'underlying': 'DAX' differs within its netting set"),
+        (SETS.rpartition("53396")[0], "--greeks", "without thresholds only"),
+        (
+            SETS.replace("a,TOP40", "a,DAX").replace("\n", ",\n").replace("ing,", "ing,spot"),
+            "",
+            "line 4, column 'underlying': 'DAX' differs within its netting set",
+        ),
         (SETS.replace(",B,", ",A,"), "", "line 6, column 'threshold': the cell differs"),
         (SETS.replace("full", "zero"), "", "line 4, column 'csa': 'zero' contradicts"),
         (SETS.replace("zero", ""), "", "line 6, column 'csa': the cell gives no value"),

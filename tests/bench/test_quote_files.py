@@ -43,6 +43,7 @@ SAME = {
     "wide by moneyness": ",0.9,1.1\n0.2,0.25,0.2\n1,0.235,0.21\n",
     "wide by percent": "Title\nTenor,Forward,90%,110%\n73D,5010,0.25,0.2\n1Y,5100,0.235,0.21\n",
     "wide with expiries across": "Strike,73D,1Y\n4500,0.25,0.235\n5500,0.2,0.21\n",
+    "wide with years across": "Strike,0.2,1\n4500,0.25,0.235\n5500,0.2,0.21\n",
     "chain": "Expiry,Calls,Vol,IV,Strike,Puts,Vol,IV\n0.2,a,7,9,4500,b,3,0.25\n0.2,a,7,0.2,5500,b,3,0\n"
     "1,a,7,0.3,4500,b,3,0.235\n1,a,7,0.21,5500,b,3,0.3\n",
     "chain with named sides": "T,Put IV,Strike,Call IV\n0.2,0.25,4500,0.3\n0.2,0.3,5500,0.2\n"
@@ -77,6 +78,8 @@ BAD = {
     "no label": ("expiry,,4500,5500\n1,0.3,0.25,0.2\n", "no label on line 1"),
     "half a date": (dated("Mar 2026", "1"), "'Mar 2026' is not"),
     "nothing usable": ("expiry,strike,vol\n1,5000,0\n", "no usable quotes"),
+    "by delta": ("delta,25,50,75\n1,0.2,0.2,0.2\n", "quotes by delta"),
+    "two underlyings": ("ticker,T,K,vol\nA,1,90,0.2\nB,1,99,0.5\n", "several underlyings"),
     "empty": ("", "is empty"),
 }
 

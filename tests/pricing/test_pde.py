@@ -1,6 +1,7 @@
 import dataclasses
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from models.sampling import TABLE_1
@@ -99,6 +100,13 @@ def test_a_set_that_cannot_be_solved_is_refused(changes, message):
     trade, market = inputs(strike=[80, 90], **changes)
     with pytest.raises(ValueError, match=message):
         Pde().price_netted(trade, [1, -1], market)
+
+
+def test_sets_and_quantities_must_share_the_trades_index():
+    trade, market = inputs(strike=pd.Series([80, 90]))
+    for quantities, sets in ((pd.Series([1, 2], [1, 0]), None), (1, pd.Series([0, 1], [1, 0]))):
+        with pytest.raises(ValueError, match="different indexes"):
+            Pde().price_netted(trade, quantities, market, sets)
 
 
 def test_a_bad_threshold_is_named():
