@@ -129,9 +129,9 @@ def on_structures(calls: Calls) -> Call:
 
 
 def simulate_asian(calls: Calls) -> Call:
-    """With the fewest paths, in powers of two, that give the standard error."""
+    """With the fewest paths, in powers of two, that give the standard error. So few do not repay Sobol's set-up."""
     for power in itertools.count(10):
-        pricer = MonteCarlo(paths=2**power, sobol=True)
+        pricer = MonteCarlo(paths=2**power)
         if np.all(pricer.price(calls.asians(), calls.market()).std_error <= ASIAN_STANDARD_ERROR * calls.strike):
             break
     return lambda: pricer.price(calls.asians(), calls.market()).price

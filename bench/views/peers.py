@@ -49,7 +49,7 @@ def _race(race: Record) -> Document:
             + f" (scaled from {row['share_run']:.2%} of rows)" * (row["share_run"] < 1),
             timed(row, size),
             significant(row["median"] / ours),
-            scientific(row["error"]),
+            significant(row["error"]),
         ]
         for name, row in sorted(race["contenders"].items(), key=lambda item: item[1]["median"])
     ]

@@ -13,10 +13,10 @@ _JOBS = {
 
 def document(record: Record) -> Document:
     methods = [method for method in record["methods"] if "fault" not in method]
-    yield Heading("Timing", 1)
+    yield Heading(f"Timing: {record['product'].capitalize()} options", 1)
     simulation = f" Monte Carlo runs {record['paths']:,} paths at every point." if record["paths"] else ""
     yield (
-        f"Warm medians, ± half the interquartile range, for {record['product']} calls on the stand-in surface and the "
+        f"Warm medians, ± half the interquartile range, for calls on the stand-in surface and the "
         f"paper's second trade.{simulation} Errors are in currency, against the first method."
     )
     yield from map(Note, dict.fromkeys(f"{m['name']}: {sizes(m['about'])}." for m in methods if m["about"]))

@@ -8,12 +8,12 @@ import pytest
 from bench.workloads import WORKLOADS
 
 
-@pytest.mark.benchmark(max_time=0.04, min_rounds=3, min_time=1e-4, disable_gc=True)
+@pytest.mark.benchmark(max_time=0.02, min_rounds=3, min_time=1e-4, disable_gc=True)
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_speed(benchmark, name):
     call = WORKLOADS[name].ours()
     call()
-    warm_until = time.perf_counter() + 0.01
+    warm_until = time.perf_counter() + 0.005
     while time.perf_counter() < warm_until:
         call()
     answer = benchmark(call)
