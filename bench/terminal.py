@@ -21,7 +21,7 @@ _SECONDS_BETWEEN_LINES = 10.0
 
 def show(document: Document) -> None:
     console = rich.console.Console(emoji=False, highlight=False)
-    for part in as_rich(document):
+    for part in as_rich(document, console.width):
         console.print(part)
 
 

@@ -73,7 +73,8 @@ def _errors(maps: Maps, case: str) -> Figure:
             (middle, error, "Absolute error (currency)"),
             (right, relative, "Relative error (%)"),
         ):
-            top = np.max(values, where=np.isfinite(values), initial=1e-300)
+            # A model may be exact, or have no rows of its own.
+            top = np.max(values, where=np.isfinite(values), initial=0.0) or 1.0
             scale = LogNorm(top / 10**_DECADES, top, clip=True)
             mesh = panel.pcolormesh(
                 maps.strike, maps.expiry, np.maximum(values, top / 10**_DECADES), norm=scale, cmap="magma"

@@ -32,5 +32,6 @@ def draw(record: Record, surface: VolSurface) -> dict[str, bytes]:
             vols.legend()
     vols.set(xlabel="Strike", ylabel="Implied vol (%)", title="Smiles")
     variances.set(xlabel="ln(strike / forward)", ylabel="Total variance", title="Lines cross at calendar arbitrage")
+    variances.locator_params("x", nbins=5)
     figure.colorbar(colours, ax=variances, label="Expiry (years)")
     return {"smiles.png": png(figure)}

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.stats import binned_statistic_2d
 
 from bench.experiments.records import Record
@@ -16,6 +17,7 @@ SMALLEST_VEGA = 0.01  # as a share of strike: below it, a price says little abou
 WORST_TRADES = 50
 
 _TABLE_BINS, _MAP_BINS = 5, 24
+_CELLS = 4  # along each range
 _CLIMBERS = 32
 _STEPS = 48
 _WIDEST_STEP, _NARROWEST_STEP = 0.1, 1e-5
@@ -53,12 +55,21 @@ def _binned(points: Points, size: Floats, bins: int) -> Record:
     return {"moneyness": moneyness, "expiry": expiry, "rmse": np.sqrt(mean_square), "worst": worst}
 
 
+def worst_apart(unit: Floats, found: Comparison, count: int) -> NDArray[np.int64]:
+    """The worst points, with no two in one cell of a coarse grid. Prices that are not finite come first."""
+    rank = np.where(np.isnan(found.answer.price), np.inf, found.size)
+    order = np.argsort(-rank, kind="stable")[: 1_000 * count]
+    # The first line is spot, which only scales a trade.
+    cells = np.minimum(unit[1:, order] * _CELLS, _CELLS - 1).astype(int)
+    return order[np.sort(np.unique(cells, axis=1, return_index=True)[1])][:count]
+
+
 def search(
-    subject: Subject, unit: Floats, size: Floats, budget: int, seed: int, progress: Callable[[float], None]
+    subject: Subject, unit: Floats, found: Comparison, budget: int, seed: int, progress: Callable[[float], None]
 ) -> Floats:
     """Climbs from the worst samples by random steps that shrink. It needs no gradient, and never leaves the cube."""
-    starts = np.argsort(-size, kind="stable")[: min(_CLIMBERS, max(budget // _STEPS // 8, 1))]
-    best, height, rng = unit[:, starts], size[starts], np.random.default_rng([seed, 1])
+    starts = worst_apart(unit, found, min(_CLIMBERS, max(budget // _STEPS // 8, 1)))
+    best, height, rng = unit[:, starts], found.size[starts], np.random.default_rng([seed, 1])
     tries, climbers = max(budget // _STEPS // len(starts), 4), np.arange(len(starts))
     for step, radius in enumerate(np.geomspace(_WIDEST_STEP, _NARROWEST_STEP, _STEPS)):
         progress(step / _STEPS)
@@ -74,14 +85,13 @@ def search(
     return best
 
 
-def worst_trades(subject: Subject, points: Points, found: Comparison) -> list[Record]:
-    """Prices that are not finite come first."""
-    rank = np.where(np.isnan(found.answer.price), np.inf, found.size)
+def worst_trades(subject: Subject, unit: Floats, found: Comparison) -> list[Record]:
+    points = subject.domain.at(unit)
     return [
         subject.domain.row(points, row)
         | {"model_price": found.answer.price[row], "reference_price": found.reference[row], "error": found.error[row]}
-        for row in np.argsort(-rank, kind="stable")[:WORST_TRADES]
-        if rank[row] > 0
+        for row in worst_apart(unit, found, WORST_TRADES)
+        if found.size[row] > 0 or np.isnan(found.answer.price[row])
     ]
 
 

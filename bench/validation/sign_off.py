@@ -57,14 +57,9 @@ def _examine(subject: Subject, record: Record, count: int, seed: int, progress: 
     record |= errors.error_sizes(subject, points, found)
 
     budget = min(count // 4, 2**16)
-    peaks = errors.search(
-        subject, unit, found.size, budget, seed, functools.partial(progress, "Searching for the worst")
-    )
-    suspects = np.argsort(np.where(np.isnan(found.answer.price), -np.inf, -found.size), kind="stable")[
-        : errors.WORST_TRADES
-    ]
-    finalists = domain.at(np.unique(np.hstack([peaks, unit[:, suspects]]), axis=1))
-    final = subject.compare(finalists)
+    peaks = errors.search(subject, unit, found, budget, seed, functools.partial(progress, "Searching for the worst"))
+    finalists = np.hstack([peaks, unit[:, errors.worst_apart(unit, found, errors.WORST_TRADES)]])
+    final = subject.compare(domain.at(finalists))
     record["worst_trades"] = errors.worst_trades(subject, finalists, final)
     record["worst"] = max(found.size.max(), final.size.max())
     size, noise = np.append(found.size, final.size), np.append(found.noise, final.noise)

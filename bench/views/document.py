@@ -56,7 +56,7 @@ def printable(text: str) -> str:
     return "".join(" " if unicodedata.category(c) in ("Cc", "Cs") else c for c in text)
 
 
-def as_rich(document: Document) -> Iterator[rich.console.RenderableType]:
+def as_rich(document: Document, room: int) -> Iterator[rich.console.RenderableType]:
     for block in document:
         if isinstance(block, str):
             yield rich.text.Text(printable(block))
@@ -64,15 +64,20 @@ def as_rich(document: Document) -> Iterator[rich.console.RenderableType]:
             yield rich.text.Text("\n" * (block.level > 1) + printable(block.text), "bold underline")
         elif isinstance(block, Table):
             yield rich.text.Text("\n" + printable(block.title), "bold")
-            yield _rich_table(block)
+            yield _rich_table(block, room)
 
 
-def _rich_table(block: Table) -> rich.table.Table:
+def _rich_table(block: Table, room: int) -> rich.table.Table:
     table = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    is_tight = sum(max(map(len, column)) + 2 for column in zip(block.headers, *block.rows, strict=True)) > room
     for position, header in enumerate(block.headers):
         is_label = position < block.labels
         # Words may wrap, and figures never do.
-        width = None if is_label else max(map(len, [*header.split(), *(row[position] for row in block.rows)]))
+        width = (
+            None
+            if is_label or not is_tight
+            else max(map(len, [*header.split(), *(row[position] for row in block.rows)]))
+        )
         title = rich.text.Text(printable(header))
         table.add_column(title, justify="left" if is_label else "right", overflow="fold", width=width)
     for row in block.rows:

@@ -3,7 +3,7 @@
 from bench.experiments.peers import OURS
 from bench.experiments.records import Record
 from bench.views.document import Document, Figure, Heading, Note, Table
-from bench.views.formats import MISSING, count, duration, scientific, significant, time_unit, timed
+from bench.views.formats import MISSING, count, duration, significant, time_unit, timed
 
 
 def peers_section(record: Record, report: str) -> Document:

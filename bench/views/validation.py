@@ -56,7 +56,7 @@ def _scope(record: Record) -> Document:
     yield Table(
         "Domain",
         ["Range", "From", "To"],
-        [[name, *(f"{end:g}" for end in ends)] for name, ends in domain["ranges"].items()],
+        [[name, *(f"{end:,.6g}" for end in ends)] for name, ends in domain["ranges"].items()],
     )
     yield Note(
         f"SHA-256 of the model: {record['about']['hash']}. This report is evidence from sampling and search, not a "
@@ -67,7 +67,11 @@ def _scope(record: Record) -> Document:
 def _prices(record: Record) -> Document:
     yield Heading("Price errors")
     rows = [
-        [_UNITS[unit], count(row["rows"]), *(scientific(row.get(name)) for name in ("rmse", "p999", "worst"))]
+        [
+            _UNITS[unit],
+            count(row["rows"]),
+            *((scientific if unit == "strike" else significant)(row.get(name)) for name in ("rmse", "p999", "worst")),
+        ]
         for unit, row in record["sizes"].items()
     ]
     yield Table("On the sampled points", ["Error as", "Own rows", "RMSE", "99.9th percentile", "Worst"], rows)

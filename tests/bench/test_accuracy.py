@@ -63,7 +63,8 @@ def test_a_planted_bias_exits_1_even_from_a_file_named_models(bench):
     assert "FAIL: models.py:Biased leaves the band" in run.out
 
 
-def test_a_model_that_only_falls_back_gets_no_verdict():
+def test_a_model_that_only_falls_back_gets_no_verdict(bench):
+    assert bench("accuracy --model paper-ann --dividend 1% --paths 1000").code == 3
     assert verdict(lambda price: Prices(price, Status.FALLBACK))[0] == "inconclusive"
 
 
