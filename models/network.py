@@ -38,10 +38,8 @@ def _numba_forward(architecture: Architecture, members: Parameters) -> Forward:
 def _in_chunks(
     kernel: Threaded, settings: Any, architecture: Architecture, members: Parameters, matrix: Floats, outputs: int
 ) -> Floats:
-    widths, step = (
-        np.array(architecture.widths, np.int64),
-        max(_MULTIPLICATIONS_PER_CALL // members.size // outputs, 256),
-    )
+    widths = np.array(architecture.widths, np.int64)
+    step = max(_MULTIPLICATIONS_PER_CALL // members.size // outputs, 256)
     parts = []
     for start in range(0, max(matrix.shape[1], 1), step):
         chunk = np.ascontiguousarray(matrix[:, start : start + step])

@@ -13,7 +13,8 @@ def peers_section(record: Record, report: str) -> Document:
     versions = "".join(f" {name} {version}." for name, version in record["versions"].items())
     yield Note(
         "Calls go from NumPy arrays to NumPy arrays, and ours build and check their inputs. Rows are calls drawn from "
-        f"the paper's Table 1. A ratio is against the fastest peer whose answers agree.{versions}"
+        f"the paper's Table 1. A ratio is against the fastest peer whose answers agree. The targets are "
+        f"for AVX-512; with narrower vectors the aim is to win every row.{versions}"
     )
     rows = [
         [
