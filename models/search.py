@@ -28,7 +28,9 @@ class Fold(Job):
 
     @property
     def name(self) -> str:
-        return hashlib.sha256(repr(self).encode()).hexdigest()[:20]
+        """The digest keeps the checkpoints of different searches apart."""
+        hidden, digest = self.recipe.architecture.hidden, hashlib.sha256(repr(self).encode()).hexdigest()[:6]
+        return f"{len(hidden)}x{hidden[0]}-b{self.recipe.batch_size}-{self.head}-{self.index}-{digest}"
 
     def rows(self) -> tuple[Rows, Rows]:
         parts = np.array_split(np.arange(self.recipe.samples), self.folds)

@@ -38,6 +38,7 @@ NAMES = {
     "spot": headers.SPOT,
     "date": headers.VALUATION_DATE,
 }
+_BESIDE_A_WIDE_TABLE = f"{' '.join(headers.EXPIRY)} date forward fwd impfwd future futures spot rate".split()
 _NEAR = 3.0  # the middle quote lies within this factor of the money
 _LARGEST_BARE_MONEYNESS = 10.0
 
@@ -82,8 +83,12 @@ def _column_down(table: Table, across: list[int]) -> Column:
     ]
     if len(others) == 1:
         return others[0]
-    if not all(column.header for column in others):
-        raise ValueError(f"{table.source.name}: a column has values, but no label on line {table.header_line}")
+    for column in others:
+        if headers.key(column.header) not in _BESIDE_A_WIDE_TABLE:
+            raise ValueError(
+                f"{table.source.name}: a column has values, but its label on line {table.header_line}, "
+                f"{one_line(column.header)!r}, is no strike or moneyness"
+            )
     return table.need("expiry", NAMES)
 
 

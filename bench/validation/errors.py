@@ -18,6 +18,7 @@ WORST_TRADES = 50
 
 _TABLE_BINS, _MAP_BINS = 5, 24
 _CELLS = 4  # along each range
+_SCALING_LINES = (0, 4, 5)  # spot and the two discount rates only scale a price
 _CLIMBERS = 32
 _STEPS = 48
 _WIDEST_STEP, _NARROWEST_STEP = 0.1, 1e-5
@@ -59,8 +60,7 @@ def worst_apart(unit: Floats, found: Comparison, count: int) -> NDArray[np.int64
     """The worst points, with no two in one cell of a coarse grid. Prices that are not finite come first."""
     rank = np.where(np.isnan(found.answer.price), np.inf, found.size)
     order = np.argsort(-rank, kind="stable")[: 1_000 * count]
-    # The first line is spot, which only scales a trade.
-    cells = np.minimum(unit[1:, order] * _CELLS, _CELLS - 1).astype(int)
+    cells = np.minimum(np.delete(unit[:, order], _SCALING_LINES, axis=0) * _CELLS, _CELLS - 1).astype(int)
     return order[np.sort(np.unique(cells, axis=1, return_index=True)[1])][:count]
 
 
