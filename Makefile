@@ -7,7 +7,7 @@ accuracy timing: .venv/installed
 	$(BIN)/bench $@
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -25,6 +25,11 @@ expected = work(0)
 COMMAND = [sys.executable, "-P", "-m", "bench"]
 
 
+def heed_ctrl_c():
+    """A test run in the background would hand down its deafness to the signal."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def test_eight_threads_on_the_workqueue_layer():
     code = "from concurrent.futures import *\nprint(set(ThreadPoolExecutor(8).map(work, range(64))) == {expected})"
     assert run_python(WORK + code, NUMBA_THREADING_LAYER="workqueue") == "True"
@@ -66,7 +71,7 @@ def test_a_stop_inside_a_long_call_leaves_the_old_file(tmp_path, sent):
         "   with contextlib.suppress(KeyboardInterrupt):\n    print('busy', flush=True)\n    time.sleep(60)"
     )
     arguments = [*COMMAND, "price", "book.csv", "--out", "out.csv", "--pricer", "stuck.py:Model"]
-    with subprocess.Popen(arguments, cwd=tmp_path, stdout=subprocess.PIPE) as run:
+    with subprocess.Popen(arguments, cwd=tmp_path, stdout=subprocess.PIPE, preexec_fn=heed_ctrl_c) as run:
         assert run.stdout.readline() == b"busy\n"
         run.send_signal(sent)
         started = time.monotonic()
