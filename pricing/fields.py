@@ -135,9 +135,10 @@ def word_field(name: str, value: Field, meanings: Mapping[str, float] | Callable
     if isinstance(value, str):
         number = meaning(value)
         return refuse(name, rule, value) if math.isnan(number) else number
-    numbers = _match_usual_words(value, meaning)
+    words = value if is_series(value) else _as_array(name, value)
+    numbers = _match_usual_words(words, meaning)
     if numbers is None:
-        numbers = _match_any_words(value if is_series(value) else _as_array(name, value), meaning)
+        numbers = _match_any_words(words, meaning)
         if np.isnan(numbers).any():
             refuse(name, rule, value, int(np.isnan(numbers).argmax()))
     return read_only(numbers) if numbers.ndim else float(numbers)

@@ -12,7 +12,7 @@ from bench.verdict import EXIT_CODES
 def regress(
     base: Annotated[str, option("The commit to compare this checkout with.", "REV")],
     threshold: Annotated[float, option("The slowdown that fails, in percent.", "PERCENT", min=1, max=10_000)] = 25,
-    rounds: Annotated[int, option("New processes for each side.", "N", min=4, max=100)] = 5,
+    rounds: Annotated[int, option("New processes for each side.", "N", min=2, max=100)] = 4,
     history: Annotated[Path | None, option("Add this run to a JSON history, and plot that.", "FILE")] = None,
     cache: Annotated[Path | None, option("Keep compiled kernels here between runs.", "DIR")] = None,
     out: Annotated[Path | None, option("Folder for the report; by default a new temporary one.", "DIR")] = None,

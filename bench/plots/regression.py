@@ -24,5 +24,5 @@ def history(runs: list[Record]) -> bytes:
     for panel in axes[-1]:
         panel.set_xticks(ticks, [label(short_commit(runs[tick]["commit"])) for tick in ticks], rotation=60, fontsize=8)
     figure.supxlabel("Commit")
-    figure.supylabel("Median time (µs)")
+    figure.supylabel("Time (µs)")
     return png(figure)

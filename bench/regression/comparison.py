@@ -18,10 +18,11 @@ Samples = dict[str, list[float]]
 
 
 def compare(base: Run, head: Run, rounds: int, threshold: float, progress: Progress = silent) -> Record:
+    """The first pass only looks for what is large. The second, twice as long, must also find it significant."""
     before, after = _alternate(base, head, (), rounds, lambda share: progress("Measuring", share))
     rows = {name: _judge(before.get(name), after.get(name), threshold) for name in before | after}
-    if suspects := [name for name, row in rows.items() if row["finding"] == "slower"]:
-        before, after = _alternate(base, head, suspects, rounds, lambda share: progress("Measuring again", share))
+    if suspects := [name for name, row in rows.items() if row.get("ratio", 0) > 1 + threshold]:
+        before, after = _alternate(base, head, suspects, 2 * rounds, lambda share: progress("Measuring again", share))
         for name in suspects:
             again = rows[name]["second_pass"] = _judge(before.get(name), after.get(name), threshold)
             rows[name]["finding"] = again["finding"] if again["finding"] in FAILING else "did not repeat"
@@ -43,11 +44,16 @@ def _alternate(
     return samples
 
 
+def typical(samples: list[float]) -> float:
+    """The lower quartile, since a busy machine only ever adds time."""
+    return float(np.quantile(samples, 0.25))
+
+
 def _judge(before: list[float] | None, after: list[float] | None, threshold: float) -> Record:
     row: Record = {"base": before, "head": after}
     if not (before and after):
         return row | {"finding": "vanished" if before else "new"}
-    ratio = np.median(after) / np.median(before)
+    ratio = typical(after) / typical(before)
     p_value = mannwhitneyu(after, before, alternative="greater" if ratio > 1 else "less").pvalue
     changed = max(ratio, 1 / ratio) > 1 + threshold and p_value < SIGNIFICANCE
     return row | {

@@ -2,10 +2,10 @@
 
 import datetime
 import json
-import statistics
 from pathlib import Path
 
 from bench.experiments.records import Record
+from bench.regression.comparison import typical
 
 FORMAT = "piterbarg-bench history"
 VERSION = 1
@@ -24,7 +24,7 @@ def read(path: Path) -> list[Record]:
 
 
 def entry(record: Record) -> Record:
-    seconds = {name: statistics.median(row["head"]) for name, row in record["benchmarks"].items() if row["head"]}
+    seconds = {name: typical(row["head"]) for name, row in record["benchmarks"].items() if row["head"]}
     return {
         "date": datetime.date.today().isoformat(),
         "commit": record["head"],

@@ -1,9 +1,7 @@
 """The regression gate's report, fit for a pull request."""
 
-import statistics
-
 from bench.experiments.records import Record
-from bench.regression.comparison import FAILING
+from bench.regression.comparison import FAILING, typical
 from bench.views.document import Document, Figure, Heading, Note, Table
 from bench.views.formats import MISSING, significant
 
@@ -27,17 +25,17 @@ def document(record: Record) -> Document:
         [
             short_name(name),
             row["finding"],
-            *(significant(1e6 * statistics.median(row[side])) if row[side] else MISSING for side in ("base", "head")),
+            *(significant(1e6 * typical(row[side])) if row[side] else MISSING for side in ("base", "head")),
             *(f"{run['ratio'] - 1:+.0%}" if "ratio" in run else MISSING for run in (row, row.get("second_pass", {}))),
         ]
         for name, row in rows
     ]
     headers = ["Benchmark", "Finding", "Base", "Now", "Change", "Second pass"]
-    yield Table(f"Median time in µs, at {short_commit(record['head'])}", headers, cells, labels=2)
+    yield Table(f"Time in µs, at {short_commit(record['head'])}", headers, cells, labels=2)
     yield Note(
-        f"Each side ran in {record['rounds']} new processes, taking turns. A benchmark fails if it is over "
-        f"{record['threshold']:.0%} slower, at p < 0.05 by the Mann-Whitney test, on both of two passes; or if it has "
-        "vanished. A + after a commit marks uncommitted changes."
+        f"Each side ran in {record['rounds']} new processes, taking turns; a time is the lower quartile of their medians. "
+        f"A benchmark over {record['threshold']:.0%} slower gets a second pass of twice as many, and fails if it is so "
+        "again, at p < 0.05 by the Mann-Whitney test. One that has vanished fails too. A + marks uncommitted changes."
     )
     if record["has_history"]:
         yield Figure(f"{record['report']}-history.png", "Each benchmark's time in past runs.")

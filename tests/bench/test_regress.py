@@ -48,8 +48,9 @@ def test_a_noisy_machine_raises_no_alarm():
         (1.5, ("fail", "slower")),
         (1.15, ("pass", "same")),
         (0.5, ("pass", "faster")),
-        ([0.5, 0.5, 2, 2, 2], ("pass", "same")),
-        ([2] * 5 + [1] * 5, ("pass", "did not repeat")),
+        ([2] * 5 + [0.5, 0.5, 0.5, 2, 2] * 2, ("pass", "did not repeat")),
+        ([1, 1, 3, 3, 3], ("pass", "same")),
+        ([2] * 5 + [1] * 10, ("pass", "did not repeat")),
     ],
 )
 def test_a_slowdown_must_be_large_significant_and_repeated(cost, expected):
@@ -78,7 +79,7 @@ def test_the_command_names_a_slowdown_and_leaves_the_tree_alone(bench, tmp_path_
     history.write_text(
         json.dumps({"format": "piterbarg-bench history", "version": 1, "runs": [{"commit": "a", "seconds": {}}]})
     )
-    run = bench(f"regress --base HEAD --rounds 4 --out {out} --history {history}")
+    run = bench(f"regress --base HEAD --rounds 2 --out {out} --history {history}")
     assert (run.code, "FAIL: slowed is" in run.out, "FAIL: steady" in run.out) == (1, True, False)
     assert git("status --porcelain --ignored") == " M costs.py\n"
     assert len(json.loads(history.read_text())["runs"]) == 2
