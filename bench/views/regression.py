@@ -33,7 +33,7 @@ def document(record: Record) -> Document:
     headers = ["Benchmark", "Finding", "Base", "Now", "Change", "Second pass"]
     yield Table(f"Time in µs, at {short_commit(record['head'])}", headers, cells, labels=2)
     yield Note(
-        f"Each side ran in {record['rounds']} new processes, taking turns; a time is the lower quartile of their medians. "
+        f"Each side ran in {record['rounds']} new processes, in turns; a time is their medians' lower quartile. "
         f"A benchmark over {record['threshold']:.0%} slower gets a second pass of twice as many, and fails if it is so "
         "again, at p < 0.05 by the Mann-Whitney test. One that has vanished fails too. A + marks uncommitted changes."
     )
