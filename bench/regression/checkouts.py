@@ -58,13 +58,15 @@ class Checkout:
         if not (self.tree / SUITE).is_dir():
             raise SuiteFailed(f"{self.name} has no benchmarks in {SUITE}")
         environment = {"PYTHONPATH": str(self.tree), "NUMBA_CACHE_DIR": str(self.cache), "PYTHONDONTWRITEBYTECODE": "1"}
+        # An outer pytest's settings, such as xdist's, would switch the measuring off.
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
         environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
         with tempfile.TemporaryDirectory() as folder:
             results = Path(folder) / "results.json"
             command = [sys.executable, "-m", "pytest", "-q", "--tb=line", "-o", "addopts=", "--noconftest"]
             command += ["-p", "no:cacheprovider", "-p", "pytest_benchmark.plugin", f"--benchmark-storage={folder}"]
             command += [f"--benchmark-json={results}" if timed else "--benchmark-disable", *(only or [SUITE])]
-            done = subprocess.run(command, cwd=self.tree, env=os.environ | environment, capture_output=True, text=True)
+            done = subprocess.run(command, cwd=self.tree, env=inherited | environment, capture_output=True, text=True)
             if done.returncode:
                 last = "\n".join((done.stdout + done.stderr).strip().splitlines()[-6:])
                 raise SuiteFailed(f"the benchmarks of {self.name} failed (they need the dev extra):\n{last}")
