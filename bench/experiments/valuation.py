@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -67,7 +68,7 @@ class Choice:
 def value_book(positions: Positions, choice: Choice, greeks: bool) -> tuple[Columns, Record]:
     """The columns to add, and the totals."""
     model = None if choice.name in ("auto", "closed-form", "monte-carlo", "pde") else pricers.load(choice.name)
-    added: Columns = {}
+    added: Columns = defaultdict(lambda: np.full(len(positions.lines), np.nan))
     used, shares, variance = [], np.empty(len(positions.lines)), np.zeros(len(positions.lines))
     for number, group in enumerate(positions.groups):
         premium = None if positions.premium is None else positions.premium[group.rows]
@@ -81,7 +82,7 @@ def value_book(positions: Positions, choice: Choice, greeks: bool) -> tuple[Colu
             raise ValueError(f"{error}{some * (len(positions.groups) > 1)}") from None
         used.append(name)
         for name, values in columns.items():
-            added.setdefault(name, np.full(len(positions.lines), np.nan))[group.rows] = values
+            added[name][group.rows] = values
         shares[group.rows] = _UNDER_THRESHOLDS if type(group.trade.csa) is Csa else group.trade.share
         variance[group.rows] = (group.quantity * columns.get("std_error", 0.0)) ** 2
     if greeks and GREEK_COLUMNS["delta"] not in added:
@@ -98,7 +99,7 @@ def value_book(positions: Positions, choice: Choice, greeks: bool) -> tuple[Colu
         "statuses": {name: column.value_counts()[lambda n: n > 0].to_dict() for name, column in statuses.items()},
         "rates_in_usual_order": all(group.market.rates_in_usual_order(group.trade) for group in positions.groups),
     }
-    return added | statuses, record
+    return dict(added) | statuses, record
 
 
 def _by_first_able(group: Group, candidates: list[Candidate], *arguments: Any) -> tuple[str, Columns]:

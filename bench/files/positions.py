@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from bench.files.book import Book
 from bench.files.book_columns import NAMES
 from bench.files.quotes import read_quotes
+from models.features.threshold import under_threshold
 from models.sampling import Fields, trade_and_market
-from pricing import Asian, Barrier, Csa, European, Market, VolSurface
+from pricing import Asian, Barrier, European, Market, VolSurface
 from pricing.asian import AVERAGES
 from pricing.barrier import STYLES
 from pricing.kernels.rows import Floats
@@ -158,11 +159,8 @@ def _products(
             "observations": watched,
         }
 
-    def with_thresholds(*, csa: object, threshold: Floats, own_threshold: Floats, **terms: Any) -> European:
-        return European(csa=Csa(threshold=threshold, own_threshold=own_threshold), **terms)
-
     yield ~(nonlinear | has["fixings"] | has["barrier"]), European, dict
-    yield nonlinear, with_thresholds, lambda: {name: own[name] for name in _OWN_TERMS[-2:]}
+    yield nonlinear, under_threshold, lambda: {name: own[name] for name in _OWN_TERMS[-2:]}
     for side in (True, False):
         yield has["fixings"] & ((own["average"] == AVERAGES["geometric"]) == side), Asian, asian
         yield has["barrier"] & (np.isfinite(own["observations"]) == side), Barrier, barrier

@@ -19,9 +19,9 @@ _TESTED = [name for name in RANGES.bounds if name != "spot"]  # only ratios to s
 _SMALLEST = 1e-9  # of the strike: for less value than this, the funding cost is taken to be nil
 
 
-def under_threshold(*, threshold: Field, csa: object = None, **terms: Any) -> European:
-    """From plain fields, where the threshold stands for the CSA."""
-    return European(csa=Csa(threshold=threshold), **terms)
+def under_threshold(*, threshold: Field, own_threshold: Field = None, csa: object = None, **terms: Any) -> European:
+    """From plain fields, where the thresholds stand for the CSA."""
+    return European(csa=Csa(threshold=threshold, own_threshold=own_threshold), **terms)
 
 
 @functools.cache
