@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 import models
 from bench.experiments.records import Record
 from bench.products import EUROPEAN, PRODUCTS, Product
+from models.recipes import Recipe
 from pricing import Market, Status, Unsupported
 from pricing.batch import Batch
 from pricing.kernels.rows import Floats
@@ -109,13 +110,12 @@ def load(name: str, decides: bool = True) -> Candidate:
     if name.endswith(".py"):
         raise ValueError(f"name the object in the file too, as in {name}:model")
     network = models.load(name)
-    return Candidate(name, network, describe(network.model), decides)
+    return Candidate(name, network, describe(network.model.recipe, network.model.hash), decides)
 
 
-def describe(model: models.Model) -> Record:
-    recipe = model.recipe
+def describe(recipe: Recipe, weights_hash: str | None) -> Record:
     sizes = {name: getattr(recipe, name) for name in ("members", "samples", "epochs", "seed")}
-    return {"recipe": recipe.name, "hidden": list(recipe.architecture.hidden), **sizes, "hash": model.hash}
+    return {"recipe": recipe.name, "hidden": list(recipe.architecture.hidden), **sizes, "hash": weights_hash}
 
 
 def _user_object(path: Path, attribute: str, digest: str) -> Any:

@@ -19,6 +19,11 @@ class Member:
     validation_loss: list[float]
     seconds: float
 
+    @property
+    def hash(self) -> str:
+        """SHA-256 of its weights."""
+        return hashlib.sha256(self.parameters.tobytes()).hexdigest()
+
 
 @dataclass(frozen=True, eq=False)
 class Model:

@@ -11,7 +11,7 @@ import filelock
 
 from models import store
 from models.atomic import write_files
-from models.checkpoints import complete
+from models.checkpoints import complete, read_checkpoint
 from models.epoch import Job, jobs_of
 from models.features import FEATURE_MAPS
 from models.model import Member, Model
@@ -47,9 +47,12 @@ def train(recipe: Recipe, folder: Path, observer: Observer, cluster: Workers | N
 def train_members(
     jobs: list[Job], folder: Path, observer: Observer, cluster: Workers | None
 ) -> Iterator[tuple[Job, Member]]:
-    """Some of a recipe's members, each as soon as it is there. `train` later finds them in the folder."""
+    """Some of a recipe's members, each as soon as it is there. With the last of all, the folder becomes the model."""
+    recipe = jobs[0].recipe
     with _holding(folder):
-        yield from _members(jobs, _planned(jobs[0].recipe, folder), folder, observer, cluster)
+        yield from _members(jobs, _planned(recipe, folder), folder, observer, cluster)
+    if all(job.is_done(read_checkpoint(folder / CHECKPOINTS, job)) for job in jobs_of(recipe)):
+        train(recipe, folder, observer)
 
 
 def finished_model(folder: Path) -> Model | None:

@@ -17,13 +17,13 @@ def reproduce(
 ) -> None:
     """Write the report that sets the paper's results beside ours.
 
-    It reads each member's predictions from DIR/paper-members, takes those that are missing from the weights, and
-    trains whichever members are left, which can take hours. It resumes if stopped.
+    It reads each member's predictions from paper-members in --out, takes those that are missing from --weights,
+    and trains whichever members are left, which can take hours. It resumes if stopped.
     """
     from bench import cluster, report, terminal
     from bench.experiments.reproduction import Recorded, run_reproduction
     from bench.files import predictions
-    from bench.plots.accuracy import draw
+    from bench.plots import accuracy, luck
     from bench.views.reproduction import document
     from models import training
     from models.atomic import write_files
@@ -33,20 +33,18 @@ def reproduce(
     recipe = dataclasses.replace(RECIPES["paper"], members=members, samples=samples, epochs=epochs)
     report.prepare(out)
     files = {job: out / "paper-members" / f"{job.name}.npz" for job in jobs_of(recipe)}
-    found = {job: predictions.read(path, job) for job, path in files.items() if path.exists()}
-    if missing := [job for job in files if job not in found]:
+    # Reading what is there first finds a file of another run before hours of training, not after.
+    present = {job: predictions.read(path, job) for job, path in files.items() if path.exists()}
+    if missing := [job for job in files if job not in present]:
         with cluster.connect(scheduler) as workers, terminal.training_progress() as observer:
             for job, member in training.train_members(missing, weights, observer, workers):
                 write_files({files[job]: predictions.as_bytes(job, member, report.environment())})
-                found[job] = predictions.read(files[job], job)
+    stored = training.finished_model(weights)
+    model = stored if stored and stored.recipe == recipe else None
+    found = {job: predictions.read(path, job, model) for job, path in files.items()}
     recorded = Recorded({head: [found[job] for job in files if job.head == head] for head in predictions.CASES})
-    model = training.finished_model(weights)
     with terminal.progress() as progress:
-        record, maps = run_reproduction(
-            recipe, recorded, model if model and model.recipe == recipe else None, paths, progress
-        )
-        figures = draw(record, maps)
-    shown = ("errors", "bands", "trades", "bagging")
-    report.publish(
-        out, "paper", record, document, {name: png for name, png in figures.items() if name.startswith(shown)}
-    )
+        record, maps = run_reproduction(recipe, recorded, model, paths, progress)
+        shown = ("errors", "bands", "trades", "bagging")
+        figures = {name: png for name, png in accuracy.draw(record, maps).items() if name.startswith(shown)}
+    report.publish(out, "paper", record, document, figures | luck.draw(record))

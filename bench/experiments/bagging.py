@@ -20,4 +20,8 @@ def bagging_curve(errors: Floats) -> Record:
         "mse_if_uncorrelated": alone / counts,
         "mse_in_training_order": np.mean((np.cumsum(errors, axis=0) / counts[:, None]) ** 2, axis=1),
         "correlation": correlation,
+        "member_mse": products.diagonal(),
+        "shared_mse": shared,
+        "mean_error": errors.mean(),
+        "mean_error_std_error": errors.mean(axis=1).std(ddof=1) / np.sqrt(members),
     }

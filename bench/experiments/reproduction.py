@@ -1,7 +1,6 @@
 """The paper's experiments on its own ensemble, scored from each member's recorded predictions."""
 
 import dataclasses
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,8 +10,9 @@ import numpy as np
 import models
 from bench import pricers
 from bench.experiments.accuracy import Maps, run_accuracy
+from bench.experiments.luck import trade_luck
 from bench.experiments.records import Progress, Record, silent
-from bench.experiments.scenario import Scenario
+from bench.experiments.scenario import TRADES, Scenario
 from bench.experiments.timing import run_timing
 from bench.files.predictions import Predictions
 from bench.pricers import Candidate
@@ -45,9 +45,8 @@ def run_reproduction(
 ) -> tuple[Record, Maps]:
     """Without the weights, the shipped ANN's stand in for each member's in the timings."""
     members = [member.about for head in recorded.heads.values() for member in head]
-    digest = weights.hash if weights else hashlib.sha256("".join(m["sha256"] for m in members).encode()).hexdigest()
     timed = weights or repeated_paper_ann(recipe.members)
-    about = pricers.describe(timed) | {"samples": recipe.samples, "epochs": recipe.epochs, "hash": digest}
+    about = pricers.describe(recipe, weights.hash if weights else None)
     ann, compact_ann, compact = map(pricers.load, ("paper-ann", "ann", "ensemble"))
     candidates = [ann, Candidate(REPRODUCED, recorded, about), compact_ann, compact]
     record, maps = run_accuracy(Scenario.of_paper(), candidates, paths, 0, progress)
@@ -57,10 +56,20 @@ def run_reproduction(
         "timed_on_its_own_weights": weights is not None,
         "is_full_size": recipe == RECIPES["paper"],
         "members": members,
+        "luck": {
+            case: _luck(recorded, case, reference, seed)
+            for seed, (case, reference) in enumerate(record["reference"].items())
+        },
     }
     return record | extras, dataclasses.replace(
         maps, predicted={c.name: maps.predicted[c.name] for c in candidates[:2]}
     )
+
+
+def _luck(recorded: Recorded, case: str, reference: Record, seed: int) -> Record:
+    points = Scenario.of_paper().case(case)
+    prices = np.array([member.price(*points).price[TRADES] for member in recorded.members()])
+    return trade_luck(prices - reference["trades"], reference["simulated"][-1]["band"], seed)
 
 
 def repeated_paper_ann(members: int) -> models.Model:

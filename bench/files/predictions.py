@@ -1,7 +1,6 @@
 """A trained member's prices on the paper's test points: 40 KB that stand for a megabyte of weights."""
 
 import dataclasses
-import hashlib
 import json
 import zipfile
 from dataclasses import dataclass
@@ -38,7 +37,7 @@ def as_bytes(job: Job, member: Member, machine: Record) -> bytes:
         "seed": member.seed,
         "seconds": member.seconds,
         "validation_loss": min(member.validation_loss),
-        "sha256": hashlib.sha256(member.parameters.tobytes()).hexdigest(),
+        "sha256": member.hash,
         "machine": machine,
     }
     over_strike = Network(alone).price(trade, market).price / trade.strike
@@ -47,7 +46,8 @@ def as_bytes(job: Job, member: Member, machine: Record) -> bytes:
     )
 
 
-def read(path: Path, job: Job) -> Predictions:
+def read(path: Path, job: Job, weights: Model | None = None) -> Predictions:
+    """A report must not give one set of weights the credit for another's predictions."""
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
             found = Predictions(stored["over_strike"].astype(float), json.loads(stored["about"].tobytes()))
@@ -55,6 +55,10 @@ def read(path: Path, job: Job) -> Predictions:
             raise ValueError("a newer release wrote it")
         if dataclasses.replace(Recipe.from_json(found.about["recipe"]), members=job.recipe.members) != job.recipe:
             raise ValueError("it comes from a run of another size")
+        if found.about["name"] != job.name:
+            raise ValueError(f"it holds the member {found.about['name']}")
+        if weights and found.about["sha256"] != weights.heads[job.head][job.index].hash:
+            raise ValueError("it was recorded from other weights than those in --weights; choose another --out")
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
         raise ValueError(f"{path} cannot be used: {error}") from None
     return found

@@ -27,7 +27,7 @@ def scientific(value: float | None, digits: int = 2) -> str:
 
 def money(value: float | None) -> str:
     """Cents, with more digits where cents would hide the figure."""
-    if value is None or value == 0 or 1 <= abs(value) < 1e12:
+    if value is None or value == 0 or 0.99995 <= abs(value) < 1e12:
         return MISSING if value is None else f"{value:,.2f}"
     return f"{value:.4f}" if 0.001 <= abs(value) < 1 else scientific(value)
 
@@ -66,5 +66,5 @@ def sizes(about: Record) -> str:
     members = "a single ANN" if about["members"] == 1 else f"{about['members']} members"
     return (
         f"{about['recipe']} recipe, {members}, {shape} units, {about['samples']:,} samples, "
-        f"{about['epochs']} epochs, seed {about['seed']}, hash {about['hash'][:12]}"
-    )
+        f"{about['epochs']} epochs, seed {about['seed']}"
+    ) + (f", hash {about['hash'][:12]}" if about["hash"] else "")

@@ -1,13 +1,16 @@
 """The paper's results: published, reproduced, and by the compact recipe."""
 
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Iterator
 
 from bench.experiments.records import Record
 from bench.experiments.reproduction import REPRODUCED
+from bench.experiments.scenario import SIDE
 from bench.views.accuracy import bagging_section, figure, order_section, scenario_lines
 from bench.views.bands import band_section
 from bench.views.document import Commands, Document, Heading, Note, Table
-from bench.views.formats import MISSING, duration, money, scientific, significant, sizes, slug
+from bench.views.formats import MISSING, count, duration, money, scientific, significant, sizes, slug
+from bench.views.luck import luck_section
 
 # For each of the paper's networks: ours by its recipe, and by the compact one.
 _COUNTERPARTS = {"ANN": ("paper-ann", "ann"), "Ensemble": (REPRODUCED, "ensemble")}
@@ -21,6 +24,9 @@ _SIZE: dict[str, tuple[str, Callable[[float], str]]] = {
     name: (name.replace("_", " ").capitalize(), money) for name in ("min_price", "max_price", "min_error", "max_error")
 }
 _TABLES = ((4, "ZC", _FIT), (5, "ZC", _SIZE), (6, "FC", _FIT), (7, "FC", _SIZE))
+_JOBS = {10: ("trade", "one trade"), 11: ("surface", "the surface")}
+
+Rows = Iterator[list[str]]
 
 
 def document(record: Record) -> Document:
@@ -50,6 +56,7 @@ def document(record: Record) -> Document:
     yield from order_section(record, record["models"])
     yield from band_section(record, record["models"])
     yield figure(record, "bands", "Errors on the three trades, and Monte Carlo's band (the paper's Figure 10).")
+    yield from luck_section(record, scores[REPRODUCED])
     yield from _training(record)
 
 
@@ -59,36 +66,76 @@ def _errors(record: Record, scores: Record, case: str, network: str) -> list[Rec
 
 
 def _claims(record: Record, scores: Record) -> Document:
-    rows = []
-    for case in record["reference"]:
-        single, bagged = (_errors(record, scores, case, network) for network in _COUNTERPARTS)
-        gains = (significant(one["mse"] / many["mse"]) for one, many in zip(single, bagged, strict=True))
-        rows.append([f"Bagging divides the {case} MSE by", *gains])
-    ensembles = [scores[name]["cases"].values() for name in _COUNTERPARTS["Ensemble"]]
-    on_trades = [[case["ladder"][-1] for case in cases] for cases in ensembles]
-    passed = (sum(test["compared"] - test["misses"] for test in tests) for tests in on_trades)
-    rows.append(["Trades that pass the paper's band test, of 6", "6", *map(str, passed)])
-    rows.append(
-        ["The same without noise", MISSING, *(str(sum(test["inside"] for test in tests)) for tests in on_trades)]
-    )
-    inside = (sum(case["surface"]["inside"] for case in cases) for cases in ensembles)
-    rows.append(["Surface points inside the band, of 20,000", MISSING, *(f"{count:,}" for count in inside)])
+    ensembles = [scores[name] for name in _COUNTERPARTS["Ensemble"]]
     yield Heading("The paper's claims")
+    rows = [*_gains(record, scores), *_conditions(ensembles), *_speeds(record)]
     yield Table(f"For the ensemble, at {record['paths']:,} paths", ["Claim", *_COLUMNS], rows)
+    yield Note("Our speeds are of Numba against Numba. Below 1, Monte Carlo is the faster.")
+
+
+def _gains(record: Record, scores: Record) -> Rows:
+    for field, name in (("mse", "MSE"), ("max_error", "worst error")):
+        for case in record["reference"]:
+            single, bagged = (_errors(record, scores, case, network) for network in _COUNTERPARTS)
+            gains = (significant(one[field] / many[field]) for one, many in zip(single, bagged, strict=True))
+            yield [f"Bagging divides the {case} {name} by", *gains]
+
+
+def _conditions(ensembles: list[Record]) -> Rows:
+    def in_order(model: Record) -> int:
+        zero, full = (case["trades"] for case in model["cases"].values())
+        return sum(map(operator.lt, zero, full))
+
+    def over_cases(measure: Callable[[Record], int]) -> list[str]:
+        return [count(sum(map(measure, model["cases"].values()))) for model in ensembles]
+
+    yield ["Trades with ZC below FC, of 3", "3", *(count(in_order(model)) for model in ensembles)]
+    yield [
+        f"The same on the surface, of {SIDE**2:,}",
+        MISSING,
+        *(count(model["order"]["below"] - in_order(model)) for model in ensembles),
+    ]
+    yield [
+        "Trades that pass the paper's band test, of 6",
+        "6",
+        *over_cases(lambda case: case["ladder"][-1]["compared"] - case["ladder"][-1]["misses"]),
+    ]
+    yield ["The same without noise", MISSING, *over_cases(lambda case: case["ladder"][-1]["inside"])]
+    yield [
+        f"The same on both surfaces, of {2 * SIDE**2:,}",
+        MISSING,
+        *over_cases(lambda case: case["surface"]["inside"]),
+    ]
+
+
+def _speeds(record: Record) -> Rows:
+    for job, title in _JOBS.values():
+        published = record["timing"]["published"][job]
+        for case in record["reference"]:
+            ratios = [published["Monte Carlo"][case] / published["Ensemble"][case]]
+            simulated, *ours = (
+                _median(record, name, "Numba", job, case) for name in ("Monte Carlo", *_COUNTERPARTS["Ensemble"])
+            )
+            ratios += [simulated / seconds for seconds in ours]
+            yield [f"Speed over Monte Carlo's, {title}, {case}", *map(significant, ratios)]
+
+
+def _median(record: Record, name: str, engine: str, job: str, case: str) -> float:
+    methods = {(method["name"], method["engine"]): method for method in record["timing"]["methods"]}
+    return float(methods[name, engine][job][case]["median"])
 
 
 def _times(record: Record) -> Document:
-    methods = {(method["name"], method["engine"]): method for method in record["timing"]["methods"]}
     lines = [("Monte Carlo", "Numba", ("Monte Carlo", None))]
     lines += [("Ensemble", engine, _COUNTERPARTS["Ensemble"]) for engine in ("TensorFlow", "Numba")]  # type: ignore[misc]
     yield Heading("Tables 10 and 11")
-    for number, job, title in ((10, "trade", "one trade"), (11, "surface", "the surface")):
+    for number, (job, title) in _JOBS.items():
         rows = [
             [
                 f"{name}, {case}",
                 engine,
                 significant(1e3 * record["timing"]["published"][job][name][case]),
-                *(significant(1e3 * methods[own, engine][job][case]["median"]) if own else MISSING for own in ours),
+                *(significant(1e3 * _median(record, own, engine, job, case)) if own else MISSING for own in ours),
             ]
             for name, engine, ours in lines
             for case in record["reference"]
@@ -108,6 +155,8 @@ def _training(record: Record) -> Document:
         f"{len(members)} networks took {duration(max(sum(m['seconds'] for m in members), 1))} of processor time, "
         f"one core each, on {' and '.join(machines)}. Every seed follows from seed {about['seed']}, the default."
     )
+    if about["hash"]:
+        yield Note(f"SHA-256 of all the weights, as in the model's manifest: {about['hash']}.")
     rows = [
         [m["name"], m["sha256"][:16], str(m["seed"]), scientific(m["validation_loss"]), f"{m['seconds']:.0f}"]
         for m in members

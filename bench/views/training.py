@@ -9,7 +9,7 @@ from models import Model
 
 
 def document(model: Model, folder: Path) -> Document:
-    yield f"{folder} holds the model: {sizes(describe(model))}."
+    yield f"{folder} holds the model: {sizes(describe(model.recipe, model.hash))}."
     rows = []
     for head, members in model.heads.items():
         losses = [min(member.validation_loss) for member in members]

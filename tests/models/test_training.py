@@ -82,17 +82,6 @@ def test_a_paper_ensemble_is_killed_resumes_grows_and_is_scored(bench):
     assert len(scored.report("accuracy")["models"][0]["cases"]["FC"]["bagging"]["mse"]) == 3
     assert "3 members, 512 x 512 units, 3,000 samples, 3 epochs" in Path("reports/accuracy.md").read_text()
 
-    reproduce = "reproduce --members 3 --samples 3000 --epochs 3 --paths 1000 --weights"
-    direct = scored.report("accuracy")["models"][0]["cases"]["ZC"]["errors"]["mse"]
-    first = bench(f"{reproduce} whole").report("paper")
-    assert first["models"][1]["cases"]["ZC"]["errors"]["mse"] == pytest.approx(direct, rel=1e-4)
-    assert "smaller than the paper's" in Path("reports/paper.md").read_text()
-    Path("reports/paper-members/full-02.npz").unlink()
-    again = bench(f"{reproduce} lost")
-    assert "Networks to train: 1," in again.err
-    assert [m["sha256"] for m in again.report("paper")["members"]] == [m["sha256"] for m in first["members"]]
-    assert "another size" in bench("reproduce").err
-
 
 def test_training_refuses_a_folder_of_other_files_and_bad_sizes(bench):
     Path("mine").mkdir()

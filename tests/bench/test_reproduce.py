@@ -1,0 +1,66 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.stats import binom
+
+import models
+from bench.experiments.bagging import bagging_curve
+from bench.experiments.luck import trade_luck
+
+SIZES = "--members 2 --samples 2000 --epochs 2"
+REPRODUCE = f"reproduce {SIZES} --paths 1000"
+
+
+def ensemble_of(record):
+    return next(model for model in record["models"] if model["name"] == "paper-ensemble")
+
+
+def test_from_nothing_then_without_the_weights_then_with_other_weights(bench):
+    run = bench(REPRODUCE)
+    first, model = run.report("paper"), models.load("runs/paper").model
+    assert (run.code, first["timed_on_its_own_weights"]) == (0, True)
+    assert "smaller than the paper's" in run.out
+    assert model.hash in Path("reports/paper.md").read_text()
+    direct = bench("accuracy --model runs/paper --paths 1000").report("accuracy")["models"][0]
+    for case, score in ensemble_of(first)["cases"].items():
+        assert score["errors"] == pytest.approx(
+            direct["cases"][case]["errors"], rel=1e-4, abs=1e-2 * score["errors"]["mse"]
+        )
+
+    Path("reports/paper-members/full-01.npz").unlink()
+    again = bench(f"{REPRODUCE} --weights lost")
+    assert "Networks to train: 1," in again.err
+    assert [m["sha256"] for m in again.report("paper")["members"]] == [m["sha256"] for m in first["members"]]
+    assert model.hash[:12] not in Path("reports/paper.md").read_text()
+    assert "another size" in bench("reproduce").err
+
+    # As if another processor had trained them.
+    path = Path("reports/paper-members/zero-00.npz")
+    with np.load(path) as stored:
+        arrays = dict(stored)
+    altered = arrays["about"].tobytes().replace(model.heads["zero"][0].hash.encode(), b"0" * 64)
+    np.savez(path, **arrays | {"about": np.frombuffer(altered, np.uint8)})
+    refused = bench(REPRODUCE)
+    assert (refused.code, "other weights" in " ".join(refused.err.split())) == (2, True)
+
+    shutil.copy(path.with_name("full-00.npz"), path)
+    assert "holds the member full-00" in " ".join(bench(REPRODUCE).err.split())
+
+
+def test_resampling_agrees_with_the_binomial_law():
+    errors = np.repeat([[1.0, 0.1], [-1.0, 0.1]], [15, 10], axis=0)
+    luck = trade_luck(errors, np.array([0.3, 0.3]), seed=0)
+    # The mean of 25 signs is within 0.3 if 9 to 16 of them are positive.
+    chance = binom.cdf(16, 25, 0.6) - binom.cdf(8, 25, 0.6)
+    assert luck["resamples_inside"] == pytest.approx([chance, 1], abs=0.005)
+    assert luck["resamples_all_inside"] == luck["resamples_inside"][0]
+    assert luck["members_inside"].tolist() == [0, 25]
+    assert luck["std_error"] == pytest.approx([0.2, 0])
+
+
+def test_the_shared_error_is_the_bias_that_was_planted():
+    curve = bagging_curve(0.5 + np.random.default_rng(0).normal(size=(25, 10_000)))
+    assert (curve["shared_mse"], curve["mean_error"]) == pytest.approx((0.25, 0.5), abs=0.005)
+    assert curve["mse"][-1] == pytest.approx(0.25 + 1 / 25, abs=0.005)
