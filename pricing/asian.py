@@ -30,6 +30,8 @@ class Asian(PathOption):
     fixing_times: Field = None
     average: Field = "arithmetic"
 
+    SHARED_LISTS = ("fixing_times",)
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.fixing_times is None:

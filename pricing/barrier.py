@@ -55,13 +55,8 @@ class Barrier(PathOption):
         """The control is the payoff without the barrier."""
         observations, (_, knocks_in) = batch.extra("observations"), _side_and_knock_in(batch.extra("style"))
         needs_steps = is_sloped(batch, *RATES) | ((batch.extra("rebate") > 0) & (knocks_in == 0))
-        keys = np.where(np.isfinite(observations), observations, np.where(needs_steps, -CONTINUOUS_STEPS, -1))
-
-        def dates(key: float) -> Floats:
-            # A near barrier is hit at once, so a continuous one's steps start short.
-            return evenly(key) if key > 0 else evenly(-key) ** 2
-
-        return map(_simulation, schedules(batch, np.arange(batch.count), keys, dates, batch.column("expiry")))
+        steps = np.where(np.isfinite(observations), observations, np.where(needs_steps, CONTINUOUS_STEPS, 1))
+        return map(_simulation, schedules(batch, np.arange(batch.count), steps, evenly, batch.column("expiry")))
 
 
 def _side_and_knock_in(style: Floats) -> tuple[Floats, Floats]:
@@ -73,13 +68,13 @@ def _simulation(schedule: Schedule) -> Simulation:
     strike, barrier, rebate = (
         np.minimum(schedule.column(name) / spot, 1e150) for name in ("strike", "barrier", "rebate")
     )
-    continuous, discount = np.isinf(schedule.column("observations")), schedule.discounts(times[-1])
+    continuous, interest = np.isinf(schedule.column("observations")), schedule.interest(times)
+    discounts = np.exp(-interest)
     (side, knocks_in), level = _side_and_knock_in(schedule.column("style")), np.log(barrier)
-    paid = np.where(continuous, times - np.diff(times, axis=0, prepend=0.0) / 2, times)
-    paid[0, continuous & (side * level >= 0)] = 0.0
-    header = [strike, sign, level, side, knocks_in, continuous, discount, discount * rebate]
-    terms = np.vstack([*header, *schedule.steps(), rebate * schedule.discounts(paid)])
+    header = [strike, sign, level, side, knocks_in, continuous, discounts[-1], discounts[-1] * rebate]
+    at_hit = rebate * (1 - knocks_in) * discounts, np.diff(interest, axis=0, prepend=0.0)
+    terms = np.vstack([*header, *schedule.steps(), *at_hit])
     vanilla = black(np.exp(schedule.log_forwards()[-1]), strike, schedule.column("vol") * np.sqrt(times[-1]), sign)
     return Simulation(
-        Payoffs(barrier_payoffs, 3, terms, schedule.rows, tuple(schedule.proportions)), discount * vanilla, spot
+        Payoffs(barrier_payoffs, 3, terms, schedule.rows, tuple(schedule.proportions)), discounts[-1] * vanilla, spot
     )

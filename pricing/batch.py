@@ -99,9 +99,11 @@ class Batch:
     def subset(self, chosen: NDArray[np.bool_]) -> tuple[Any, Market]:
         """The chosen rows, as a trade and a market of their own. Curves and surfaces stay whole."""
 
+        shared = self.trade.SHARED_LISTS
+
         def picked(owner: Any) -> Any:
             given = {field.name: getattr(owner, field.name) for field in dataclasses.fields(owner)}
-            rows = {name: value for name, value in given.items() if np.ndim(value) and name != "fixing_times"}
+            rows = {name: value for name, value in given.items() if np.ndim(value) and name not in shared}
             changes = {name: np.broadcast_to(np.asarray(v), self.shape).reshape(-1)[chosen] for name, v in rows.items()}
             return dataclasses.replace(owner, **changes, **{n: picked(v) for n, v in given.items() if type(v) is Csa})
 

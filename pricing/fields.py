@@ -186,6 +186,7 @@ class Inputs(Rebuilt):
 
     RULES: ClassVar[tuple[Rule, ...]]
     FIELDS: ClassVar[tuple[str, ...]]
+    SHARED_LISTS: ClassVar[tuple[str, ...]] = ()  # fields that hold one list for all rows, not an entry for each
     columns: tuple[Any, ...]
     # The columns as a kernel takes them. They serve as they are if `rows` is not IRREGULAR.
     scalars: tuple[float, ...]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pricing.fields import IRREGULAR, Column, Field, Inputs, Rule, as_numbers, number_field
+from pricing.kernels.rows import csa_rate
 from pricing.term_structures import Curve, VolSurface
 
 RATES = ("repo", "collateral", "funding", "dividend")
@@ -58,7 +59,7 @@ class Market(Inputs):
         """The discount factor where this share of the value is collateralised."""
         expiry = as_numbers("expiry", expiry)
         collateral, funding = (_number_at(column, 0.0, expiry) for column in self.columns[3:5])
-        return np.exp(-(share * collateral + (1 - share) * funding) * expiry)
+        return np.exp(-csa_rate(share, collateral, funding) * expiry)
 
     def rates_in_usual_order(self, trade: Any) -> bool:
         """Whether collateral <= repo <= funding to every expiry. Other orders are priced all the same."""

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pricing.batch import Batch
-from pricing.kernels.rows import Floats
+from pricing.kernels.rows import Floats, csa_rate
 from pricing.results import Unsupported
 from pricing.term_structures import Curve, VolSurface
 
@@ -48,9 +48,12 @@ class Schedule:
         """ln(forward / spot)."""
         return self.accrued("repo", self.times) - self.accrued("dividend", self.times)
 
+    def interest(self, times: Floats) -> Floats:
+        """Minus the logarithm of the discount."""
+        return csa_rate(self.column("share"), self.accrued("collateral", times), self.accrued("funding", times))
+
     def discounts(self, times: Floats) -> Floats:
-        share = self.column("share")
-        return np.exp(-share * self.accrued("collateral", times) - (1 - share) * self.accrued("funding", times))
+        return np.exp(-self.interest(times))
 
     def steps(self) -> tuple[Floats, Floats]:
         """The mean and the standard deviation of each step in ln(price)."""

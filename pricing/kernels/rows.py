@@ -65,10 +65,17 @@ def growth_rate(rows: Block, i: int) -> float:
     return rows.repo[i] - rows.dividend[i]
 
 
+def csa_rate(share: Any, collateral: Any, funding: Any) -> Any:
+    """The discount rate where this share of the value is collateralised, for numbers or arrays."""
+    return share * collateral + (1.0 - share) * funding
+
+
+_csa_rate = inline(csa_rate)
+
+
 @inline
 def discount_rate(rows: Block, i: int) -> float:
-    """The only place where the collateral agreement meets the price."""
-    return fma(rows.share[i], rows.collateral[i], (1.0 - rows.share[i]) * rows.funding[i])
+    return _csa_rate(rows.share[i], rows.collateral[i], rows.funding[i])
 
 
 @stage

@@ -65,7 +65,16 @@ def test_simulated_barriers_match_the_formula(rates):
     style, kind, rebate, level = np.meshgrid(list(QL_STYLES), ["call", "put"], [0, 3], [70, 79.5, 80, 92])
     trade, market = inputs(Barrier, barrier=level, style=style, kind=kind, rebate=rebate, **rates)
     found = MonteCarlo(paths=20_000).price(trade, market)
-    assert np.all(np.abs(found.price - ClosedForm().price(trade, market).price) <= 4 * found.std_error + 2e-5)
+    assert np.all(np.abs(found.price - ClosedForm().price(trade, market).price) <= 4 * found.std_error + 2e-7)
+
+
+@pytest.mark.parametrize("vol", [0, 1e-4, 1e-3, 0.01, 0.3])
+def test_a_rebate_is_discounted_from_the_hit_itself(vol):
+    # The call is worthless and the hit all but certain, so only the rebate's timing is left to be wrong.
+    terms = {"strike": 1e6, "expiry": 5, "barrier": 80 * np.exp([0.001, 0.05, 0.111]), "style": "up-out", "rebate": 100}
+    trade, market = inputs(Barrier, **terms, vol=vol, r=0.1, repo=0.1, dividend=0)
+    found = MonteCarlo(paths=2**16, sobol=True).price(trade, market)
+    assert np.all(np.abs(found.price - ClosedForm().price(trade, market).price) <= 4 * found.std_error + 2e-4)
 
 
 def test_a_discrete_barrier_matches_the_bivariate_normal():
@@ -112,7 +121,7 @@ def test_fixing_times_and_sloped_curves():
     trade, market = inputs(
         Barrier, barrier=80 * np.exp(0.0375), style="up-out", rebate=1, vol=1e-3, repo=SLOPED, dividend=0
     )
-    assert MonteCarlo(paths=1000).price(trade, market).price == pytest.approx(np.exp(-0.04 * 0.375), abs=3e-4)
+    assert MonteCarlo(paths=1000).price(trade, market).price == pytest.approx(np.exp(-0.04 * 0.375), abs=3e-6)
 
 
 @pytest.mark.parametrize(
