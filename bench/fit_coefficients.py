@@ -23,6 +23,11 @@ def log_polynomial(terms: int) -> list[mp.mpf]:
     return polynomial(lambda w: 2 * (mp.atanh(mp.sqrt(w)) / mp.sqrt(w) - 1) / w, 0, 0.201**2, terms)
 
 
+def quantile_ratio(v: mp.mpf) -> mp.mpf:
+    centred = mp.sqrt(-mp.expm1(-(5 + 9 * v) / (1 - v)))
+    return mp.sqrt(2) * mp.erfinv(centred) / centred
+
+
 def mills_rational() -> tuple[list[mp.mpf], list[mp.mpf]]:
     """P and Q with P(a) / Q(a) = Phi(-a) exp(a^2 / 2), by Lawson's reweighted least squares."""
     low, high = (1 / (mp.mpf(end) + 4) for end in MILLS_RANGE)
@@ -72,6 +77,10 @@ def fit_all() -> dict[str, tuple[str, list[mp.mpf]]]:
         "PATH_COS": (
             "cos(pi u) = P(u^2), for |u| <= 1/2",
             polynomial(lambda w: mp.cospi(mp.sqrt(w)), 0, 0.25, 6),
+        ),
+        "PATH_QUANTILE": (
+            "The normal quantile of u = (2 u - 1) P((w - 5) / (w + 9)), for w = -ln(4 u (1 - u)) <= 21.5",
+            polynomial(quantile_ratio, -5 / 9, 16.5 / 30.5, 20),
         ),
         "MILLS_TOP": (f"Phi(-a) exp(a^2 / 2) = MILLS_TOP(a) / MILLS_BOTTOM(a), for a in {MILLS_RANGE}", top),
         "MILLS_BOTTOM": ("Every term is positive, so the sums lose no digits", bottom),

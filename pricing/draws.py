@@ -1,13 +1,14 @@
 """Tables of normal draws that all rows share, with a line for each time step and a column for each path."""
 
 import functools
+import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pricing.kernels.rows import Floats
 from pricing.kernels.simulation import shared_normals
-
-_SOBOL_BITS = 30
+from pricing.kernels.sobol import BITS, bridged_steps
 
 
 @functools.lru_cache(maxsize=1)  # a table serves many batches of rows in turn
@@ -20,31 +21,30 @@ def philox_table(seed: int, start: int, count: int, steps: int) -> Floats:
 @functools.lru_cache(maxsize=1)
 def sobol_table(seed: int, scramble: int, count: int, times: tuple[float, ...]) -> Floats:
     """One scrambled Sobol set as standardised steps of a Brownian motion that is observed at `times`."""
-    from scipy.special import ndtri  # slow to import, and plain simulation does not need them
-    from scipy.stats import qmc
-
-    knots = np.unique([0.0, *times])
-    table = np.zeros((len(times), count))
-    if len(knots) > 1:
-        engine = qmc.Sobol(len(knots) - 1, bits=_SOBOL_BITS, rng=np.random.default_rng([seed, scramble]))
-        normals = ndtri(np.add(engine.random(count).T, 0.5**_SOBOL_BITS / 2, order="C"))
-        table[np.diff(times, prepend=0.0) > 0] = (
-            np.diff(_bridge(knots, normals), axis=0) / np.sqrt(np.diff(knots))[:, None]
-        )
+    table = np.empty((len(times), count))
+    bridged_steps((np.uint64(seed), np.uint64(scramble)), (_sobol_points(len(times), count), *_bridge(times)), table)
     return table
 
 
-def _bridge(knots: Floats, normals: Floats) -> Floats:
+@functools.lru_cache(maxsize=1)  # every scramble starts from the same points
+def _sobol_points(dimensions: int, count: int) -> NDArray[np.uint32]:
+    from scipy.stats import qmc  # slow to import, and plain simulation does not need it
+
+    points = qmc.Sobol(dimensions, scramble=False, bits=BITS).random(count)
+    return (points * 2.0**BITS).T.astype(np.uint32, order="C")
+
+
+@functools.lru_cache(maxsize=1)
+def _bridge(times: tuple[float, ...]) -> tuple[NDArray[np.int64], Floats, Floats]:
     """Sobol's first dimensions are its best, so they fix the end of the path, then its middle, and so on."""
-    path = np.zeros((len(knots), normals.shape[1]))
-    path[-1] = np.sqrt(knots[-1]) * normals[0]
-    gaps, used = [(0, len(knots) - 1)], 1
+    last, at = len(times) - 1, (*times, 0.0)  # so that date -1 is today
+    dates, weights, gaps = [(last, -1, -1)], [(math.sqrt(at[last]), 0.0, 0.0)], [(-1, last)]
     for left, right in gaps:
         if right - left > 1:
             middle = (left + right) // 2
-            weight = (knots[middle] - knots[left]) / (knots[right] - knots[left])
-            deviation = np.sqrt(weight * (knots[right] - knots[middle]))
-            path[middle] = (1 - weight) * path[left] + weight * path[right] + deviation * normals[used]
-            used += 1
+            weight = (at[middle] - at[left]) / (at[right] - at[left] or 1.0)
+            dates.append((middle, left, right))
+            weights.append((math.sqrt(weight * (at[right] - at[middle])), 1 - weight, weight))
             gaps += [(left, middle), (middle, right)]
-    return path
+    lengths = np.diff(times, prepend=0.0)
+    return np.array(dates, np.int64), np.array(weights), 1 / np.sqrt(np.where(lengths > 0, lengths, np.inf))

@@ -6,7 +6,7 @@ can resolve, and take half the instructions.
 
 import numpy as np
 
-from pricing.kernels.coefficients import EXP, LOG, PATH_COS, PATH_EXP2, PATH_LOG, PATH_SIN
+from pricing.kernels.coefficients import EXP, LOG, PATH_COS, PATH_EXP2, PATH_LOG, PATH_QUANTILE, PATH_SIN
 from pricing.kernels.compiler import inline
 from pricing.kernels.intrinsics import fma, from_bits, to_bits
 
@@ -119,6 +119,13 @@ def path_sin_cos_pi(u: float) -> tuple[float, float]:
     """sin(pi u) and cos(pi u), for |u| <= 1/2."""
     square = u * u
     return u * polynomial(square, PATH_SIN), polynomial(square, PATH_COS)
+
+
+@inline
+def path_normal_quantile(u: float) -> float:
+    """For u at least 2^-33 from 0 and 1."""
+    w = -path_log(4.0 * u * (1.0 - u))
+    return fma(2.0, u, -1.0) * polynomial((w - 5.0) / (w + 9.0), PATH_QUANTILE)
 
 
 @inline

@@ -25,6 +25,11 @@ def from_bits(typing: Any, bits: Any) -> Any:
     return types.float64(types.uint64), _bit_cast
 
 
+@intrinsic
+def reversed_bits(typing: Any, bits: Any) -> Any:
+    return types.uint64(types.uint64), lambda context, builder, signature, args: builder.bitreverse(args[0])
+
+
 def _bit_cast(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.bitcast(args[0], context.get_value_type(signature.return_type))
 

@@ -41,6 +41,11 @@ def test_tanh():
 def test_path_functions_are_finer_than_any_simulation():
     assert worst(elementary.path_log, mp.log, RNG.uniform(0, 1, 500)) < 1e-9
     assert worst(elementary.path_exp2, lambda x: 2**x, RNG.uniform(-3, 1, 500)) < 1e-9
+    tails = 2 ** RNG.uniform(-33, -1, 500)
+    quantiles = worst(
+        elementary.path_normal_quantile, lambda u: mp.sqrt(2) * mp.erfinv(2 * u - 1), [*tails, *1 - tails]
+    )
+    assert quantiles < 1e-9
     for part, reference in enumerate((mp.sinpi, mp.cospi)):
         function = numba.njit(lambda u, part=part: elementary.path_sin_cos_pi(u)[part])
         assert worst(function, reference, RNG.uniform(-0.5, 0.5, 500)) < 1e-9
