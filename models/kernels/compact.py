@@ -3,19 +3,7 @@
 from pricing.kernels.compiler import stage
 from pricing.kernels.elementary import TINY, at_least, at_most, exp_and_complement
 from pricing.kernels.intrinsics import fma, on_stack
-from pricing.kernels.rows import (
-    BLOCK,
-    ROWS,
-    Arrays,
-    Block,
-    Floats,
-    Scalars,
-    lanes,
-    load_rows,
-    start_rows,
-    store_all,
-)
-from pricing.kernels.threads import threaded
+from pricing.kernels.rows import Arrays, Block, Floats, lanes, row_kernel, store_all
 
 MAX_DISTANCE = 7.0  # beyond it, time value is below 1e-12 of the larger of forward and strike
 MAX_TOTAL_VOL = 2.5
@@ -38,15 +26,9 @@ def feature_block(count: int, rows: Block, out: Block) -> None:
         out.head[i] = 0.0 if total_vol <= MAX_TOTAL_VOL else -1.0
 
 
-@threaded(grain=BLOCK, worth_threads=2_000)
-def compact_features(first: int, last: int, scalars: Scalars, arrays: Arrays, out: Floats) -> bool:
+@row_kernel()
+def compact_features(start: int, count: int, rows: Block, arrays: Arrays, out: Floats) -> None:
     """Writes the FEATURES of each row to the rows of `out`."""
-    rows, features = on_stack(ROWS), on_stack(FEATURES)
-    start_rows(scalars, last - first, rows)
-    valid = True
-    for start in range(first, last, BLOCK):
-        count = min(BLOCK, last - start)
-        valid &= load_rows(arrays, start, count, rows)
-        feature_block(count, rows, features)
-        store_all(features.all, count, out, start)
-    return valid
+    features = on_stack(FEATURES)
+    feature_block(count, rows, features)
+    store_all(features.all, count, out, start)

@@ -11,20 +11,7 @@ from pricing.kernels.coefficients import MILLS_BOTTOM, MILLS_TOP
 from pricing.kernels.compiler import inline, kernel, stage
 from pricing.kernels.elementary import TINY, at_least, at_most, exp, exp_and_complement
 from pricing.kernels.intrinsics import fma, on_stack
-from pricing.kernels.rows import (
-    BLOCK,
-    ROWS,
-    Arrays,
-    Block,
-    Floats,
-    Scalars,
-    derive_terms,
-    lanes,
-    load_rows,
-    start_rows,
-    store,
-)
-from pricing.kernels.threads import threaded
+from pricing.kernels.rows import ROWS, Arrays, Block, Floats, derive_terms, lanes, row_kernel, start_rows, store
 
 # Below this, `near` is reflected into the fitted range. Then s > 1/4, and nothing cancels.
 REFLECT_BELOW = -0.125
@@ -86,17 +73,11 @@ def black_block(count: int, rows: Block, work: Block) -> None:
         work.price[i] = rows.larger[i] * (intrinsic + time_value)
 
 
-@threaded(grain=BLOCK, worth_threads=2_000)
-def price_rows(first: int, last: int, scalars: Scalars, arrays: Arrays, out: Floats) -> bool:
-    rows, work = on_stack(ROWS), on_stack(WORK)
-    start_rows(scalars, last - first, rows)
-    valid = True
-    for start in range(first, last, BLOCK):
-        count = min(BLOCK, last - start)
-        valid &= load_rows(arrays, start, count, rows)
-        black_block(count, rows, work)
-        store(work.price, count, out[0, start:])
-    return valid
+@row_kernel()
+def price_rows(start: int, count: int, rows: Block, arrays: Arrays, out: Floats) -> None:
+    work = on_stack(WORK)
+    black_block(count, rows, work)
+    store(work.price, count, out[0, start:])
 
 
 @kernel

@@ -8,6 +8,7 @@ import contextlib
 import functools
 import hashlib
 import inspect
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -53,12 +54,22 @@ def parallel_driver(driver: Function, task: Callable[..., Any]) -> Function:
     return _cached(numba.njit(nogil=True, parallel=True, **_ALLOCATING)(driver), task)
 
 
+def named_after(original: Any, wrapper: Any) -> Any:
+    """A kernel is cached, and pickled, under its name."""
+    wrapper.__module__, wrapper.__name__, wrapper.__qualname__ = (
+        original.__module__,
+        original.__name__,
+        original.__qualname__,
+    )
+    return wrapper
+
+
 def _cached(compiled: Any, source: Callable[..., Any]) -> Any:
     # Raised where no cache folder is writable; each process then compiles for itself.
     with contextlib.suppress(RuntimeError):
         compiled.enable_caching()
         # Numba's own stamp covers only the defining file, and would serve stale callees.
-        folders = (Path(__file__).parent, Path(inspect.getfile(source)).parent)
+        folders = (Path(__file__).parent, Path(inspect.getfile(sys.modules[source.__module__])).parent)
         compiled._cache._cache_file._source_stamp = tuple(map(_source_digest, folders))
         # Its own key also pickles a closure's contents, which differ in every process.
         compiled._cache._index_key = lambda signature, codegen: (signature, codegen.magic_tuple())

@@ -9,22 +9,7 @@ from pricing.kernels.black import REFLECT_BELOW, WORK, black_block
 from pricing.kernels.compiler import stage
 from pricing.kernels.elementary import TINY, at_least, at_most
 from pricing.kernels.intrinsics import fma, on_stack
-from pricing.kernels.rows import (
-    BLOCK,
-    ROWS,
-    Arrays,
-    Block,
-    Floats,
-    Scalars,
-    discount_rate,
-    growth_rate,
-    lanes,
-    load_rows,
-    start_rows,
-    store,
-    store_all,
-)
-from pricing.kernels.threads import threaded
+from pricing.kernels.rows import Arrays, Block, Floats, discount_rate, growth_rate, lanes, row_kernel, store, store_all
 
 # V, dV/dx, spot^2 x gamma, dV/ds, d2V/dx ds and d2V/ds2.
 PARTIALS = ("value", "by_x", "convexity", "by_s", "by_x_s", "by_s_s")
@@ -80,33 +65,21 @@ def _black_partials(count: int, rows: Block, work: Block, out: Block) -> None:
         out.by_s_s[i] = convexity * near * far
 
 
-@threaded(grain=BLOCK, worth_threads=2_000)
-def black_greeks(first: int, last: int, scalars: Scalars, arrays: Arrays, out: Floats) -> bool:
+@row_kernel()
+def black_greeks(start: int, count: int, rows: Block, arrays: Arrays, out: Floats) -> None:
     """Writes the price and the GREEKS of each row to the rows of `out`."""
-    rows, work, partials, results = on_stack(ROWS), on_stack(WORK), on_stack(_PARTIALS), on_stack(_RESULTS)
-    start_rows(scalars, last - first, rows)
-    valid = True
-    for start in range(first, last, BLOCK):
-        count = min(BLOCK, last - start)
-        valid &= load_rows(arrays, start, count, rows)
-        black_block(count, rows, work)
-        _black_partials(count, rows, work, partials)
-        _chain_rule(count, rows, partials, results)
-        store_all(results.all, count, out, start)
-    return valid
+    work, partials, results = on_stack(WORK), on_stack(_PARTIALS), on_stack(_RESULTS)
+    black_block(count, rows, work)
+    _black_partials(count, rows, work, partials)
+    _chain_rule(count, rows, partials, results)
+    store_all(results.all, count, out, start)
 
 
-@threaded(grain=BLOCK, worth_threads=2_000)
-def greeks_of_partials(first: int, last: int, scalars: Scalars, arrays: Arrays, out: Floats) -> bool:
+@row_kernel()
+def greeks_of_partials(start: int, count: int, rows: Block, arrays: Arrays, out: Floats) -> None:
     """As `black_greeks`, from another pricer's PARTIALS."""
-    rows, partials, results = on_stack(ROWS), on_stack(_PARTIALS), on_stack(_RESULTS)
-    start_rows(scalars, last - first, rows)
-    valid = True
-    for start in range(first, last, BLOCK):
-        count = min(BLOCK, last - start)
-        valid &= load_rows(arrays, start, count, rows)
-        for line in range(len(partials.all)):
-            store(arrays[-1][line * out.shape[1] + start :], count, partials.all[line])
-        _chain_rule(count, rows, partials, results)
-        store_all(results.all, count, out, start)
-    return valid
+    partials, results = on_stack(_PARTIALS), on_stack(_RESULTS)
+    for line in range(len(partials.all)):
+        store(arrays[-1][line * out.shape[1] + start :], count, partials.all[line])
+    _chain_rule(count, rows, partials, results)
+    store_all(results.all, count, out, start)

@@ -11,8 +11,7 @@ from pricing.kernels.compiler import inline, stage
 from pricing.kernels.elementary import TINY, at_least, at_most, log_ratio
 from pricing.kernels.greeks import NORMAL_PEAK
 from pricing.kernels.intrinsics import fma, on_stack
-from pricing.kernels.rows import BLOCK, ROWS, Arrays, Block, Floats, Scalars, lanes, load_rows, start_rows, store
-from pricing.kernels.threads import threaded
+from pricing.kernels.rows import Arrays, Block, Floats, lanes, row_kernel, store
 from pricing.results import Status
 
 _OK, _MISSING, _NO_TIME_VALUE, _BELOW, _ABOVE = map(
@@ -117,24 +116,17 @@ def _finish(count: int, rows: Block, quotes: Block) -> None:
         quotes.vol[i] = quotes.total_vol[i] / math.sqrt(rows.expiry[i]) if quotes.status[i] == _OK else no_vol
 
 
-@threaded(grain=BLOCK, worth_threads=256)
-def implied_vols(first: int, last: int, scalars: Scalars, arrays: Arrays, out: Floats) -> bool:
+@row_kernel(worth_threads=256)
+def implied_vols(start: int, count: int, rows: Block, arrays: Arrays, out: Floats) -> None:
     """Writes each row's vol, its status and any bound that its price breaks to the three rows of `out`."""
-    rows, quotes = on_stack(ROWS), on_stack(_QUOTES)
-    prices = arrays[-1]
-    start_rows(scalars, last - first, rows)
-    valid = True
-    for start in range(first, last, BLOCK):
-        count = min(BLOCK, last - start)
-        valid &= load_rows(arrays, start, count, rows)
-        store(prices[start:], count, quotes.price)
-        _classify(count, rows, quotes)
-        _guess(count, quotes)
-        for _ in range(_MAX_STEPS):
-            if _step(count, quotes):
-                break
-        _finish(count, rows, quotes)
-        store(quotes.vol, count, out[0, start:])
-        store(quotes.status, count, out[1, start:])
-        store(quotes.bound, count, out[2, start:])
-    return valid
+    quotes = on_stack(_QUOTES)
+    store(arrays[-1][start:], count, quotes.price)
+    _classify(count, rows, quotes)
+    _guess(count, quotes)
+    for _ in range(_MAX_STEPS):
+        if _step(count, quotes):
+            break
+    _finish(count, rows, quotes)
+    store(quotes.vol, count, out[0, start:])
+    store(quotes.status, count, out[1, start:])
+    store(quotes.bound, count, out[2, start:])

@@ -9,9 +9,7 @@ import numpy as np
 
 from pricing.kernels.compiler import stage
 from pricing.kernels.greeks import NORMAL_PEAK
-from pricing.kernels.intrinsics import on_stack
-from pricing.kernels.rows import BLOCK, ROWS, Arrays, Floats, Scalars, discount_rate, growth_rate, load_rows, start_rows
-from pricing.kernels.threads import threaded
+from pricing.kernels.rows import BLOCK, Arrays, Block, Floats, discount_rate, growth_rate, row_kernel
 
 _SMALLEST_TOTAL_VOL = 1e-9
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(96)
@@ -88,19 +86,13 @@ def _price(growth: float, accrued: float, s: float, strike: float, sign: float, 
     return alive - returned + (rebate * _paid_at_hit(drift, s, side, level, accrued) if rebate else 0.0)
 
 
-@threaded(grain=BLOCK, worth_threads=2 * BLOCK)
-def barrier_prices(first: int, last: int, scalars: Scalars, arrays: Arrays, out: Floats) -> bool:
+@row_kernel(worth_threads=2 * BLOCK)
+def barrier_prices(start: int, count: int, rows: Block, arrays: Arrays, out: Floats) -> None:
     """The operand has lines for barrier, rebate, side, and 1 if it knocks in."""
-    rows, own, total = on_stack(ROWS), arrays[-1], out.shape[1]
-    start_rows(scalars, last - first, rows)
-    valid = True
-    for start in range(first, last, BLOCK):
-        count = min(BLOCK, last - start)
-        valid &= load_rows(arrays, start, count, rows)
-        for i in range(count):
-            row, spot, expiry = start + i, rows.spot[i], rows.expiry[i]
-            terms = math.log(own[row] / spot), own[total + row] / spot, own[2 * total + row], own[3 * total + row]
-            rates = growth_rate(rows, i) * expiry, discount_rate(rows, i) * expiry
-            value = _price(rates[0], rates[1], rows.total_vol[i], rows.strike[i] / spot, rows.sign[i], terms)
-            out[0, row] = 0.0 if value < 0.0 else spot * value
-    return valid
+    own, total = arrays[-1], out.shape[1]
+    for i in range(count):
+        row, spot, expiry = start + i, rows.spot[i], rows.expiry[i]
+        terms = math.log(own[row] / spot), own[total + row] / spot, own[2 * total + row], own[3 * total + row]
+        rates = growth_rate(rows, i) * expiry, discount_rate(rows, i) * expiry
+        value = _price(rates[0], rates[1], rows.total_vol[i], rows.strike[i] / spot, rows.sign[i], terms)
+        out[0, row] = 0.0 if value < 0.0 else spot * value

@@ -4,15 +4,16 @@ Every pricer starts here, so growth and discounting are written once.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pricing.kernels.compiler import inline, stage
+from pricing.kernels.compiler import inline, named_after, stage
 from pricing.kernels.elementary import TINY, at_least, exp_or_overflow, log_ratio
 from pricing.kernels.intrinsics import fma, on_stack, prefetch
-from pricing.kernels.threads import threaded
+from pricing.kernels.threads import Threaded, threaded
 
 Floats: TypeAlias = NDArray[np.float64]
 Block: TypeAlias = Any  # a record with one short array per field
@@ -20,6 +21,8 @@ Block: TypeAlias = Any  # a record with one short array per field
 # A kernel's own operand may follow the inputs' arrays.
 Scalars: TypeAlias = tuple[float, ...]
 Arrays: TypeAlias = tuple[Floats, ...]
+# task(start, count, rows, arrays, out) fills `count` columns of `out`, from `start` on.
+BlockTask: TypeAlias = Callable[[int, int, Block, Arrays, Floats], None]
 
 BLOCK = 128  # rows; a block and its working space fit in a 32 KB level-1 cache
 
@@ -146,17 +149,30 @@ def store_all(lines: Floats, count: int, out: Floats, start: int) -> None:
         store(lines[line], count, out[line, start:])
 
 
-@threaded(grain=BLOCK, worth_threads=2_000)
-def forward_terms(first: int, last: int, scalars: Scalars, arrays: Arrays, out: Floats) -> bool:
+def row_kernel(worth_threads: int = 2_000) -> Callable[[BlockTask], Threaded]:
+    """Makes a kernel from the work on one block. The kernel says whether every row was valid."""
+
+    def decorate(task: BlockTask) -> Threaded:
+        on_block = inline(task)
+
+        def on_rows(first: int, last: int, scalars: Scalars, arrays: Arrays, out: Floats) -> bool:
+            rows, valid = on_stack(ROWS), True
+            start_rows(scalars, last - first, rows)
+            for start in range(first, last, BLOCK):
+                count = min(BLOCK, last - start)
+                valid &= load_rows(arrays, start, count, rows)
+                on_block(start, count, rows, arrays, out)
+            return valid
+
+        return threaded(grain=BLOCK, worth_threads=worth_threads)(named_after(task, on_rows))
+
+    return decorate
+
+
+@row_kernel()
+def forward_terms(start: int, count: int, rows: Block, arrays: Arrays, out: Floats) -> None:
     """Writes the three TERMS and the sign of each row to the four rows of `out`."""
-    rows = on_stack(ROWS)
-    start_rows(scalars, last - first, rows)
-    valid = True
-    for start in range(first, last, BLOCK):
-        count = min(BLOCK, last - start)
-        valid &= load_rows(arrays, start, count, rows)
-        store(rows.log_moneyness, count, out[0, start:])
-        store(rows.total_vol, count, out[1, start:])
-        store(rows.larger, count, out[2, start:])
-        store(rows.sign, count, out[3, start:])
-    return valid
+    store(rows.log_moneyness, count, out[0, start:])
+    store(rows.total_vol, count, out[1, start:])
+    store(rows.larger, count, out[2, start:])
+    store(rows.sign, count, out[3, start:])

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from pricing.kernels.compiler import inline, stage
+from pricing.kernels.compiler import inline, named_after, stage
 from pricing.kernels.intrinsics import fma, on_stack
 from pricing.kernels.philox import DRAWS, NORMALS, draw_normals
 from pricing.kernels.rows import Block, Floats, lanes, store
@@ -63,16 +63,6 @@ def _total(lane: Floats, count: int) -> float:
     for i in range(count):
         result += lane[i]
     return result
-
-
-def named_after(original: Any, wrapper: Any) -> Any:
-    """A kernel is cached, and pickled, under its name."""
-    wrapper.__module__, wrapper.__name__, wrapper.__qualname__ = (
-        original.__module__,
-        original.__name__,
-        original.__qualname__,
-    )
-    return wrapper
 
 
 def simulation(outputs: int) -> Callable[[Sampler], Threaded]:

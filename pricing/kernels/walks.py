@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from pricing.kernels.compiler import inline, stage
+from pricing.kernels.compiler import inline, named_after, stage
 from pricing.kernels.elementary import LOG2_E, at_most, path_exp2
 from pricing.kernels.intrinsics import on_stack
 from pricing.kernels.philox import DRAWS
 from pricing.kernels.rows import Block, Floats, lanes
-from pricing.kernels.simulation import Source, add, named_after, simulation
+from pricing.kernels.simulation import Source, add, simulation
 from pricing.kernels.threads import Threaded
 
 _OUTCOMES = lanes("payoff", "control", length=DRAWS)
