@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import models
 from bench.experiments.bagging import bagging_curve
 from bench.experiments.luck import trade_luck
 
+REPORTS = Path(__file__).parents[2] / "reports"
 SIZES = "--members 2 --samples 2000 --epochs 2"
 REPRODUCE = f"reproduce {SIZES} --paths 1000"
 
@@ -47,6 +49,17 @@ def test_from_nothing_then_without_the_weights_then_with_other_weights(bench):
 
     shutil.copy(path.with_name("full-00.npz"), path)
     assert "holds the member full-00" in " ".join(bench(REPRODUCE).err.split())
+
+
+def test_the_kept_predictions_give_the_kept_tables(bench):
+    kept = json.loads((REPORTS / "paper.json").read_text())
+    assert (kept["is_full_size"], len(kept["members"])) == (True, 50)
+    shutil.copytree(REPORTS / "paper-members", "reports/paper-members")
+    again = bench("reproduce --paths 1000").report("paper")
+    assert again["members"] == kept["members"]
+    assert not Path("runs").exists()
+    for case, score in ensemble_of(kept)["cases"].items():
+        assert ensemble_of(again)["cases"][case]["errors"] == pytest.approx(score["errors"], rel=1e-6)
 
 
 def test_resampling_agrees_with_the_binomial_law():
