@@ -12,6 +12,7 @@ from bench.experiments.bands import WIDTH
 from bench.experiments.records import Record
 from bench.plots.canvas import THOUSANDS, canvas, label, png, surface
 from bench.views.formats import slug
+from pricing.kernels.rows import Floats
 
 _DECADES = 4  # on the colour scale of an error map
 _MARKERS = "osD^v<>"
@@ -61,28 +62,28 @@ def _fit(maps: Maps, case: str) -> Figure:
 
 def _errors(maps: Maps, case: str) -> Figure:
     figure, axes = canvas(len(maps.predicted), 3, 3.0 * len(maps.predicted), width=11)
-    for (left, middle, right), (name, predicted) in zip(axes, maps.predicted.items(), strict=True):
-        place = left.get_subplotspec()
-        left.remove()
-        solid = figure.add_subplot(place, projection="3d")
-        surface(solid, maps.strike, maps.expiry, predicted[case], "", f"{label(name)}: {case} price (currency)")
-        error = np.abs(predicted[case] - maps.exact[case])
-        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            relative = 100 * error / maps.exact[case]
-        for panel, values, title in (
-            (middle, error, "Absolute error (currency)"),
-            (right, relative, "Relative error (%)"),
-        ):
-            # A model may be exact, or have no rows of its own.
-            top = np.max(values, where=np.isfinite(values), initial=0.0) or 1.0
+    prices = np.array([predicted[case] for predicted in maps.predicted.values()])
+    for panel, name, price in zip(axes[:, 0], maps.predicted, prices, strict=True):
+        solid = figure.add_subplot(panel.get_subplotspec(), projection="3d")
+        panel.remove()
+        surface(solid, maps.strike, maps.expiry, price, "", f"{label(name)}\n{case} price (currency)")
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        errors = np.abs(prices - maps.exact[case])
+        columns = {"Absolute error (currency)": errors, "Relative error (%)": 100 * errors / maps.exact[case]}
+    for panels, (title, column) in zip(axes.T[1:], columns.items(), strict=True):
+        for panel, values, top in zip(panels, column, _scale_tops(column), strict=True):
             scale = LogNorm(top / 10**_DECADES, top, clip=True)
-            mesh = panel.pcolormesh(
-                maps.strike, maps.expiry, np.maximum(values, top / 10**_DECADES), norm=scale, cmap="magma"
-            )
+            mesh = panel.pcolormesh(maps.strike, maps.expiry, np.maximum(values, scale.vmin), norm=scale, cmap="magma")
             figure.colorbar(mesh)
             panel.set(xlabel="Strike", ylabel="Expiry (years)", title=title)
             panel.xaxis.set(major_locator=MaxNLocator(3), major_formatter=THOUSANDS)
     return figure
+
+
+def _scale_tops(errors: Floats) -> list[float]:
+    """Models within a factor of ten share a scale, so that colours compare. One may be exact, or have no own rows."""
+    worst = np.max(errors, axis=(1, 2), where=np.isfinite(errors), initial=0.0)
+    return [worst[worst <= 10 * own].max() or 1.0 for own in worst]
 
 
 def _trades(record: Record, scored: Sequence[Record]) -> Figure:
@@ -124,7 +125,7 @@ def _bands(record: Record, scored: Sequence[Record]) -> Figure:
         row[0].set_ylabel("Price less reference (currency)")
     for panel in axes[-1]:
         panel.set_xlabel("Paths")
-    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=5)
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return figure
 
 

@@ -1,4 +1,4 @@
-"""The forward pass of an ensemble of dense networks. Rows run along the vector lanes."""
+"""The forward pass of an ensemble of dense networks. Rows run along the vector lanes, unless they are few."""
 
 import math
 from typing import Any, TypeAlias
@@ -18,6 +18,7 @@ Activations: TypeAlias = tuple[bool, bool]  # ReLU rather than tanh; a softplus 
 Operands: TypeAlias = tuple[Floats, Reals, Indexes]  # features by row, parameters by member, layer widths
 
 _PADDING = 16  # keeps a layer's units from falling on the same cache sets
+_UNITS_PER_ROW = 10  # with more, a layer's units fill the lanes better than the rows do
 _CACHE_LINE = 64  # bytes; a vector that straddles two lines costs two loads
 
 
@@ -78,6 +79,21 @@ def affine(
 
 
 @stage
+def _affine_by_row(weights: Reals, live: Indexes, fan_in: int, sums: Reals, source: Reals, target: Reals) -> None:
+    """As `affine`, and to the same bits, for one row."""
+    width = len(sums)
+    biases = weights[fan_in * width :]
+    for unit in range(width):
+        sums[unit] = biases[unit]
+    for k in live:
+        value, outgoing = source[k], weights[k * width :]
+        for unit in range(width if value else 0):
+            sums[unit] = fma(outgoing[unit], value, sums[unit])
+    for unit in range(width):
+        target[unit] = sums[unit]
+
+
+@stage
 def _activate(relu: bool, width: int, count: int, units: Reals, live: Indexes) -> int:
     """Lists the units that are not zero throughout the block: most of a trained ReLU layer is."""
     found, zero = 0, units.dtype.type(0)
@@ -100,7 +116,8 @@ def _mean_output(first: int, last: int, activations: Activations, operands: Oper
     _, parameters, widths = operands
     length = min(BLOCK, last - first)
     source, target = unit_buffer(widths, length, parameters), unit_buffer(widths, length, parameters)
-    _forward(first, last, activations, operands, (source, target), np.empty(len(source), np.int64), out)
+    buffers = source, target, np.empty(len(source), parameters.dtype)
+    _forward(first, last, activations, operands, buffers, np.empty(len(source), np.int64), out)
     return True
 
 
@@ -109,7 +126,7 @@ def _forward(
     first: int, last: int, activations: Activations, operands: Operands, buffers: Any, live: Indexes, out: Floats
 ) -> None:
     (relu, softplus), (features, parameters, widths) = activations, operands
-    source, target = buffers
+    source, target, sums = buffers
     for start in range(first, last, BLOCK):
         count = min(BLOCK, last - start)
         mean = out[0, start : start + count]
@@ -121,11 +138,16 @@ def _forward(
                     line[i] = feature[i]
             weights, found = parameters[member], widths[0]
             for layer in range(1, len(widths)):
-                affine(weights, live[:found], widths[layer - 1], widths[layer], count, count, source, target)
-                weights = weights[(widths[layer - 1] + 1) * widths[layer] :]
+                fan_in, width = widths[layer - 1], widths[layer]
+                if width > _UNITS_PER_ROW * count:
+                    for i in range(count):
+                        _affine_by_row(weights, live[:found], fan_in, sums[:width], source[:, i], target[:, i])
+                else:
+                    affine(weights, live[:found], fan_in, width, count, count, source, target)
+                weights = weights[(fan_in + 1) * width :]
                 source, target = target, source
                 if layer < len(widths) - 1:
-                    found = _activate(relu, widths[layer], count, source, live)
+                    found = _activate(relu, width, count, source, live)
             output = source[0]
             for i in range(count if softplus else 0):
                 output[i] = max(output[i], 0.0) + math.log1p(math.exp(-abs(np.float64(output[i]))))

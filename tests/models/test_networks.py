@@ -79,6 +79,15 @@ def test_the_two_forward_passes_agree_on_odd_shapes(shape):
     np.testing.assert_allclose(ours, theirs, atol=1e-12)
 
 
+@pytest.mark.parametrize("name", ["ensemble", "paper-ann"])
+def test_a_row_has_the_same_bits_in_a_batch_of_any_size(name):
+    model = models.load(name).model
+    forward = BACKENDS["numba"](model.recipe.architecture, model.stacked(next(iter(model.heads))))
+    matrix = models.load(name).features(*TABLE_1.draw(300, 5)).matrix
+    for rows in (1, 2, 17, 51, 52, 130):
+        assert forward(matrix[:, :rows]).tolist() == forward(matrix)[:rows].tolist()
+
+
 def test_pricing_imports_neither_tensorflow_nor_pandas():
     code = """
 import sys, models
