@@ -71,10 +71,15 @@ RECIPES = {
 }
 
 
-def _compact_for(product: str, inputs: int, width: int, samples: int) -> Recipe:
+def _compact_for(product: str, inputs: int, width: int, samples: int, epochs: int) -> Recipe:
     compact = RECIPES["compact"]
     shape = replace(compact.architecture, inputs=inputs, hidden=(width, width))
-    return replace(compact, name=product, features=product, architecture=shape, members=5, samples=samples, epochs=4)
+    return replace(
+        compact, name=product, features=product, architecture=shape, members=5, samples=samples, epochs=epochs
+    )
 
 
-RECIPES |= {"asian": _compact_for("asian", 4, 12, 3_072), "threshold": _compact_for("threshold", 6, 16, 6_144)}
+RECIPES |= {
+    "asian": _compact_for("asian", inputs=4, width=12, samples=3_072, epochs=4),
+    "threshold": _compact_for("threshold", inputs=6, width=24, samples=16_384, epochs=9),
+}

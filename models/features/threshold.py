@@ -17,6 +17,8 @@ RANGES = Ranges({**TABLE_1.bounds, "threshold_over_strike": (0.0, 1.0)})
 
 _TESTED = [name for name in RANGES.bounds if name != "spot"]  # only ratios to spot matter
 _SMALLEST = 1e-9  # of the strike: for less value than this, the funding cost is taken to be nil
+_OVERHANG = 1.04  # samples that it pushes past an edge land on it
+_CROSSING_SHARE = 0.5
 
 
 def under_threshold(*, threshold: Field, own_threshold: Field = None, csa: object = None, **terms: Any) -> European:
@@ -92,11 +94,21 @@ class ThresholdMap(FeatureMap):
         return Features(2 * unit - 1, value, scale, np.where(inside, rows["sign"] < 0, OUTSIDE), ceiling)
 
     def sample(self, head: str, count: int, seed: int) -> Fields:
-        """Trades are denser where the funding cost is large, where a low vol sharpens it, and at low thresholds."""
-        unit = edge_dense_points(len(RANGES.bounds), 16 * count + 64, seed)
-        unit[-2:] = np.maximum(unit[-2:] ** 1.25, 1e-6)
+        """Trades are denser where the funding cost is large, and where it bends most.
+
+        That is at a low vol, with a threshold that the value crosses in its life. Uniform draws all but miss it.
+        """
+        size, rng = 16 * count + 64, np.random.default_rng(seed)
+        unit = (_OVERHANG * (2 * edge_dense_points(len(RANGES.bounds), size, seed) - 1) + 1).clip(0, 2) / 2
+        vol, threshold = unit[-2:]
+        unit[-2:] = vol**2, np.maximum(threshold, 1e-6)
         fields: Fields = RANGES.fields(unit) | {"kind": head}
+        value = self.features(Batch(*self.build(fields))).offset
+        growth = fields["funding"] * fields["expiry"] * rng.random(size)
+        crossed = value * np.exp(growth + rng.normal(size=size) * np.exp(rng.uniform(-4, 0, size)))
+        is_moved = rng.random(size) < _CROSSING_SHARE
+        fields["threshold"] = np.where(is_moved, np.minimum(crossed, fields["strike"]), fields["threshold"])
         cost = -self.features(Batch(*self.build(fields))).scale / fields["strike"]
         chance = np.sqrt(cost) * (cost > 1e-7)
-        chosen = np.random.default_rng(seed).choice(len(cost), count, replace=False, p=chance / chance.sum())
-        return {name: value[chosen] if np.ndim(value) else value for name, value in fields.items()}
+        chosen = rng.choice(size, count, replace=False, p=chance / chance.sum())
+        return {name: line[chosen] if np.ndim(line) else line for name, line in fields.items()}

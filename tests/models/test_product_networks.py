@@ -6,7 +6,7 @@ import pytest
 import models
 from bench.products import PRODUCTS
 from models.sampling import trade_and_market
-from pricing import Asian, ClosedForm, Csa, Curve, Status
+from pricing import Asian, ClosedForm, Csa, Curve, Pde, Status
 from tests.references import inputs
 
 INSIDE = {"repo": 0.1, "collateral": 0.07, "funding": 0.13, "dividend": 0}
@@ -21,13 +21,25 @@ def fresh(name, count, **changes):
 
 @pytest.mark.parametrize(
     ("name", "count", "changes", "rmse"),
-    [("threshold", 2_000, {}, 2e-5), ("asian", 120, {"fixings": np.resize([2, 3, 7, 12, 45], 120)}, 1e-5)],
+    [("threshold", 2_000, {}, 4e-6), ("asian", 120, {"fixings": np.resize([2, 3, 7, 12, 45], 120)}, 1e-5)],
 )
 def test_fresh_trades(name, count, changes, rmse):
     trade, market = fresh(name, count, **changes)
     found, reference = models.load(name).price(trade, market), PRODUCTS[name].reference.price(trade, market)
     assert not found.status.any()
     assert np.sqrt(np.mean(((found.price - reference.price) / trade.strike) ** 2)) < rmse
+
+
+@pytest.mark.parametrize(
+    ("kind", "strike", "expiry", "repo"), [("put", 140, 0.14, 0.35), ("put", 140, 0.6, 0.14), ("call", 84, 3.5, 0.35)]
+)
+def test_a_threshold_that_the_value_crosses_at_the_lowest_vol(kind, strike, expiry, repo):
+    rates = {"repo": repo, "collateral": 0.6 * repo, "funding": 1.4 * repo, "dividend": 0}
+    terms = {"kind": kind, "strike": strike, "expiry": expiry, "spot": 100, "vol": 0.02, **rates}
+    trade, market = inputs(csa=Csa(threshold=np.linspace(0, strike, 200)), **terms)
+    found, reference = models.load("threshold").price(trade, market), Pde().price(trade, market)
+    assert not found.status.any()
+    assert np.abs(found.price - reference.price).max() < 1e-4 * strike
 
 
 @pytest.mark.parametrize("name", ["asian", "threshold"])
