@@ -8,7 +8,7 @@ import numpy as np
 
 from models.features import FEATURE_MAPS, threshold
 from models.sampling import TABLE_1, Fields, Ranges
-from pricing import Asian, ClosedForm, European, Market
+from pricing import Asian, ClosedForm, European, Market, MonteCarlo
 from pricing.batch import Batch
 from pricing.kernels.rows import Floats
 
@@ -33,6 +33,7 @@ class Product:
     csas: tuple[str | float, ...] = ("zero", "full")
     can_simulate: bool = True
     reference_error: float = 0.0  # a bound, as a share of strike, where the reference has no standard error
+    finer_reference: Any = None  # for the few points that the reference is too noisy to judge
 
     def report(self, name: str) -> str:
         return name if self is EUROPEAN else f"{name}-{self.name}"
@@ -69,6 +70,7 @@ ASIAN = Product(
     ranges=Ranges({**TABLE_1.bounds, "fixings": (2, 256)}),
     checks=("bounds", "monotone", "convex", "parity", "collateral"),
     points=2**10,
+    finer_reference=MonteCarlo(paths=2**22, sobol=True, seed=1),
 )
 THRESHOLD = Product(
     name="threshold",

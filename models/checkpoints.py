@@ -1,17 +1,14 @@
 """Trains jobs to their end, keeping one checkpoint file for each, so that a stop costs one epoch."""
 
 import functools
-import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-
-import numpy as np
 
 from models.atomic import write_files
 from models.epoch import Checkpoint, Job, epochs_done, labels_of
 from models.features import FEATURE_MAPS
 from models.model import Member
-from models.store import ModelError, npz_bytes
+from models.store import ModelError, npz_arrays, npz_bytes
 from models.workers import Observer, Workers, run_jobs
 from pricing import Runner
 
@@ -56,7 +53,6 @@ def _read(path: Path) -> Checkpoint | None:
     if not path.exists():
         return None
     try:
-        with path.open("rb") as file:
-            return dict(np.load(file, allow_pickle=False))
-    except (ValueError, EOFError, zipfile.BadZipFile):
+        return npz_arrays(path.read_bytes())
+    except ValueError:
         raise ModelError(f"{path} is damaged; delete it, and that part is done again") from None

@@ -6,7 +6,6 @@ import importlib.metadata
 import io
 import json
 import platform
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -44,6 +43,14 @@ def npz_bytes(arrays: Mapping[str, Any]) -> bytes:
     buffer = io.BytesIO()
     np.savez(buffer, allow_pickle=False, **arrays)
     return buffer.getvalue()
+
+
+def npz_arrays(data: bytes) -> dict[str, Any]:
+    try:
+        with np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False) as stored:
+            return {name: np.asarray(array) for name, array in stored.items()}
+    except Exception:  # damage raises anything from TokenError to NotImplementedError
+        raise ValueError("it is not a whole .npz file") from None
 
 
 def save(model: Model, folder: Path) -> None:
@@ -85,16 +92,7 @@ def read(folder: Path, backend: str = "numba") -> Network:
             raise ValueError("its check values are missing")
     except ModelError:
         raise
-    except (
-        ValueError,
-        KeyError,
-        TypeError,
-        AttributeError,
-        OSError,
-        EOFError,
-        RecursionError,
-        zipfile.BadZipFile,
-    ) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, OSError, RecursionError) as error:
         cause = f"{MANIFEST} lacks {error}" if isinstance(error, KeyError) else error
         raise ModelError(f"the model in {folder} is damaged: {cause}") from None
     network = Network(model, backend)
@@ -153,8 +151,7 @@ def _read_weights(path: Path, sha256: str, architecture: Architecture) -> Parame
     too_large = path.stat().st_size > 8 * sum(architecture.sizes) + 2**16
     if too_large or hashlib.sha256(data := path.read_bytes()).hexdigest() != sha256:
         raise ValueError(f"{path.name} is truncated or altered")
-    with np.load(io.BytesIO(data), allow_pickle=False) as stored:
-        arrays = {name: stored[name] for name in stored.files}
+    arrays = npz_arrays(data)
     if {name: array.shape for name, array in arrays.items()} != architecture.shapes:
         raise ValueError(f"{path.name} does not have the shapes that {MANIFEST} states")
     return architecture.join([arrays[name] for name in architecture.shapes])

@@ -50,8 +50,10 @@ def train_members(
     """Some of a recipe's members, each as soon as it is there. With the last of all, the folder becomes the model."""
     recipe = jobs[0].recipe
     with _holding(folder):
-        yield from _members(jobs, _planned(recipe, folder), folder, observer, cluster)
-    if all(job.is_done(read_checkpoint(folder / CHECKPOINTS, job)) for job in jobs_of(recipe)):
+        earlier = _planned(recipe, folder)
+        yield from _members(jobs, earlier, folder, observer, cluster)
+    kept = _kept(jobs_of(recipe), earlier)
+    if all(job in kept or job.is_done(read_checkpoint(folder / CHECKPOINTS, job)) for job in jobs_of(recipe)):
         train(recipe, folder, observer)
 
 
@@ -90,10 +92,14 @@ def _planned(recipe: Recipe, folder: Path) -> Model | None:
 def _members(
     jobs: list[Job], earlier: Model | None, folder: Path, observer: Observer, cluster: Workers | None
 ) -> Iterator[tuple[Job, Member]]:
-    heads = earlier.heads if earlier and earlier.recipe.members > 1 else {}
-    kept = {job: heads[job.head][job.index] for job in jobs if job.index < len(heads.get(job.head, ()))}
+    kept = _kept(jobs, earlier)
     yield from kept.items()
     yield from complete([job for job in jobs if job not in kept], folder / CHECKPOINTS, observer, cluster)
+
+
+def _kept(jobs: list[Job], earlier: Model | None) -> dict[Job, Member]:
+    heads = earlier.heads if earlier and earlier.recipe.members > 1 else {}
+    return {job: heads[job.head][job.index] for job in jobs if job.index < len(heads.get(job.head, ()))}
 
 
 def _read_plan(path: Path) -> Recipe:

@@ -17,6 +17,7 @@ from bench.pricers import Answer, Candidate, ModelFault
 from bench.products import EUROPEAN, Product
 from bench.validation.domain import Domain
 from bench.validation.errors import summary
+from bench.validation.no_arbitrage import ROUNDING
 from bench.validation.subject import Subject
 from bench.verdict import FAIL, INCONCLUSIVE, PASS, overall
 from pricing import European, Market, MonteCarlo, Prices, Runner
@@ -176,10 +177,11 @@ def _fresh_errors(candidate: Candidate, product: Product, seed: int) -> Record:
 
 
 def _order(answers: Sequence[Answer], cases: Sequence[Case]) -> Record:
-    """A pair is reversed if the model puts it the other way round from the exact prices."""
+    """A pair is reversed if the model puts it the other way round from the exact prices, by more than rounding."""
     (low, high), (first, second) = answers, cases
     own = low.own & high.own & np.isfinite(low.price) & np.isfinite(high.price)
     gap, true_gap = high.price[own] - low.price[own], (second.truth.price - first.truth.price)[own]
+    gap[np.abs(gap) <= ROUNDING * first.trade.strike[own]] = 0.0
     wrong = np.sign(gap) * np.sign(true_gap) < 0
     counts = {"points": own, "below": gap > 0, "equal": gap == 0, "above": gap < 0}
     return {name: mask.sum() for name, mask in counts.items()} | {

@@ -24,4 +24,15 @@ def bagging_curve(errors: Floats) -> Record:
         "shared_mse": shared,
         "mean_error": errors.mean(),
         "mean_error_std_error": errors.mean(axis=1).std(ddof=1) / np.sqrt(members),
+        **(_jackknife(products) if members > 2 else {}),
     }
+
+
+def _jackknife(products: Floats) -> Record:
+    """Standard errors, from leaving out each member in turn."""
+    rest, own = len(products) - 1, products.diagonal()
+    alone = (own.sum() - own) / rest
+    together = (products.sum() - 2 * products.sum(axis=1) + own) / rest**2
+    with np.errstate(divide="ignore", invalid="ignore"):
+        left_out = {"log_gain": np.log(alone / together), "shared_mse": (rest * together - alone) / (rest - 1)}
+        return {f"{name}_std_error": np.sqrt(rest * np.var(values)) for name, values in left_out.items()}

@@ -1,7 +1,9 @@
 """How much of one ensemble's result is down to its seeds, judged from the spread of its members."""
 
 import numpy as np
+from scipy.special import ndtr
 
+from bench.experiments.bands import WIDTH
 from bench.experiments.records import Record
 from pricing.kernels.rows import Floats
 
@@ -13,7 +15,9 @@ def trade_luck(errors: Floats, band: Floats, seed: int) -> Record:
     members = len(errors)
     repeats = np.random.default_rng(seed).multinomial(members, np.full(members, 1 / members), RESAMPLES)
     inside = np.abs(repeats @ errors / members) <= band
+    offset = WIDTH * errors.mean(axis=0) / band  # in Monte Carlo's standard errors
     return {
+        "simulations_inside": ndtr(offset + WIDTH) - ndtr(offset - WIDTH),
         "member_errors": errors,
         "band": band,
         "error": errors.mean(axis=0),

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from models import Model, Network
 from models.epoch import Job
 from models.model import Member
 from models.recipes import Recipe
-from models.store import npz_bytes
+from models.store import npz_arrays, npz_bytes
 from pricing.kernels.rows import Floats
 
 VERSION = 1
@@ -49,16 +48,23 @@ def as_bytes(job: Job, member: Member, machine: Record) -> bytes:
 def read(path: Path, job: Job, weights: Model | None = None) -> Predictions:
     """A report must not give one set of weights the credit for another's predictions."""
     try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-            found = Predictions(stored["over_strike"].astype(float), json.loads(stored["about"].tobytes()))
-        if found.about["version"] > VERSION:
-            raise ValueError("a newer release wrote it")
-        if dataclasses.replace(Recipe.from_json(found.about["recipe"]), members=job.recipe.members) != job.recipe:
-            raise ValueError("it comes from a run of another size")
-        if found.about["name"] != job.name:
-            raise ValueError(f"it holds the member {found.about['name']}")
-        if weights and found.about["sha256"] != weights.heads[job.head][job.index].hash:
-            raise ValueError("it was recorded from other weights than those in --weights; choose another --out")
-    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-        raise ValueError(f"{path} cannot be used: {error}") from None
+        stored = npz_arrays(path.read_bytes())
+        found = Predictions(stored["over_strike"].astype(float), json.loads(stored["about"].tobytes()))
+        conflict = _conflict(found.about, job, weights)
+    except (ValueError, KeyError, TypeError):
+        raise ValueError(f"{path} is damaged; delete it, and that member is recorded again") from None
+    if conflict:
+        raise ValueError(f"{path} cannot be used: {conflict}")
     return found
+
+
+def _conflict(about: Record, job: Job, weights: Model | None) -> str | None:
+    if about["version"] > VERSION:
+        return "a newer release wrote it"
+    if dataclasses.replace(Recipe.from_json(about["recipe"]), members=job.recipe.members) != job.recipe:
+        return "it comes from a run of another size; choose another --out"
+    if about["name"] != job.name:
+        return f"it holds the member {about['name']}"
+    if weights and about["sha256"] != weights.heads[job.head][job.index].hash:
+        return "it was recorded from other weights than those in --weights; choose another --out"
+    return None

@@ -72,8 +72,8 @@ def _errors(maps: Maps, case: str) -> Figure:
         columns = {"Absolute error (currency)": errors, "Relative error (%)": 100 * errors / maps.exact[case]}
     for panels, (title, column) in zip(axes.T[1:], columns.items(), strict=True):
         for panel, values, top in zip(panels, column, _scale_tops(column), strict=True):
-            scale = LogNorm(top / 10**_DECADES, top, clip=True)
-            mesh = panel.pcolormesh(maps.strike, maps.expiry, np.maximum(values, scale.vmin), norm=scale, cmap="magma")
+            shown, scale = np.maximum(values, top / 10**_DECADES), LogNorm(top / 10**_DECADES, top, clip=True)
+            mesh = panel.pcolormesh(maps.strike, maps.expiry, shown, norm=scale, cmap="magma")
             figure.colorbar(mesh)
             panel.set(xlabel="Strike", ylabel="Expiry (years)", title=title)
             panel.xaxis.set(major_locator=MaxNLocator(3), major_formatter=THOUSANDS)

@@ -49,22 +49,22 @@ def sign_off(
 
 
 def _examine(subject: Subject, record: Record, count: int, seed: int, progress: Progress) -> dict[str, Floats]:
-    domain = subject.domain
+    domain, tolerance = subject.domain, record["tolerances"]["price"]
     progress("Pricing the domain", 0)
     unit = domain.cover(count, seed)
     points = domain.at(unit)
-    found = subject.compare(points)
+    found = subject.compare(points, tolerance)
     record |= errors.error_sizes(subject, points, found)
 
     budget = min(count // 4, 2**16)
     peaks = errors.search(subject, unit, found, budget, seed, functools.partial(progress, "Searching for the worst"))
     finalists = np.hstack([peaks, unit[:, errors.worst_apart(unit, found, errors.WORST_TRADES)]])
-    final = subject.compare(domain.at(finalists))
+    final = subject.compare(domain.at(finalists), tolerance)
     record["worst_trades"] = errors.worst_trades(subject, finalists, final)
     record["worst"] = max(found.size.max(), final.size.max())
     size, noise = np.append(found.size, final.size), np.append(found.noise, final.noise)
     own = np.append(found.answer.own, final.answer.own)
-    passes, fails = (own & side for side in judge(size, record["tolerances"]["price"], noise))
+    passes, fails = (own & side for side in judge(size, tolerance, noise))
     fallback = np.abs(found.error[~found.answer.own])
     record["rows"] = {"passed": passes.sum(), "failed": fails.sum(), "inconclusive": (own & ~passes & ~fails).sum()}
     record["fallback"] = {"rows": fallback.size, "worst": np.fmax.reduce(fallback, initial=0.0)}

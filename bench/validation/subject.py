@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.experiments.bands import reference_noise
+from bench.experiments.bands import judge, reference_noise
 from bench.pricers import Answer, Candidate
 from bench.validation.domain import Domain, Points
 from pricing import Market
@@ -15,6 +15,7 @@ from pricing.kernels.rows import Floats
 from pricing.trades import SHARES
 
 _ROWS_PER_CALL = 2**16
+_MOST_RETESTS = 64
 
 
 @dataclass(frozen=True)
@@ -89,13 +90,21 @@ class Subject:
         prices[inside] = np.where(answer.own, answer.price, np.nan)
         return prices
 
-    def compare(self, points: Points) -> Comparison:
+    def compare(self, points: Points, tolerance: float | None = None) -> Comparison:
+        """If only a few points are too near the tolerance to call, any finer reference prices those again."""
         answer, reference = self.ask(self.model, points), self.ask(self.reference, points)
+        found, finer = self._comparison(points, answer, reference), self.domain.product.finer_reference
+        if tolerance is None or finer is None:
+            return found
+        passes, fails = judge(found.size, tolerance, found.noise)
+        rows = np.flatnonzero(answer.own & ~passes & ~fails)
+        if 0 < len(rows) <= _MOST_RETESTS:
+            again = self.ask(Candidate(self.reference.name, finer, {}), points[rows])
+            reference.price[rows], reference.std_error[rows] = again.price, again.std_error  # type: ignore[index]
+        return self._comparison(points, answer, reference)
+
+    def _comparison(self, points: Points, answer: Answer, reference: Answer) -> Comparison:
         with np.errstate(over="ignore"):
             error = np.clip((answer.price - reference.price) / points.strike, -1e100, 1e100)
-        return Comparison(
-            answer,
-            reference.price,
-            error,
-            reference_noise(reference, points.strike, self.domain.product) / points.strike,
-        )
+        noise = reference_noise(reference, points.strike, self.domain.product) / points.strike
+        return Comparison(answer, reference.price, error, noise)

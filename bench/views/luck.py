@@ -1,7 +1,6 @@
 """The part of the reproduction report that asks what other seeds might have given."""
 
 import math
-import statistics
 
 from bench.experiments.luck import RESAMPLES
 from bench.experiments.records import Record
@@ -21,20 +20,32 @@ def _surface(cases: dict[str, Record]) -> Document:
     rows = [
         [
             case,
-            *(significant(pick(luck["member_mse"]) / luck["mse"][-1]) for pick in (min, statistics.median, max)),
-            scientific(luck["mse"][-1]),
-            scientific(max(luck["shared_mse"], 0)),
-            f"{scientific(luck['mean_error'])} ± {scientific(luck['mean_error_std_error'], 1)}",
+            _gain(luck),
+            " to ".join(significant(pick(luck["member_mse"]) / luck["mse"][-1]) for pick in (min, max)),
+            *(_with_error(luck, name) for name in ("shared_mse", "mean_error")),
         ]
         for case, luck in cases.items()
     ]
-    headers = ["CSA", "Gain on best", "On median", "On worst", "MSE", "Shared MSE", "Mean error"]
-    yield Table("The ensemble against each of its members, in V/K on the surface", headers, rows)
+    headers = ["CSA", "Gain on the mean", "On each", "Shared MSE", "Mean error"]
+    yield Table("The ensemble against its members, in V/K on the surface", headers, rows)
     yield Note(
-        "The paper's gain is one ANN's MSE over the ensemble's, so it depends on how that ANN turned out. Here each "
-        "member takes the ANN's place. Shared MSE is what no number of members would remove. The mean error is signed, "
-        "and ± is one standard error across members."
+        "The paper's gain is one ANN's MSE over the ensemble's, so it depends on how both turned out. Here the members "
+        "take the ANN's place: their mean, with a range of two standard errors, and then each alone. Shared MSE "
+        "estimates what no number of members would remove, and the mean error is signed. Standard errors (±) are the "
+        "jackknife's, over members."
     )
+
+
+def _gain(luck: Record) -> str:
+    gain = luck["mse"][0] / luck["mse"][-1]
+    if luck.get("log_gain_std_error") is None:
+        return significant(gain)
+    spread = math.exp(2 * luck["log_gain_std_error"])
+    return f"{significant(gain)} ({significant(gain / spread)} to {significant(gain * spread)})"
+
+
+def _with_error(luck: Record, name: str) -> str:
+    return f"{scientific(luck[name])} ± {scientific(luck.get(f'{name}_std_error'), 1)}"
 
 
 def _trades(cases: dict[str, Record], paths: int) -> Document:
@@ -44,16 +55,22 @@ def _trades(cases: dict[str, Record], paths: int) -> Document:
             money(band),
             f"{money(luck['error'][k])} ± {money(luck['std_error'][k])}",
             f"{luck['members_inside'][k]} of {len(luck['member_errors'])}",
-            percent(luck["resamples_inside"][k], 0),
+            *(percent(luck[name][k], 0) for name in ("resamples_inside", "simulations_inside")),
         ]
         for case, luck in cases.items()
         for k, band in enumerate(luck["band"])
     ]
-    headers = ["Trade", "Band", "Ensemble's error", "Members inside", "Resamples inside"]
-    yield Table(f"The three trades without noise, at {paths:,} paths", headers, rows)
-    together = math.prod(luck["resamples_all_inside"] for luck in cases.values())
-    yield f"All six are inside the band in {percent(together, 0)} of resampled ensembles."
+    headers = ["Trade", "Band", "Ensemble's error", "Members inside", "Other members", "Other paths"]
+    yield Table(f"The three trades, at {paths:,} paths", headers, rows)
+    resampled = math.prod(luck["resamples_all_inside"] for luck in cases.values())
+    simulated = math.prod(chance for luck in cases.values() for chance in luck["simulations_inside"])
+    yield (
+        f"With other members, all six would be inside the band around the exact price {percent(resampled, 0)} of the "
+        f"time. With other paths, this ensemble would pass the paper's test on all six {percent(simulated, 0)} of "
+        "the time."
+    )
     yield Note(
-        f"A resample draws as many members again, with replacement, and there are {RESAMPLES:,}. They share this "
-        "run's training samples, so new samples would add to the spread."
+        f"Other members are {RESAMPLES:,} draws of as many members again, with replacement. They share this run's "
+        "training samples, so new samples would add to the spread. Other paths are normal noise on each Monte "
+        "Carlo price."
     )

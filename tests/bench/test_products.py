@@ -7,8 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bench import products
+from bench import pricers, products
+from bench.experiments.bands import judge
 from bench.validation import sign_off
+from bench.validation.domain import Domain
+from bench.validation.subject import Subject
 from pricing import Asian, Barrier, ClosedForm, European, Market, MonteCarlo, Pde
 from tests.references import PAPER
 
@@ -108,6 +111,26 @@ def test_accuracy_timing_and_validate(bench, monkeypatch, name, reference):
     worst = pd.read_csv("out.csv")
     assert list(worst["price"]) == pytest.approx(list(worst["model_price"]))
     assert bench(f"{validate} 1e-7").code in (1, 3)
+
+
+def test_a_finer_reference_settles_the_points_too_close_to_call():
+    product = dataclasses.replace(products.ASIAN, reference=MonteCarlo(paths=2**8, sobol=True))
+    subject = Subject(pricers.load("asian"), Domain.of(product))
+    unit = np.random.default_rng(0).random((9, 20))
+    unit[-2] = 0.1  # few fixings
+    rough, settled = (subject.compare(subject.domain.at(unit), tolerance) for tolerance in (None, 2e-3))
+    passes, fails = judge(rough.size, 2e-3, rough.noise)
+    assert 0 < np.sum(~passes & ~fails) < 20
+    assert judge(settled.size, 2e-3, settled.noise)[0][~fails].all()
+    assert np.array_equal(settled.reference[passes], rough.reference[passes])
+
+
+def test_the_threshold_network_is_not_failed_for_rounding(bench, monkeypatch):
+    # Where both thresholds are far above the value, its two prices differ in the last bit at most.
+    coarse = dataclasses.replace(products.THRESHOLD, reference=Pde(steps=16))
+    monkeypatch.setitem(products.PRODUCTS, "threshold", coarse)
+    run = bench("accuracy --model threshold")
+    assert (run.code, run.report("accuracy-threshold")["models"][0]["order"]["above"]) == (0, 0)
 
 
 def test_models_for_different_products_are_not_mixed(bench):

@@ -9,6 +9,9 @@ from scipy.stats import binom
 import models
 from bench.experiments.bagging import bagging_curve
 from bench.experiments.luck import trade_luck
+from bench.files import predictions
+from models.epoch import Job
+from models.recipes import RECIPES
 
 REPORTS = Path(__file__).parents[2] / "reports"
 SIZES = "--members 2 --samples 2000 --epochs 2"
@@ -38,13 +41,16 @@ def test_from_nothing_then_without_the_weights_then_with_other_weights(bench):
     assert model.hash[:12] not in Path("reports/paper.md").read_text()
     assert "another size" in bench("reproduce").err
 
+    grown = bench(f"{REPRODUCE} --members 3").report("paper")
+    assert ensemble_of(grown)["about"]["hash"] == models.load("runs/paper").model.hash != model.hash
+
     # As if another processor had trained them.
     path = Path("reports/paper-members/zero-00.npz")
     with np.load(path) as stored:
         arrays = dict(stored)
     altered = arrays["about"].tobytes().replace(model.heads["zero"][0].hash.encode(), b"0" * 64)
     np.savez(path, **arrays | {"about": np.frombuffer(altered, np.uint8)})
-    refused = bench(REPRODUCE)
+    refused = bench(f"{REPRODUCE} --members 3")
     assert (refused.code, "other weights" in " ".join(refused.err.split())) == (2, True)
 
     shutil.copy(path.with_name("full-00.npz"), path)
@@ -69,8 +75,31 @@ def test_resampling_agrees_with_the_binomial_law():
     chance = binom.cdf(16, 25, 0.6) - binom.cdf(8, 25, 0.6)
     assert luck["resamples_inside"] == pytest.approx([chance, 1], abs=0.005)
     assert luck["resamples_all_inside"] == luck["resamples_inside"][0]
+    assert trade_luck(errors, np.array([0.2, 1e9]), 0)["simulations_inside"] == pytest.approx([0.5, 0.9973], abs=1e-4)
     assert luck["members_inside"].tolist() == [0, 25]
     assert luck["std_error"] == pytest.approx([0.2, 0])
+
+
+def test_the_jackknife_matches_the_spread_of_fresh_ensembles():
+    rng = np.random.default_rng(0)
+    curves = [bagging_curve(0.5 + rng.normal(size=(25, 8))) for _ in range(600)]
+    gains = [np.log(curve["mse"][0] / curve["mse"][-1]) for curve in curves]
+    for name, values in (("log_gain", gains), ("shared_mse", [curve["shared_mse"] for curve in curves])):
+        stated = np.sqrt(np.mean([curve[f"{name}_std_error"] ** 2 for curve in curves]))
+        assert stated == pytest.approx(np.std(values), rel=0.15)
+
+
+def test_no_damage_to_a_member_goes_unnamed(tmp_path):
+    job, path = Job(RECIPES["paper"], "zero", 0), tmp_path / "zero-00.npz"
+    whole = (REPORTS / "paper-members" / path.name).read_bytes()
+    expected = predictions.read(REPORTS / "paper-members" / path.name, job)
+    for place in [*range(200), 20_000, *range(len(whole) - 200, len(whole))]:
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 0x41]) + whole[place + 1 :])
+        try:
+            outcome = np.array_equal(predictions.read(path, job).over_strike, expected.over_strike)
+        except ValueError as error:
+            outcome = "zero-00.npz is damaged; delete it" in str(error)
+        assert outcome, place
 
 
 def test_the_shared_error_is_the_bias_that_was_planted():
