@@ -20,7 +20,7 @@ TRADES = {
     "geometric": (Asian, {"average": "geometric"}),
     "barrier": (Barrier, {"barrier": 70, "rebate": 1}),
 }
-PRICERS = {"closed": ClosedForm(), "simulated": MonteCarlo(paths=2**14, sobol=True), "pde": Pde()}
+PRICERS = {"closed": ClosedForm(), "simulated": MonteCarlo(paths=2**18, sobol=True), "pde": Pde()}
 PRICERS |= {name: models.load(name) for name in models.shipped()}
 NETWORKS_FOR = {
     product: {n for n in models.shipped() if PRICERS[n].feature_map.product == product} for product in PRODUCTS
@@ -42,8 +42,9 @@ def case(product, **changes):
 
 
 def close_to_reference(product, pricer, **changes):
-    found, expected = (PRICERS[name].price(*case(product, **changes)).price for name in (pricer, ABLE[product][0]))
-    return np.allclose(found, expected, rtol=0, atol=0.3 if pricer == "paper-ann" else 0.01)
+    found, expected = (PRICERS[name].price(*case(product, **changes)) for name in (pricer, ABLE[product][0]))
+    noise = sum(prices.std_error for prices in (found, expected) if prices.std_error is not None)
+    return np.all(np.abs(found.price - expected.price) <= 4 * noise + (0.3 if pricer == "paper-ann" else 0.005))
 
 
 @pytest.mark.parametrize(("product", "pricer"), [(p, name) for p in TRADES for name in PRICERS if name not in ABLE[p]])
