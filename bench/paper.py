@@ -2,6 +2,7 @@
 
 import dataclasses
 import datetime
+import functools
 from pathlib import Path
 
 from bench.files.quotes import Quotes, Rate, read_quotes
@@ -45,6 +46,7 @@ SECONDS = {
 }
 
 
+@functools.cache
 def stand_in() -> Quotes:
     """The paper's quotes are not public. These are an SSVI smile, pinned to the vols and prices that it prints."""
     quotes = read_quotes(Path(__file__).parent / "data" / "top40-stand-in.csv", SPOT, Reading(date=DATE))

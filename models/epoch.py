@@ -13,7 +13,7 @@ from models.features import FEATURE_MAPS
 from models.model import Member
 from models.recipes import VALIDATION_SHARE, Recipe
 from pricing.batch import Batch
-from pricing.executor import HERE, Runner
+from pricing.executor import Runner
 from pricing.kernels.rows import Floats
 
 if TYPE_CHECKING:
@@ -71,11 +71,11 @@ def epochs_done(checkpoint: Checkpoint | None) -> int:
     return 0 if checkpoint is None else len(checkpoint["validation_loss"])
 
 
-def labels_of(job: Job, runner: Runner = HERE) -> Floats:
-    """The reference pricer's prices for a job's samples."""
+def labels_of(job: Job, runner: Runner) -> Floats:
+    """A slow reference pricer's prices for a job's samples."""
     feature_map = FEATURE_MAPS[job.recipe.features]
     rows = feature_map.build(feature_map.sample(job.head, job.recipe.samples, job.recipe.seed))
-    return feature_map.reference.price(*rows, *[runner] * feature_map.has_slow_labels).price
+    return feature_map.reference.price(*rows, runner).price
 
 
 @functools.lru_cache(maxsize=2)

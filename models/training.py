@@ -34,11 +34,11 @@ def train(recipe: Recipe, folder: Path, observer: Observer, cluster: Workers | N
         jobs = jobs_of(recipe)
         finished = dict(_members(jobs, earlier, folder, observer, cluster))
         model = Model(recipe, {head: [finished[job] for job in jobs if job.head == head] for head in _heads(recipe)})
-        was_single = earlier is not None and earlier.recipe.members == 1
-        if earlier and was_single:
-            store.save(earlier, folder / SINGLE)
+        single = earlier if earlier and earlier.recipe.members == 1 else None
+        if single:
+            store.save(single, folder / SINGLE)
         store.save(model, folder)
-        for job in jobs_of(earlier.recipe) if earlier and was_single else ():
+        for job in jobs_of(single.recipe) if single else ():
             (folder / f"{job.name}.npz").unlink()
         shutil.rmtree(folder / CHECKPOINTS)
     return model

@@ -56,10 +56,10 @@ class Asian(PathOption):
         return read_only(np.sort(times))
 
     def _schedules(self, batch: Batch) -> Iterator[Schedule]:
-        rows, counts = np.arange(batch.count), batch.extra("fixings")
+        counts = batch.extra("fixings")
         if self.fixing_times is None:
-            return schedules(batch, rows, counts, evenly, batch.column("expiry"))
-        return schedules(batch, rows, counts, lambda _: self.fixing_times, np.ones(batch.count))
+            return schedules(batch, counts, evenly, batch.column("expiry"))
+        return schedules(batch, counts, lambda _: self.fixing_times, np.ones(batch.count))
 
     def lognormal_terms(self, batch: Batch) -> Floats:
         """For each row: the forward of its average, the total vol of the geometric average, and the discount."""

@@ -56,7 +56,7 @@ class Barrier(PathOption):
         observations, (_, knocks_in) = batch.extra("observations"), _side_and_knock_in(batch.extra("style"))
         needs_steps = is_sloped(batch, *RATES) | ((batch.extra("rebate") > 0) & (knocks_in == 0))
         steps = np.where(np.isfinite(observations), observations, np.where(needs_steps, CONTINUOUS_STEPS, 1))
-        return map(_simulation, schedules(batch, np.arange(batch.count), steps, evenly, batch.column("expiry")))
+        return map(_simulation, schedules(batch, steps, evenly, batch.column("expiry")))
 
 
 def _side_and_knock_in(style: Floats) -> tuple[Floats, Floats]:

@@ -16,7 +16,7 @@ from pricing.market import Market
 from pricing.paths import PathOption
 from pricing.results import Greeks, Prices, Status
 from pricing.sampler import Moments, Payoffs, Sampler
-from pricing.schedules import checked_for_paths
+from pricing.schedules import without_surface
 from pricing.trades import European, Option
 
 MAX_PATHS = 10**12
@@ -56,7 +56,7 @@ class MonteCarlo:
         batch = Batch(trade, market)
         terms = batch.terms()
         if isinstance(trade, PathOption):
-            price, error = self._on_paths(trade, checked_for_paths("MonteCarlo", batch), runner)
+            price, error = self._on_paths(trade, without_surface("MonteCarlo", batch), runner)
         else:
             log_moneyness, _, larger, sign = terms
             (mean,), (error,) = self._moments(

@@ -14,12 +14,17 @@ from pricing.term_structures import Curve, VolSurface
 _DATES_PER_GROUP = 2**20  # rows times dates, which bounds memory
 
 
-def checked_for_paths(pricer: str, batch: Batch) -> Batch:
+def without_surface(pricer: str, batch: Batch) -> Batch:
     if isinstance(batch.market.vol, VolSurface):
         raise Unsupported(
             f"{pricer} refuses a VolSurface here: the price depends on the whole path of vol; give one vol"
         )
-    batch.terms()
+    return batch
+
+
+def checked_for_paths(pricer: str, batch: Batch) -> Batch:
+    """For a pricer that does not ask for the batch's terms, which would check its inputs."""
+    without_surface(pricer, batch).terms()
     return batch
 
 
@@ -61,11 +66,9 @@ class Schedule:
         return np.diff(self.log_forwards(), axis=0, prepend=0.0) - deviation**2 / 2, deviation
 
 
-def schedules(
-    batch: Batch, rows: NDArray[np.int64], keys: Floats, dates: Callable[[float], Floats], unit: Floats
-) -> Iterator[Schedule]:
+def schedules(batch: Batch, keys: Floats, dates: Callable[[float], Floats], unit: Floats) -> Iterator[Schedule]:
     """Groups rows by their key. A row's dates are `dates(key)` times its `unit`."""
-    rows = rows[np.argsort(keys[rows], kind="stable")]
+    rows = np.argsort(keys, kind="stable")
     for alike in np.split(rows, np.flatnonzero(keys[rows][1:] != keys[rows][:-1]) + 1) if rows.size else ():
         proportions = dates(keys[alike[0]])
         size = max(_DATES_PER_GROUP // len(proportions), 1)

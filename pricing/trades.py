@@ -23,11 +23,10 @@ class Csa:
     own_threshold: Field = None
 
     def __post_init__(self) -> None:
-        for name in ("threshold", "own_threshold"):
-            self.__dict__[name] = (
-                self.threshold if getattr(self, name) is None and name != "threshold" else getattr(self, name)
-            )
-            limited_numbers(name, getattr(self, name), (0.0, math.inf))
+        if self.own_threshold is None:
+            self.__dict__["own_threshold"] = self.threshold
+        for name, given in vars(self).items():
+            limited_numbers(name, given, (0.0, math.inf))
 
 
 def _share(entry: object) -> float:

@@ -45,6 +45,5 @@ def reproduce(
     recorded = Recorded({head: [found[job] for job in files if job.head == head] for head in predictions.CASES})
     with terminal.progress() as progress:
         record, maps = run_reproduction(recipe, recorded, model, paths, progress)
-        shown = ("errors", "bands", "trades", "bagging")
-        figures = {name: png for name, png in accuracy.draw(record, maps).items() if name.startswith(shown)}
-    report.publish(out, "paper", record, document, figures | luck.draw(record))
+        figures = accuracy.draw_errors(record, maps) | luck.draw(record)
+    report.publish(out, "paper", record, document, figures)

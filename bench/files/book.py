@@ -45,8 +45,8 @@ class Book:
             elif option is not None:
                 self.origins[field] = f"--{field.replace('_', '-')} {self.options[field]}"
             return default if option is None else option
-        values = self.parsed[self.table.positions(field, NAMES)[0]] = checked(column, field)
-        self.origins[field] = f"column {one_line(column.header)!r}"
+        values = checked(column, field)
+        self._note_used(field, self.table.positions(field, NAMES)[0], values)
         gaps = np.isnan(values)
         gaps[gaps] = blank(column.where(gaps))
         if gaps.any() and (option is not None or empty is not None):
@@ -71,8 +71,8 @@ class Book:
         if not sides:
             return quantity
         side = self.table.column(sides[0])
-        sign, self.origins["side"] = checked(side, "side"), f"column {one_line(side.header)!r}"
-        self.parsed[sides[0]] = sign
+        sign = checked(side, "side")
+        self._note_used("side", sides[0], sign)
         side.reject(blank(side), "gives no value")
         side.reject((sign > 0) & (quantity < 0), "contradicts the negative quantity")
         return sign * np.abs(quantity)
@@ -82,8 +82,7 @@ class Book:
         column = self.table.find(field, NAMES)
         if column is None:
             return None
-        self.origins[field] = f"column {one_line(column.header)!r}"
-        self.parsed[self.table.positions(field, NAMES)[0]] = np.empty(0)
+        self._note_used(field, self.table.positions(field, NAMES)[0], np.empty(0))
         return np.where(blank(column), -1, pd.factorize(column.text.str.casefold())[0])
 
     def descriptions(self) -> list[Column]:
@@ -123,6 +122,9 @@ class Book:
 
     def unused(self) -> list[int]:
         return [position for position in range(len(self.table.headers)) if position not in self.parsed]
+
+    def _note_used(self, field: str, position: int, values: Floats) -> None:
+        self.parsed[position], self.origins[field] = values, f"column {one_line(self.table.headers[position])!r}"
 
     def _option(self, field: str) -> float | Curve | None:
         if field not in self.options:

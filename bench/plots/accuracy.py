@@ -19,17 +19,24 @@ _MARKERS = "osD^v<>"
 
 
 def draw(record: Record, maps: Maps) -> dict[str, bytes]:
-    scored = [model for model in record["models"] if "cases" in model]
     figures = {"vols": _vols(maps), "prices": _prices(maps)}
-    if scored:
-        for case in maps.exact:
-            figures |= {
-                f"fit-{slug(case)}": _fit(maps, case),
-                f"errors-{slug(case)}": _errors(maps, case),
-            }
-        figures |= {"trades": _trades(record, scored), "bands": _bands(record, scored)}
+    if maps.predicted:
+        figures |= {f"fit-{slug(case)}": _fit(maps, case) for case in maps.exact}
+    return _files(figures) | draw_errors(record, maps)
+
+
+def draw_errors(record: Record, maps: Maps) -> dict[str, bytes]:
+    scored = [model for model in record["models"] if "cases" in model]
+    if not scored:
+        return {}
+    figures = {f"errors-{slug(case)}": _errors(maps, case) for case in maps.exact}
+    figures |= {"trades": _trades(record, scored), "bands": _bands(record, scored)}
     if ensembles := [model for model in scored if any("bagging" in case for case in model["cases"].values())]:
         figures["bagging"] = _bagging(ensembles)
+    return _files(figures)
+
+
+def _files(figures: dict[str, Figure]) -> dict[str, bytes]:
     return {f"{name}.png": png(figure) for name, figure in figures.items()}
 
 

@@ -98,9 +98,10 @@ class Subject:
             return found
         passes, fails = judge(found.size, tolerance, found.noise)
         rows = np.flatnonzero(answer.own & ~passes & ~fails)
-        if 0 < len(rows) <= _MOST_RETESTS:
-            again = self.ask(Candidate(self.reference.name, finer, {}), points[rows])
-            reference.price[rows], reference.std_error[rows] = again.price, again.std_error  # type: ignore[index]
+        if not 0 < len(rows) <= _MOST_RETESTS:
+            return found
+        again = self.ask(Candidate(self.reference.name, finer, {}), points[rows])
+        reference.price[rows], reference.std_error[rows] = again.price, again.std_error  # type: ignore[index]
         return self._comparison(points, answer, reference)
 
     def _comparison(self, points: Points, answer: Answer, reference: Answer) -> Comparison:

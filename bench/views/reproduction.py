@@ -57,7 +57,7 @@ def document(record: Record) -> Document:
     yield from band_section(record, record["models"])
     yield figure(record, "bands", "Errors on the three trades, and Monte Carlo's band (the paper's Figure 10).")
     yield from luck_section(record, scores[REPRODUCED])
-    yield from _training(record)
+    yield from _training(record, scores[REPRODUCED]["about"])
 
 
 def _errors(record: Record, scores: Record, case: str, network: str) -> list[Record]:
@@ -147,8 +147,8 @@ def _times(record: Record) -> Document:
     )
 
 
-def _training(record: Record) -> Document:
-    members, about = record["members"], next(m["about"] for m in record["models"] if m["name"] == REPRODUCED)
+def _training(record: Record, about: Record) -> Document:
+    members = record["members"]
     machines = dict.fromkeys(f"{m['machine']['processor']} with {m['machine']['vectors']}" for m in members)
     yield Heading("Training")
     yield (

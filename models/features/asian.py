@@ -9,7 +9,7 @@ from models.sampling import Fields, edge_dense_points
 from pricing import Asian, Market, MonteCarlo
 from pricing.batch import Batch, require
 from pricing.kernels.rows import Floats
-from pricing.schedules import checked_for_paths, is_sloped
+from pricing.schedules import is_sloped, without_surface
 
 # Together these cover the paper's Table 1.
 MAX_TOTAL_VOL = 1.5
@@ -45,7 +45,7 @@ class AsianMap(FeatureMap):
 
     def batch(self, trade: Any, market: Market) -> Batch:
         require("This network", trade, market, Asian)
-        return checked_for_paths("This network", Batch(trade, market))
+        return without_surface("This network", Batch(trade, market))
 
     def features(self, batch: Batch) -> Features:
         (terminal, total_vol, larger, sign), fixings = batch.terms(), batch.extra("fixings")
