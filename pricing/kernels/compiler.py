@@ -8,12 +8,12 @@ import contextlib
 import functools
 import hashlib
 import inspect
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.core.compiler_lock import global_compiler_lock
 
 from pricing.kernels.vector_hints import VectorPipeline
 
@@ -26,17 +26,17 @@ _ALLOCATING = _OPTIONS | {"_nrt": True}
 
 def inline(function: Function) -> Function:
     """A function of numbers, to be merged into the loop that calls it."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _compiled(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
 
 
 def stage(function: Function) -> Function:
     """Loops over one block, called from a kernel. Hot loops belong here, where they get vector hints."""
-    return numba.njit(pipeline_class=VectorPipeline, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _compiled(function, pipeline_class=VectorPipeline, no_cpython_wrapper=True, **_OPTIONS)
 
 
 def allocator(function: Function) -> Function:
     """A function that makes arrays. Only another allocator, or a kernel that `allocates`, may call it."""
-    return numba.njit(no_cpython_wrapper=True, **_ALLOCATING)(function)
+    return _compiled(function, no_cpython_wrapper=True, **_ALLOCATING)
 
 
 def kernel(function: Function, allocates: bool = False) -> Function:
@@ -45,23 +45,46 @@ def kernel(function: Function, allocates: bool = False) -> Function:
     Call it with one set of argument types only. Two processes that fill a cold cache with different
     variants of one function can pair one's index with the other's code.
     """
-    return _cached(numba.njit(nogil=True, **(_ALLOCATING if allocates else _OPTIONS))(function), function)
+    return _cached(_compiled(function, nogil=True, **(_ALLOCATING if allocates else _OPTIONS)), function)
 
 
-def parallel_driver(driver: Function, task: Callable[..., Any]) -> Function:
+def parallel_driver(driver: Callable[..., Any], task: Callable[..., Any]) -> Any:
     """Compiles a `prange` closure around `task`, cached under the task's name."""
     driver.__qualname__ = f"{task.__module__}.{task.__name__}_in_parallel"
-    return _cached(numba.njit(nogil=True, parallel=True, **_ALLOCATING)(driver), task)
+    return _cached(_compiled(driver, nogil=True, parallel=True, **_ALLOCATING), task)
 
 
-def named_after(original: Any, wrapper: Any) -> Any:
-    """A kernel is cached, and pickled, under its name."""
-    wrapper.__module__, wrapper.__name__, wrapper.__qualname__ = (
-        original.__module__,
-        original.__name__,
-        original.__qualname__,
-    )
-    return wrapper
+def made_of(*parts: Any) -> Callable[[Function], Function]:
+    """Names a factory's closure after the functions that it joins, since a kernel is cached and pickled by name."""
+
+    def decorate(closure: Any) -> Any:
+        closure.parts = [inner for part in parts for inner in getattr(part, "parts", [part])]
+        first, *others = closure.parts
+        closure.__module__ = first.__module__
+        closure.__name__ = closure.__qualname__ = "_".join(
+            [first.__name__, *(f"{part.__module__}.{part.__qualname__}".replace(".", "_") for part in others)]
+        )
+        return closure
+
+    return decorate
+
+
+@contextlib.contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """NUMBA_DISABLE_JIT is for debugging the user's own functions. Ours hold LLVM instructions, and need compiling."""
+    with global_compiler_lock:
+        disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, False
+        try:
+            yield
+        finally:
+            numba.config.DISABLE_JIT = disabled
+
+
+def _compiled(function: Callable[..., Any], **options: Any) -> Any:
+    with _jit_enabled():
+        compiled = numba.njit(**options)(function)
+    compiled.compile = _jit_enabled()(compiled.compile)  # Numba's own library is compiled along with it
+    return compiled
 
 
 def _cached(compiled: Any, source: Callable[..., Any]) -> Any:
@@ -69,8 +92,8 @@ def _cached(compiled: Any, source: Callable[..., Any]) -> Any:
     with contextlib.suppress(RuntimeError):
         compiled.enable_caching()
         # Numba's own stamp covers only the defining file, and would serve stale callees.
-        folders = (Path(__file__).parent, Path(inspect.getfile(sys.modules[source.__module__])).parent)
-        compiled._cache._cache_file._source_stamp = tuple(map(_source_digest, folders))
+        files = (__file__, *map(inspect.getfile, getattr(source, "parts", [source])))
+        compiled._cache._cache_file._source_stamp = tuple(_source_digest(Path(file).parent) for file in files)
         # Its own key also pickles a closure's contents, which differ in every process.
         compiled._cache._index_key = lambda signature, codegen: (signature, codegen.magic_tuple())
     return compiled

@@ -30,6 +30,17 @@ def reversed_bits(typing: Any, bits: Any) -> Any:
     return types.uint64(types.uint64), lambda context, builder, signature, args: builder.bitreverse(args[0])
 
 
+@intrinsic
+def ticks(typing: Any) -> Any:
+    """The processor's clock, in its own unit. It stays 0 where there is none."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        function = ir.FunctionType(ir.IntType(64), [])
+        return builder.call(cgutils.get_or_insert_function(builder.module, function, "llvm.readcyclecounter"), [])
+
+    return types.int64(), generate
+
+
 def _bit_cast(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.bitcast(args[0], context.get_value_type(signature.return_type))
 

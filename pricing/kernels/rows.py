@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from pricing.kernels.compiler import inline, named_after, stage
+from pricing.kernels.compiler import inline, made_of, stage
 from pricing.kernels.elementary import TINY, at_least, exp_or_overflow, log_ratio
 from pricing.kernels.intrinsics import fma, on_stack, prefetch
 from pricing.kernels.threads import Threaded, threaded
@@ -164,7 +164,7 @@ def row_kernel(worth_threads: int = 2_000) -> Callable[[BlockTask], Threaded]:
                 on_block(start, count, rows, arrays, out)
             return valid
 
-        return threaded(grain=BLOCK, worth_threads=worth_threads)(named_after(task, on_rows))
+        return threaded(grain=BLOCK, worth_threads=worth_threads)(made_of(task)(on_rows))
 
     return decorate
 

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from pricing.kernels.compiler import inline, named_after, stage
+from pricing.kernels.compiler import inline, made_of, stage
 from pricing.kernels.intrinsics import fma, on_stack
 from pricing.kernels.philox import DRAWS, NORMALS, draw_normals
 from pricing.kernels.rows import Block, Floats, lanes, store
@@ -89,7 +89,7 @@ def simulation(outputs: int) -> Callable[[Sampler], Threaded]:
                     out[line, slot] = _total(sums.all[line], used)
             return True
 
-        return threaded(grain=1, worth_threads=2)(named_after(sampler, unit_sums))
+        return threaded(grain=1, worth_threads=2)(made_of(sampler)(unit_sums))
 
     return decorate
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from pricing.kernels.compiler import inline, named_after, stage
+from pricing.kernels.compiler import inline, made_of, stage
 from pricing.kernels.elementary import LOG2_E, at_most, path_exp2
 from pricing.kernels.intrinsics import on_stack
 from pricing.kernels.philox import DRAWS
@@ -38,4 +38,4 @@ def controlled_simulation(walk: Callable[[Floats, Source, float, Block], None]) 
             compiled(terms, source, -1.0, second)
         _add_outcomes(source[3], first, second if antithetic else first, sums)
 
-    return simulation(outputs=3)(named_after(walk, sample))
+    return simulation(outputs=3)(made_of(walk)(sample))
