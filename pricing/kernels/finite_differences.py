@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 
 from pricing.kernels.compiler import allocator, inline, stage
+from pricing.kernels.elementary import TINY, at_least, at_most, exp_or_overflow
 from pricing.kernels.interpolation import zero_rate
+from pricing.kernels.intrinsics import fma
 from pricing.kernels.rows import Floats
 from pricing.kernels.threads import threaded
 
@@ -24,6 +26,9 @@ _NODES_PER_DEVIATION = 0.25  # for each time step
 _FEWEST_STEPS = 0.25  # between two expiries, as a share of the steps
 _FINEST = 40.0  # how much closer the nodes may get for an early expiry
 _MAX_POLICIES = 20
+_VECTOR = 32  # nodes in one turn of a vectorised loop
+
+Index = np.uint64  # never negative, so Numba does not check for that
 
 
 @inline
@@ -46,8 +51,9 @@ def _mend_kink(values: Floats, below: int, gap: float, slope: float, bend: float
 @stage
 def _add_payoff(values: Floats, leg: Floats, weight: float, lowest: float, spacing: float) -> None:
     """At node j, ln(price / forward) is `lowest + j * spacing`."""
+    sign, forward, strike = leg[SIGN], leg[FORWARD], leg[STRIKE]
     for j in range(len(values)):
-        values[j] += weight * max(leg[SIGN] * (leg[FORWARD] * math.exp(lowest + j * spacing) - leg[STRIKE]), 0.0)
+        values[j] += weight * at_least(sign * (forward * exp_or_overflow(lowest + j * spacing) - strike), 0.0)
     if spacing > 0.0 and leg[STRIKE] > 0.0 and leg[EXPIRY] > 0.0:
         kink = (math.log(leg[STRIKE] / leg[FORWARD]) - lowest) / spacing
         if 0.0 < kink < len(values) - 1:
@@ -57,13 +63,15 @@ def _add_payoff(values: Floats, leg: Floats, weight: float, lowest: float, spaci
 
 @stage
 def _explicit_part(
-    values: Floats, diffusion: float, cost: float, whole_cost: float, limits: Any, known: Floats
+    values: Floats, nodes: int, diffusion: float, cost: float, whole_cost: float, limits: Any, known: Floats
 ) -> None:
-    (floor, cap), last = limits, len(values) - 1
-    for j in range(last + 1):
-        known[j] = values[j] - cost * min(max(values[j], floor), cap)
-    for j in range(1, last):
-        known[j] += diffusion * (values[j - 1] - 2.0 * values[j] + values[j + 1])
+    (floor, cap), last = limits, nodes - 1
+    middle, upper, inner = values[1:], values[2:], known[1:]
+    for j in range(len(values) - 2):
+        funded = middle[j] - cost * at_most(at_least(middle[j], floor), cap)
+        inner[j] = funded + diffusion * (values[j] - 2.0 * middle[j] + upper[j])
+    for j in (0, last):
+        known[j] = values[j] - cost * at_most(at_least(values[j], floor), cap)
     # The funding cost has kinks too, where the value crosses a threshold.
     for limit, turn in ((cap, whole_cost), (floor, -whole_cost)):
         for j in range(1, last - 1 if abs(limit) < math.inf else 0):
@@ -73,47 +81,86 @@ def _explicit_part(
 
 
 @stage
-def _implicit_part(values: Floats, diffusion: float, cost: float, limits: Any, work: Floats) -> None:
+def _eliminate(coupling: float, diagonal: Floats, sources: Floats) -> None:
+    """Replaces the diagonal by its leading minors, and each source by its share of the solution times that minor.
+
+    The usual sweep waits for a division at every node; this one waits for one multiply-add.
+    """
+    minor, earlier, carried = 1.0, 0.0, sources[0]
+    for j in range(1, len(diagonal) - 1):
+        carried = sources[j] = fma(coupling, carried, minor * sources[j])
+        minor, earlier = fma(diagonal[j], minor, -coupling * coupling * earlier), minor
+        diagonal[j] = minor
+
+
+@stage
+def _substitute(ratios: Floats, solution: Floats) -> None:
+    """Adds to each node its ratio of the next, from the top down, and waits only at every other node."""
+    j = len(solution) - 2
+    above = solution[j + 1]
+    while j > 1:
+        upper, lower = Index(j), Index(j - 1)
+        both = fma(ratios[lower], solution[upper], solution[lower])
+        solution[upper] = fma(ratios[upper], above, solution[upper])
+        above = solution[lower] = fma(ratios[lower] * ratios[upper], above, both)
+        j -= 2
+    if j == 1:
+        solution[1] = fma(ratios[1], above, solution[1])
+
+
+@stage
+def _implicit_part(values: Floats, nodes: int, diffusion: float, cost: float, limits: Any, work: Floats) -> None:
     """Guesses which nodes are past a threshold, solves the tridiagonal system, and repeats until the guess holds."""
-    (floor, cap), last = limits, len(values) - 1
-    known, ratios, partial = work[0], work[1], work[2]
+    (floor, cap), known, diagonal, solution, ratios = limits, work[0], work[1], work[2], work[3]
+    middle = 0.5 + diffusion + 0.25 * cost
+    unit = 1.0 / (middle + math.sqrt((0.5 + 0.25 * cost) * (middle + diffusion)))  # so that the minors stay near 1
     for _ in range(_MAX_POLICIES):
-        ratio = carried = 0.0
-        for j in range(last + 1):
-            is_funded, coupling = floor <= values[j] <= cap, diffusion if 0 < j < last else 0.0
-            source = 0.0 if is_funded else cost * min(max(values[j], floor), cap)
-            inverse = 1.0 / (1.0 + 2.0 * coupling + (cost if is_funded else 0.0) - coupling * ratio)
-            ratio = ratios[j] = coupling * inverse
-            carried = partial[j] = (known[j] - source + coupling * carried) * inverse
-        settled, above = True, 0.0
-        for j in range(last, -1, -1):
-            above = partial[j] + ratios[j] * above
-            settled &= ((above > cap) == (values[j] > cap)) & ((above < floor) == (values[j] < floor))
-            values[j] = above
-        if settled:
+        for j in range(len(values)):
+            held = at_most(at_least(values[j], floor), cap)
+            diagonal[j] = unit * (1.0 + 2.0 * diffusion + (cost if held == values[j] else 0.0))
+            solution[j] = unit * (known[j] - (0.0 if held == values[j] else cost * held))
+        lowest, highest = solution[0], solution[nodes - 1]
+        lowest /= unit * (1.0 + (cost if floor <= values[0] <= cap else 0.0))
+        highest /= unit * (1.0 + (cost if floor <= values[nodes - 1] <= cap else 0.0))
+        solution[0], diagonal[0], solution[nodes - 1], diagonal[nodes - 1] = lowest, 1.0, highest, 1.0
+        _eliminate(unit * diffusion, diagonal[:nodes], solution)
+        later_minors, later_solution, later_ratios = diagonal[1:], solution[1:], ratios[1:]
+        for j in range(len(values)):
+            inverse = 1.0 / later_minors[j]
+            later_solution[j] *= inverse
+            later_ratios[j] = unit * diffusion * diagonal[j] * inverse
+        _substitute(ratios, solution[:nodes])
+        moved = 0
+        for j in range(len(values)):
+            value = solution[j] if j < nodes else 0.0
+            moved += ((value > cap) != (values[j] > cap)) | ((value < floor) != (values[j] < floor))
+            values[j] = value
+        if not moved:
             return
 
 
 @stage
-def _roll_back(values: Floats, terms: Floats, curves: Any, span: Any, steps: int, spacing: float, work: Floats) -> None:
+def _roll_back(values: Floats, grid: Any, terms: Floats, curves: Any, span: Any, steps: int, work: Floats) -> None:
     """From the later end of `span` to the earlier. The first two steps are each two implicit half steps."""
-    (end, start), halves = span, 0
+    (end, start), (nodes, spacing), halves = span, grid, 0
     limits, spread = (0.0, 0.0), 0.0
+    # Chosen so that a step is exact on exp(z), and so on any forward.
+    growth, curvature = (
+        0.25 * terms[VOL] ** 2 * (end - start) / steps,
+        max((2.0 * math.sinh(0.5 * spacing)) ** 2, 1e-300),
+    )
+    damped_diffusion, diffusion = -math.expm1(-growth) / curvature, math.tanh(growth) / curvature
     while halves <= 2 * steps:
         time = end + (start - end) * halves / (2 * steps)
         collateral = _accrued(terms[COLLATERAL], curves[0], time)
-        discount = math.exp(-collateral)
+        discount = at_least(exp_or_overflow(-collateral), TINY)
         later_limits, limits = limits, (-terms[OWN_THRESHOLD] * discount, terms[THRESHOLD] * discount)
         later_spread, spread = spread, terms[UNCOVERED] * (_accrued(terms[FUNDING], curves[1], time) - collateral)
         if halves:
-            is_damped, cost = halves <= 4, later_spread - spread
-            # Chosen so that the step is exact on exp(z), and so on any forward.
-            growth = 0.5 * terms[VOL] ** 2 * (end - start) / steps / (2 if is_damped else 1)
-            curvature = (2.0 * math.sinh(0.5 * spacing)) ** 2
-            diffusion = (-math.expm1(-growth) if is_damped else math.tanh(0.5 * growth)) / max(curvature, 1e-300)
-            explicit = 0.0 if is_damped else 1.0
-            _explicit_part(values, explicit * diffusion, 0.5 * explicit * cost, cost, later_limits, work[0])
-            _implicit_part(values, diffusion, (1.0 - 0.5 * explicit) * cost, limits, work)
+            explicit, cost = 0.0 if halves <= 4 else 1.0, later_spread - spread
+            _explicit_part(values, nodes, explicit * diffusion, 0.5 * explicit * cost, cost, later_limits, work[0])
+            implicit = diffusion if explicit else damped_diffusion
+            _implicit_part(values[:-2], nodes, implicit, (1.0 - 0.5 * explicit) * cost, limits, work)
         halves += 1 if halves < 4 else 2
 
 
@@ -127,14 +174,16 @@ def _solve(terms: Floats, legs: Floats, curves: Any, base_steps: int, doubling: 
     density = fineness * _NODES_PER_DEVIATION * (min(math.sqrt(latest / earliest), _FINEST) if latest else 1.0)
     below, above = doubling * math.ceil(_REACH * density), doubling * math.ceil((_REACH + total_vol) * density)
     spacing = total_vol / (doubling * density)
-    values, work = np.zeros(below + above + 1), np.empty((3, below + above + 1))
+    nodes = below + above + 1
+    padded = -(-nodes // _VECTOR) * _VECTOR + 2  # so that no loop has a scalar remainder
+    values, work = np.zeros(padded), np.ones((4, padded))
     for leg in range(first, last):
         end, start = legs[EXPIRY, leg], legs[EXPIRY, leg + 1] if leg + 1 < last else 0.0
         weight = legs[QUANTITY, leg] * math.exp(-_accrued(terms[COLLATERAL], curves[0], end))
-        _add_payoff(values, legs[:, leg], weight, -below * spacing - 0.5 * terms[VOL] ** 2 * end, spacing)
+        _add_payoff(values[:nodes], legs[:, leg], weight, -below * spacing - 0.5 * terms[VOL] ** 2 * end, spacing)
         if end > start:
             steps = doubling * max(math.ceil(fineness * max(1.0 - start / end, _FEWEST_STEPS)), 2)
-            _roll_back(values, terms, curves, (end, start), steps, spacing, work)
+            _roll_back(values, (nodes, spacing), terms, curves, (end, start), steps, work)
     return values[below]
 
 
