@@ -12,7 +12,10 @@ from pricing.kernels.greeks import NORMAL_PEAK
 from pricing.kernels.rows import BLOCK, Arrays, Block, Floats, discount_rate, growth_rate, row_kernel
 
 _SMALLEST_TOTAL_VOL = 1e-9
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(96)
+# The tanh-sinh rule from 0 to 1, whose nodes crowd at both ends.
+_ABSCISSAS = np.linspace(-3.0, 3.0, 193)
+_NODES = 1 / (1 + np.exp(-np.pi * np.sinh(_ABSCISSAS)))
+_WEIGHTS = np.pi / 32 * np.cosh(_ABSCISSAS) * _NODES * _NODES[::-1]
 
 
 @stage
@@ -26,10 +29,11 @@ def _weighted(log_weight: float, x: float) -> float:
 
 
 @stage
-def _beyond(log_weight: float, mean: float, s: float, side: float, edge: float, strike: float) -> float:
-    """The weighted mean of exp(x) - strike, over the x on one side of an edge."""
-    d = side * (mean - edge) / s
-    return _weighted(log_weight + mean + 0.5 * s * s, d + side * s) - strike * _weighted(log_weight, d)
+def _between(log_weight: float, low: float, high: float) -> float:
+    """exp(log_weight) (Phi(high) - Phi(low)), from the tail where the two do not cancel."""
+    if low + high > 0.0:
+        low, high = -high, -low
+    return _weighted(log_weight, high) - (_weighted(log_weight, low) if low > -math.inf else 0.0)
 
 
 @stage
@@ -38,15 +42,21 @@ def _payoff_beyond(
 ) -> float:
     """The weighted mean of the payoff, over the x on one side of the barrier."""
     kink = math.log(max(strike, 1e-300))
-    from_further = _beyond(log_weight, mean, s, side, kink if side * kink > side * level else level, strike)
-    return sign * (from_further if sign == side else _beyond(log_weight, mean, s, side, level, strike) - from_further)
+    low = max(level if side > 0.0 else -math.inf, kink if sign > 0.0 else -math.inf)
+    high = min(level if side < 0.0 else math.inf, kink if sign < 0.0 else math.inf)
+    if low >= high:
+        return 0.0
+    low, high = (low - mean) / s, (high - mean) / s
+    return sign * (
+        _between(log_weight + mean + 0.5 * s * s, low - s, high - s) - strike * _between(log_weight, low, high)
+    )
 
 
 @stage
-def _hit_chance(drift: float, s: float, side: float, level: float) -> float:
-    return _weighted(0.0, side * (level - drift) / s) + _weighted(
-        2.0 * drift * level / (s * s), side * (level + drift) / s
-    )
+def _paid_if_unhit(drift: float, s: float, side: float, level: float, accrued: float) -> float:
+    """The value of 1 paid at expiry. One less the chance of a hit would lose a small chance of none."""
+    returned = _weighted(2.0 * drift * level / (s * s) - accrued, side * (level + drift) / s)
+    return _weighted(-accrued, side * (drift - level) / s) - returned
 
 
 @stage
@@ -57,12 +67,15 @@ def _paid_at_hit(drift: float, s: float, side: float, level: float, accrued: flo
         root = math.copysign(math.sqrt(square), drift)
         near = _weighted(level * (drift + root) / (s * s), side * (level + root) / s)
         return near + _weighted(-2.0 * accrued * level / (drift + root), side * (level - root) / s)
-    # Only a negative rate comes here. Integrate by parts, over the square root of time.
-    value = math.exp(-accrued) * _hit_chance(drift, s, side, level)
+    # Only a negative rate comes here. It is the driftless law of the hit times exp(rise x time), so nothing cancels
+    # if the excess over 1 is integrated, in the square root of time.
+    log_weight, distance, rise = drift * level / (s * s), abs(level) / s, -0.5 * square / (s * s)
+    value = _weighted(log_weight, -distance)
     for k in range(len(_NODES)):
-        u = 0.5 * (1.0 + _NODES[k])
-        value += _WEIGHTS[k] * u * accrued * math.exp(-accrued * u * u) * _hit_chance(drift * u * u, s * u, side, level)
-    return value
+        time = _NODES[k] ** 2
+        density = NORMAL_PEAK * distance / time * math.exp(log_weight + rise * time - 0.5 * distance**2 / time)
+        value -= _WEIGHTS[k] * density * math.expm1(-rise * time)
+    return 2.0 * value
 
 
 @stage
@@ -78,11 +91,7 @@ def _price(growth: float, accrued: float, s: float, strike: float, sign: float, 
         2.0 * drift * level / (s * s) - accrued, drift + 2.0 * level, s, side, level, strike, sign
     )
     if knocks_in:
-        return (
-            dead
-            + returned
-            + (rebate * math.exp(-accrued) * (1.0 - _hit_chance(drift, s, side, level)) if rebate else 0.0)
-        )
+        return dead + returned + (rebate * _paid_if_unhit(drift, s, side, level, accrued) if rebate else 0.0)
     return alive - returned + (rebate * _paid_at_hit(drift, s, side, level, accrued) if rebate else 0.0)
 
 
