@@ -10,6 +10,7 @@ from models.features import FEATURE_MAPS, threshold
 from models.sampling import TABLE_1, Fields, Ranges
 from pricing import Asian, ClosedForm, European, Market, MonteCarlo
 from pricing.batch import Batch
+from pricing.formulas import average_terms
 from pricing.kernels.rows import Floats
 
 # For each row: the forward of what the option is written on, its total vol, and the discount factor.
@@ -64,7 +65,7 @@ ASIAN = Product(
     make=Asian,
     reference=FEATURE_MAPS["asian"].reference,
     reference_name="Sobol Monte Carlo",
-    lognormal=lambda trade, market: trade.lognormal_terms(Batch(trade, market)),
+    lognormal=lambda trade, market: average_terms(Batch(trade, market)),
     cases=EUROPEAN.cases,
     cases_in_words="The calls are arithmetic Asians with 12 fixings. " + EUROPEAN.cases_in_words,
     ranges=Ranges({**TABLE_1.bounds, "fixings": (2, 256)}),

@@ -5,21 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pricing.batch import Batch
 from pricing.fields import Field, as_numbers, check_limits, read_only, whole_numbers, word_field
-from pricing.kernels.asian_paths import asian_payoffs
-from pricing.kernels.rows import LIMITS, Floats
-from pricing.paths import MAX_DATES, PathOption, Simulation, black
-from pricing.results import Unsupported
-from pricing.sampler import Payoffs
-from pricing.schedules import Schedule, evenly, schedules
+from pricing.kernels.elementary import at_least
+from pricing.kernels.paths import Move, PayoffRule, path_exp
+from pricing.kernels.rows import LIMITS, Block, Floats, Record
+from pricing.paths import MAX_DATES, Columns, Payoff, Schedule, Timetable, alike, evenly, over_spot
+from pricing.trades import Option
 
 AVERAGES = {"arithmetic": 0.0, "geometric": 1.0}
 DEFAULT_FIXINGS = 12
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Asian(PathOption):
+class Asian(Option):
     """Fixed-strike Asian options, paid at `expiry`.
 
     n `fixings` fall at i x expiry / n, for i from 1 to n; there are 12 by default. In their place,
@@ -34,13 +32,12 @@ class Asian(PathOption):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.fixing_times is None:
-            self.__dict__["fixings"] = DEFAULT_FIXINGS if self.fixings is None else self.fixings
-        elif self.fixings is not None:
-            raise ValueError("give fixings or fixing_times, not both")
-        else:
+        count = DEFAULT_FIXINGS if self.fixings is None else self.fixings
+        if self.fixing_times is not None:
+            if self.fixings is not None:
+                raise ValueError("give fixings or fixing_times, not both")
             self.__dict__["fixing_times"] = self._checked_times()
-        count = len(self.fixing_times) if self.fixings is None else self.fixings
+            count = len(self.fixing_times)
         geometric = word_field("average", self.average, AVERAGES, '"arithmetic" or "geometric"')
         self.add_extra("fixings", count, whole_numbers("fixings", count, MAX_DATES))
         self.add_extra("geometric", self.average, geometric)
@@ -55,56 +52,31 @@ class Asian(PathOption):
         )
         return read_only(np.sort(times))
 
-    def _schedules(self, batch: Batch) -> Iterator[Schedule]:
-        counts = batch.extra("fixings")
-        if self.fixing_times is None:
-            return schedules(batch, counts, evenly, batch.column("expiry"))
-        return schedules(batch, counts, lambda _: self.fixing_times, np.ones(batch.count))
+    def timetables(self, column: Columns, count: int, steady: bool) -> Iterator[Timetable]:
+        fixings = column("fixings")
+        for rows in alike(fixings, count):
+            if self.fixing_times is None:
+                yield Timetable(rows, evenly(fixings[rows[0]] if isinstance(fixings, np.ndarray) else fixings))
+            else:
+                yield Timetable(rows, self.fixing_times, in_years=True)
 
-    def lognormal_terms(self, batch: Batch) -> Floats:
-        """For each row: the forward of its average, the total vol of the geometric average, and the discount."""
-        terms = np.empty((3, batch.count))
-        for schedule in self._schedules(batch):
-            arithmetic, geometric, total_vol = _moments(schedule)
-            forward = schedule.column("spot") * np.where(schedule.column("geometric"), geometric, arithmetic)
-            terms[:, schedule.rows] = forward, total_vol, schedule.discounts(schedule.column("expiry"))
-        return terms
-
-    def closed_form(self, batch: Batch) -> Floats:
-        if np.any((batch.extra("geometric") == 0) & (batch.extra("fixings") > 1)):
-            raise Unsupported("an arithmetic Asian has no closed form; use Monte Carlo or the asian network")
-        forward, total_vol, discount = self.lognormal_terms(batch)
-        return discount * black(forward, batch.column("strike"), total_vol, batch.column("sign"))
-
-    def simulations(self, batch: Batch, controlled: bool) -> Iterator[Simulation]:
-        """The control is the geometric average's payoff (Kemna and Vorst, 1990)."""
-        for schedule in self._schedules(batch):
-            arithmetic, geometric, total_vol = _moments(schedule)
-            spot, sign, is_geometric = (schedule.column(name) for name in ("spot", "sign", "geometric"))
-            strike, forward = (
-                np.minimum(schedule.column("strike") / spot, 1e150),
-                np.where(is_geometric, geometric, arithmetic),
-            )
-            # Parity gives either side from the other, and a put's bounded payoff is the quieter unless it is deep.
-            side = (
-                np.where(strike > forward * np.exp(np.minimum(total_vol, 1) * (1 + total_vol)), 1.0, -1.0)
-                if controlled
-                else sign
-            )
-            terms = np.vstack([strike, side, is_geometric, *schedule.steps()])
-            scale = spot * schedule.discounts(schedule.column("expiry"))
-            payoffs = Payoffs(asian_payoffs, 3, terms, schedule.rows, tuple(schedule.proportions))
-            yield Simulation(
-                payoffs,
-                black(geometric, strike, total_vol, side),
-                scale,
-                scale * (sign - side) / 2 * (forward - strike),
-            )
+    def payoff(self, schedule: Schedule) -> Payoff:
+        strike, column = over_spot(schedule, "strike"), schedule.column
+        terms = {"strike": strike, "sign": column("sign"), "geometric": column("geometric")}
+        scale = column("spot") * np.exp(-schedule.interest(column("expiry")))
+        return Payoff(_AVERAGE, scale, strike, terms | {"weight": 1 / len(schedule.times)})
 
 
-def _moments(schedule: Schedule) -> tuple[Floats, Floats, Floats]:
-    """The forwards of the arithmetic and the geometric average over spot, and the latter's total vol."""
-    log_forwards, (drift, deviation) = schedule.log_forwards(), schedule.steps()
-    later = np.linspace(1, 0, len(drift), endpoint=False)[:, None]  # the share of the fixings that a step moves
-    variance = np.sum((later * deviation) ** 2, axis=0)
-    return np.exp(log_forwards).mean(axis=0), np.exp(np.sum(later * drift, axis=0) + variance / 2), np.sqrt(variance)
+def _fix(row: Record, date: Record, move: Move, paths: Block, i: int) -> None:
+    paths.total[i] += move.price
+    paths.log_total[i] += move.log_price
+
+
+def _settle(row: Record, move: Move, paths: Block, i: int) -> tuple[float, float]:
+    """The control is the geometric average's payoff (Kemna and Vorst, 1990)."""
+    geometric = at_least(row.sign * (path_exp(row.weight * paths.log_total[i]) - row.strike), 0.0)
+    arithmetic = at_least(row.sign * (row.weight * paths.total[i] - row.strike), 0.0)
+    return geometric if row.geometric > 0.0 else arithmetic, geometric
+
+
+_AVERAGE = PayoffRule(_settle, _fix, lanes=(("total", 0.0), ("log_total", 0.0)))

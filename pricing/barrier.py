@@ -6,24 +6,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pricing.batch import Batch
 from pricing.fields import Field, limited_numbers, whole_numbers, word_field
-from pricing.kernels.barrier_paths import barrier_payoffs
-from pricing.kernels.reflection import barrier_prices
-from pricing.kernels.rows import LIMITS, Floats
-from pricing.market import RATES
-from pricing.paths import MAX_DATES, PathOption, Simulation, black
-from pricing.results import Unsupported
-from pricing.sampler import Payoffs
-from pricing.schedules import Schedule, evenly, is_sloped, schedules
+from pricing.kernels.coefficients import MILLS_BOTTOM, MILLS_TOP
+from pricing.kernels.compiler import inline
+from pricing.kernels.elementary import at_least, polynomial
+from pricing.kernels.greeks import NORMAL_PEAK
+from pricing.kernels.intrinsics import fma
+from pricing.kernels.paths import Move, PayoffRule, path_exp
+from pricing.kernels.rows import LIMITS, Block, Record
+from pricing.paths import MAX_DATES, Columns, Payoff, Schedule, Timetable, alike, evenly, over_spot, steps
+from pricing.trades import Option
 
 STYLES = {"down-out": 0.0, "down-in": 1.0, "up-out": 2.0, "up-in": 3.0}
-# A continuous barrier is simulated exactly in one step, unless rates slope or a rebate's timing matters.
+# A continuous barrier is simulated exactly in one step, unless the path's law changes or a rebate's timing matters.
 CONTINUOUS_STEPS = 64
+
+_SMALLEST_DEVIATION = 1e-12
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Barrier(PathOption):
+class Barrier(Option):
     """Barrier options. A knock-out's rebate is paid at the hit, and a knock-in's at expiry if there was none.
 
     The barrier is watched continuously, or at n `observations`, at i x expiry / n for i from 1 to n.
@@ -38,43 +40,77 @@ class Barrier(PathOption):
     def __post_init__(self) -> None:
         super().__post_init__()
         observations = math.inf if self.observations is None else self.observations
+        style = word_field("style", self.style, STYLES, f"one of {', '.join(STYLES)}")
         self.add_extra("barrier", self.barrier, limited_numbers("barrier", self.barrier, LIMITS["spot"]))
         self.add_extra("rebate", self.rebate, limited_numbers("rebate", self.rebate, LIMITS["strike"]))
-        self.add_extra("style", self.style, word_field("style", self.style, STYLES, f"one of {', '.join(STYLES)}"))
+        self.add_extra("side", self.style, 1 - 2 * (style // 2))  # 1 for a barrier below spot, or -1
+        self.add_extra("knocks_in", self.style, style % 2)
         self.add_extra("observations", observations, whole_numbers("observations", observations, MAX_DATES, math.inf))
 
-    def closed_form(self, batch: Batch) -> Floats:
-        if np.isfinite(batch.extra("observations")).any():
-            raise Unsupported("a barrier with discrete observations has no closed form; use Monte Carlo")
-        if is_sloped(batch, *RATES):
-            raise Unsupported("a barrier on sloped curves has no closed form; use Monte Carlo")
-        own = np.array([batch.extra("barrier"), batch.extra("rebate"), *_side_and_knock_in(batch.extra("style"))])
-        return batch.run(barrier_prices, 1, own)[0]
+    def timetables(self, column: Columns, count: int, steady: bool) -> Iterator[Timetable]:
+        """Rows are grouped by their rule too: continuous ones have the key 0, or -1 with a rebate at the hit."""
+        observations, is_timed = column("observations"), column("rebate") * (1 - column("knocks_in")) > 0
+        keys = np.broadcast_to(np.where(np.isfinite(observations), observations, -1.0 * is_timed), count)
+        for rows in alike(keys, count):
+            key = keys[rows[0]]
+            yield Timetable(rows, evenly(key if key > 0 else 1 if steady and not key else CONTINUOUS_STEPS))
 
-    def simulations(self, batch: Batch, controlled: bool) -> Iterator[Simulation]:
-        """The control is the payoff without the barrier."""
-        observations, (_, knocks_in) = batch.extra("observations"), _side_and_knock_in(batch.extra("style"))
-        needs_steps = is_sloped(batch, *RATES) | ((batch.extra("rebate") > 0) & (knocks_in == 0))
-        steps = np.where(np.isfinite(observations), observations, np.where(needs_steps, CONTINUOUS_STEPS, 1))
-        return map(_simulation, schedules(batch, steps, evenly, batch.column("expiry")))
+    def payoff(self, schedule: Schedule) -> Payoff:
+        column, interest = schedule.column, schedule.interest(schedule.times)
+        strike, rebate, discounts = over_spot(schedule, "strike"), over_spot(schedule, "rebate"), np.exp(-interest)
+        at_hit = rebate * (1 - column("knocks_in"))
+        watch = _look if np.all(np.isfinite(column("observations"))) else _watch_and_time if np.any(at_hit) else _watch
+        most = np.where(column("sign") > 0, np.exp(schedule.log_forwards[-1]), strike)
+        return Payoff(
+            PayoffRule(_settle, watch, lanes=(("alive", 1.0), ("rebates", 0.0))),
+            scale=column("spot"),
+            bound=most * discounts[-1] + rebate * discounts.max(axis=0),
+            row={name: column(name) for name in ("sign", "side", "knocks_in")}
+            | {"strike": strike, "level": np.log(over_spot(schedule, "barrier"))}
+            | {"discount": discounts[-1], "unhit_rebate": discounts[-1] * rebate},
+            date={"rebate": at_hit * discounts, "interest": steps(interest)},
+        )
 
 
-def _side_and_knock_in(style: Floats) -> tuple[Floats, Floats]:
-    return np.where(style < STYLES["up-out"], 1.0, -1.0), style % 2
+@inline
+def _knock(paths: Block, i: int, chance: float, rebate: float) -> None:
+    hit = paths.alive[i] * chance
+    paths.alive[i] -= hit
+    paths.rebates[i] = fma(hit, rebate, paths.rebates[i])
 
 
-def _simulation(schedule: Schedule) -> Simulation:
-    spot, sign, times = schedule.column("spot"), schedule.column("sign"), schedule.times
-    strike, barrier, rebate = (
-        np.minimum(schedule.column(name) / spot, 1e150) for name in ("strike", "barrier", "rebate")
-    )
-    continuous, interest = np.isinf(schedule.column("observations")), schedule.interest(times)
-    discounts = np.exp(-interest)
-    (side, knocks_in), level = _side_and_knock_in(schedule.column("style")), np.log(barrier)
-    header = [strike, sign, level, side, knocks_in, continuous, discounts[-1], discounts[-1] * rebate]
-    at_hit = rebate * (1 - knocks_in) * discounts, np.diff(interest, axis=0, prepend=0.0)
-    terms = np.vstack([*header, *schedule.steps(), *at_hit])
-    vanilla = black(np.exp(schedule.log_forwards()[-1]), strike, schedule.column("vol") * np.sqrt(times[-1]), sign)
-    return Simulation(
-        Payoffs(barrier_payoffs, 3, terms, schedule.rows, tuple(schedule.proportions)), discounts[-1] * vanilla, spot
-    )
+@inline
+def _distances(row: Record, move: Move) -> tuple[float, float]:
+    """From the barrier to the step's two ends, in deviations."""
+    unit = row.side / at_least(move.deviation, _SMALLEST_DEVIATION)
+    return at_least(unit * (move.log_before - row.level), 0.0), unit * (move.log_price - row.level)
+
+
+@inline
+def _hit_chance(before: float, after: float) -> float:
+    """That a Brownian bridge touches the barrier."""
+    return path_exp(-2.0 * before * at_least(after, 0.0))
+
+
+# A rule for each case, since a vectorised branch would cost as much as its slowest side.
+def _look(row: Record, date: Record, move: Move, paths: Block, i: int) -> None:
+    _knock(paths, i, 0.0 if row.side * (move.log_price - row.level) > 0.0 else 1.0, date.rebate)
+
+
+def _watch(row: Record, date: Record, move: Move, paths: Block, i: int) -> None:
+    _knock(paths, i, _hit_chance(*_distances(row, move)), 0.0)
+
+
+def _watch_and_time(row: Record, date: Record, move: Move, paths: Block, i: int) -> None:
+    before, after = _distances(row, move)
+    span = before + abs(after)
+    # The mean share of the step that has passed by the hit: `before` times the Mills ratio of the whole distance.
+    passed = before * polynomial(span, MILLS_TOP) / (NORMAL_PEAK * polynomial(span, MILLS_BOTTOM))
+    _knock(paths, i, _hit_chance(before, after), date.rebate * path_exp(date.interest * (1.0 - passed)))
+
+
+def _settle(row: Record, move: Move, paths: Block, i: int) -> tuple[float, float]:
+    """The control is the payoff without the barrier."""
+    vanilla, alive = row.discount * at_least(row.sign * (move.price - row.strike), 0.0), paths.alive[i]
+    knocked_in, knocked_out = fma(alive, row.unhit_rebate - vanilla, vanilla), fma(alive, vanilla, paths.rebates[i])
+    return knocked_in if row.knocks_in > 0.0 else knocked_out, vanilla

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from pricing.fields import NO_ARRAY, SCALAR, Field, as_numbers, check_limits, flat, is_series, read_only
+from pricing.fields import NO_ARRAY, SCALAR, Column, Field, as_numbers, check_limits, flat, is_series, read_only
 from pricing.kernels.greeks import GREEKS, greeks_of_partials
 from pricing.kernels.rows import INPUTS, LIMITS, Floats, forward_terms
 from pricing.kernels.threads import Threaded
@@ -18,10 +18,11 @@ from pricing.trades import Csa, Option
 
 MAX_ROWS = 500_000_000
 _POOLED_NUMBERS = 2**22
+_POSITIONS = {name: position for position, name in enumerate(INPUTS)}
 
 
 def require(pricer: str, trade: Any, market: object, *supported: type, nonlinear: bool = False) -> None:
-    if not (isinstance(trade, Option) and issubclass(type(trade), supported)):
+    if type(trade) not in supported:  # a subclass may pay something else
         raise Unsupported(f"{pricer} cannot take a trade of type {type(trade).__name__}")
     if type(trade.csa) is Csa and not nonlinear:
         raise Unsupported(f"{pricer} cannot take a CSA with thresholds; Pde can, for European options")
@@ -39,7 +40,7 @@ class Batch:
         self.trade, self.market = trade, market
         rows = market.rows if trade.rows == SCALAR else trade.rows
         if 0 <= rows <= MAX_ROWS and market.rows in (rows, SCALAR) and not (extras or trade.indexes or market.indexes):
-            self.columns, self.extras, self.index = trade.columns + market.columns, extras, None
+            self.columns, self.extras, self.index = trade.columns + market.columns, trade.extras, None
             self.scalars, self.arrays = trade.scalars + market.scalars, trade.arrays + market.arrays
             self.shape: tuple[int, ...] = (rows,)
             self.count = rows
@@ -89,6 +90,13 @@ class Batch:
         position = INPUTS.index(name)
         array = self.arrays[position]
         return array if array.size else np.broadcast_to(self.scalars[position], self.count)
+
+    def compact(self, name: str, rows: Any = slice(None)) -> Column:
+        """Any column, on some rows; but one number, if that is how it was given."""
+        if name in self.extras:
+            return self.extras[name] if type(self.extras[name]) is float else self.extra(name)[rows]
+        position = _POSITIONS[name]
+        return self.scalars[position] if type(self.columns[position]) is float else self.arrays[position][rows]
 
     def extra(self, name: str) -> Floats:
         return flat(read_only(np.asarray(self.extras[name])), self.shape or (1,))

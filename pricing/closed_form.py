@@ -2,17 +2,20 @@
 
 from dataclasses import dataclass
 
+from pricing.asian import Asian
+from pricing.barrier import Barrier
 from pricing.batch import Batch, require
 from pricing.fields import SCALAR
+from pricing.formulas import continuous_barriers, geometric_asians
 from pricing.kernels.black import price_one, price_rows
 from pricing.kernels.greeks import GREEKS, black_greeks
 from pricing.market import Market
-from pricing.paths import PathOption
 from pricing.results import Greeks, Prices, Status
 from pricing.schedules import checked_for_paths
 from pricing.trades import European, Option
 
 _OK = Status.OK
+_FORMULAS = {Asian: geometric_asians, Barrier: continuous_barriers}
 
 
 @dataclass(frozen=True)
@@ -27,10 +30,10 @@ class ClosedForm:
             price = price_one(*trade.columns, *market.columns)
             if price == price:  # an overflow is NaN, and is explained below
                 return Prices(price, _OK)
-        require("ClosedForm", trade, market, European, PathOption)
+        require("ClosedForm", trade, market, European, *_FORMULAS)
         batch = Batch(trade, market)
-        if isinstance(trade, PathOption):
-            return batch.prices(trade.closed_form(checked_for_paths("ClosedForm", batch)))
+        if type(trade) is not European:
+            return batch.prices(_FORMULAS[type(trade)](checked_for_paths("ClosedForm", batch)))
         return batch.prices(batch.run(price_rows, 1)[0])
 
     def greeks(self, trade: European, market: Market) -> Greeks:

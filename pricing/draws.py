@@ -6,7 +6,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from pricing.kernels.rows import Floats
+from pricing.kernels.rows import Floats, records
 from pricing.kernels.simulation import shared_normals
 from pricing.kernels.sobol import BITS, bridged_steps
 
@@ -19,14 +19,14 @@ def philox_table(seed: int, start: int, count: int, steps: int) -> Floats:
 
 
 @functools.lru_cache(maxsize=1)
-def sobol_table(seed: int, scramble: int, count: int, times: tuple[float, ...]) -> Floats:
-    """One scrambled Sobol set as standardised steps of a Brownian motion that is observed at `times`."""
-    table = np.empty((len(times), count))
-    bridged_steps((np.uint64(seed), np.uint64(scramble)), (_sobol_points(len(times), count), *_bridge(times)), table)
+def sobol_table(seed: int, scrambles: range, count: int, times: tuple[float, ...]) -> Floats:
+    """Scrambled Sobol sets, side by side, as standardised steps of a Brownian motion that is observed at `times`."""
+    table = np.empty((len(times), len(scrambles) * count))
+    bridged_steps((np.uint64(seed), scrambles.start), (_sobol_points(len(times), count), _bridge(times)), table)
     return table
 
 
-@functools.lru_cache(maxsize=1)  # every scramble starts from the same points
+@functools.lru_cache(maxsize=8)  # every scramble starts from the same points
 def _sobol_points(dimensions: int, count: int) -> NDArray[np.uint32]:
     from scipy.stats import qmc  # slow to import, and plain simulation does not need it
 
@@ -34,17 +34,18 @@ def _sobol_points(dimensions: int, count: int) -> NDArray[np.uint32]:
     return (points * 2.0**BITS).T.astype(np.uint32, order="C")
 
 
-@functools.lru_cache(maxsize=1)
-def _bridge(times: tuple[float, ...]) -> tuple[NDArray[np.int64], Floats, Floats]:
+@functools.lru_cache(maxsize=8)
+def _bridge(times: tuple[float, ...]) -> NDArray[np.void]:
     """Sobol's first dimensions are its best, so they fix the end of the path, then its middle, and so on."""
     last, at = len(times) - 1, (*times, 0.0)  # so that date -1 is today
-    dates, weights, gaps = [(last, -1, -1)], [(math.sqrt(at[last]), 0.0, 0.0)], [(-1, last)]
+    fixed, gaps = [(last, -1, -1, math.sqrt(at[last]), 0.0, 0.0)], [(-1, last)]
     for left, right in gaps:
         if right - left > 1:
             middle = (left + right) // 2
             weight = (at[middle] - at[left]) / (at[right] - at[left] or 1.0)
-            dates.append((middle, left, right))
-            weights.append((math.sqrt(weight * (at[right] - at[middle])), 1 - weight, weight))
+            fixed.append((middle, left, right, math.sqrt(weight * (at[right] - at[middle])), 1 - weight, weight))
             gaps += [(left, middle), (middle, right)]
     lengths = np.diff(times, prepend=0.0)
-    return np.array(dates, np.int64), np.array(weights), 1 / np.sqrt(np.where(lengths > 0, lengths, np.inf))
+    names = ("date", "left", "right", "deviation", "left_weight", "right_weight", "per_step")
+    lines = (*zip(*fixed, strict=True), 1 / np.sqrt(np.where(lengths > 0, lengths, np.inf)))
+    return records(len(times), dict(zip(names, lines, strict=True)))

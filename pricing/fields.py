@@ -105,6 +105,8 @@ def limited_numbers(name: str, value: Field, limits: tuple[float, float]) -> Col
 
 
 def whole_numbers(name: str, value: Field, highest: int, also: float = math.nan) -> Column:
+    if type(value) is int and 1 <= value <= highest:
+        return float(value)
     column = np.asarray(as_numbers(name, value))
     bad = ~(((column >= 1) & (column <= highest) & (column == np.floor(column))) | (column == also))
     if bad.any():
@@ -133,7 +135,7 @@ def word_field(name: str, value: Field, meanings: Mapping[str, float] | Callable
     """Maps words to numbers. A function gives NaN for an entry that it does not know."""
     meaning = meanings if callable(meanings) else functools.partial(look_up, meanings)
     if isinstance(value, str):
-        number = meaning(value)
+        number = meanings[value] if not callable(meanings) and value in meanings else meaning(value)
         return refuse(name, rule, value) if math.isnan(number) else number
     words = value if is_series(value) else _as_array(name, value)
     numbers = _match_usual_words(words, meaning)
@@ -227,7 +229,10 @@ class Inputs(Rebuilt):
 
     def add_extra(self, name: str, given: Field, column: Column) -> None:
         self._note_index(name, given)
-        self.__dict__.update(extras={**self.extras, name: column}, rows=IRREGULAR)
+        if isinstance(column, np.ndarray):
+            self.__dict__.update(extras={**self.extras, name: read_only(column)}, rows=IRREGULAR)
+        else:
+            self.__dict__["extras"] = {**self.extras, name: column}
 
     def _converted(self, name: str, convert: Callable[[str, Field], Any]) -> Any:
         self._note_index(name, self.__dict__[name])

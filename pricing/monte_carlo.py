@@ -1,29 +1,33 @@
 """Prices by simulation, with standard errors."""
 
+import math
 from dataclasses import dataclass
-from statistics import NormalDist
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pricing.batch import Batch, require
+from pricing.controls import REDUCTIONS
 from pricing.executor import HERE, Runner
-from pricing.fields import whole_number
+from pricing.fields import Column, whole_number
 from pricing.kernels.european_paths import european_partials, european_payoffs
 from pricing.kernels.greeks import GREEKS, PARTIALS, black_greeks
-from pricing.kernels.rows import Floats
+from pricing.kernels.lognormal import LOGNORMAL
+from pricing.kernels.paths import PathKernel
+from pricing.kernels.rows import Floats, records
 from pricing.market import Market
-from pricing.paths import PathOption
-from pricing.results import Greeks, Prices, Status
-from pricing.sampler import Moments, Payoffs, Sampler
-from pricing.schedules import without_surface
+from pricing.paths import Schedule, Terms, steps
+from pricing.results import Greeks, Prices
+from pricing.sampler import Moments, Sampler, Simulation
+from pricing.schedules import checked_for_paths, schedules
 from pricing.trades import European, Option
 
 MAX_PATHS = 10**12
-# With fewer paths than this where the value lies, a standard error means nothing.
-MIN_PAYING_PATHS = 30
+# Past this vol x sqrt(expiry), a call's value lies in paths that are rarely drawn, and its sample error hides that.
+VOLATILE_EUROPEAN, VOLATILE_PATH = 1.0, 1.5  # a path product has a control variate to help it
 
-_ALWAYS_RESOLVED_TOTAL_VOL = 2.0
+# Outcomes that no path met may still be worth a few paths' share of the payoff's bound; three errors then allow six.
+_UNSEEN_PATHS = 2.0
 _THETA = 1 + GREEKS.index("theta")
 
 
@@ -33,8 +37,9 @@ class MonteCarlo:
 
     `antithetic` makes the paths `paths / 2` mirrored pairs. With `shared_draws` all rows use one stream, which
     is faster and correlates their errors. `sobol` shares 32 or more scrambled Sobol sets on a Brownian bridge, and
-    rounds each up to a power of two. `control_variate` applies to Asians and barriers. The result depends on the
-    seed and on a row's position, never on the threads or machines that it ran on.
+    rounds each up to a power of two. `control_variate` applies to Asians and barriers. A very volatile row is
+    simulated through a bounded payoff. The result depends on the seed and on a row's position, never on the threads or
+    machines that it ran on.
     """
 
     paths: int = 500_000
@@ -52,56 +57,95 @@ class MonteCarlo:
             raise ValueError(f"paths must be even to form antithetic pairs, but it is {self.paths}")
 
     def price(self, trade: Option, market: Market, runner: Runner = HERE) -> Prices:
-        require("MonteCarlo", trade, market, European, PathOption)
+        require("MonteCarlo", trade, market, European, *REDUCTIONS)
         batch = Batch(trade, market)
-        terms = batch.terms()
-        if isinstance(trade, PathOption):
-            price, error = self._on_paths(trade, without_surface("MonteCarlo", batch), runner)
+        if type(trade) is European:
+            price, error = self._europeans(batch, runner)
         else:
-            log_moneyness, _, larger, sign = terms
-            (mean,), (error,) = self._moments(
-                Payoffs(european_payoffs, 1, terms, np.arange(batch.count)), runner
-            ).estimate()
-            price, error = larger * (mean - np.expm1(-np.maximum(sign * log_moneyness, 0.0))), larger * error
-        codes = self._statuses(terms)
-        return batch.prices(np.where(codes, np.nan, np.maximum(price, 0.0)), codes, np.where(codes, np.nan, error))
+            (price, error), done = np.empty((2, batch.count)), 0
+            for schedule in schedules(checked_for_paths("MonteCarlo", batch)):
+                rows = schedule.timetable.rows
+                part = runner.part(done / batch.count, len(rows) / batch.count)
+                price[rows], error[rows] = self._on_paths(trade, schedule, part)
+                done += len(rows)
+        return batch.prices(np.maximum(price, 0.0), std_error=error)
 
-    def _on_paths(self, trade: PathOption, batch: Batch, runner: Runner) -> Floats:
-        results, done = np.empty((2, batch.count)), 0
-        for group in trade.simulations(batch, self.control_variate):
-            rows = group.payoffs.rows
-            moments = self._moments(group.payoffs, runner.part(done / batch.count, len(rows) / batch.count))
-            plain = moments.means[:, -1], moments.variance[-1]
-            mean, error = moments.controlled(group.control) if self.control_variate else moments.estimate(*plain)
-            results[:, rows] = group.offset + group.scale * mean, group.scale * error
-            done += len(rows)
-        return results
+    def _on_paths(self, trade: Any, schedule: Schedule, runner: Runner) -> tuple[Floats, Floats]:
+        vol, rows = schedule.column("vol"), schedule.timetable.rows
+        volatile = vol * np.sqrt(schedule.times[-1]) > self._plain_limit(VOLATILE_PATH)
+        payoff, control, offset = REDUCTIONS[type(trade)](
+            schedule, trade.payoff(schedule), self.control_variate, volatile
+        )
+        deviation = vol * np.sqrt(steps(schedule.times))
+        per_forward = (volatile & (payoff.row["sign"] > 0)) * np.exp(-schedule.log_forwards[-1])
+        dates = {"growth": steps(schedule.log_forwards), "deviation": deviation, "tilt": deviation}
+        simulation = Simulation(
+            PathKernel(LOGNORMAL, payoff.rule),
+            3,
+            records(len(rows), {**payoff.row, "per_forward": per_forward, "stream": rows}),
+            records(schedule.times.shape, {**payoff.date, **dates}),
+            tuple(schedule.timetable.dates.tolist()),
+        )
+        moments = self._moments(simulation, runner)
+        plain = moments.means[:, -1], moments.variance[-1]
+        mean, error = moments.controlled(control) if self.control_variate else moments.estimate(*plain)
+        return payoff.scale * (offset + mean), payoff.scale * np.hypot(error, self._unseen(volatile, payoff.bound))
+
+    def _europeans(self, batch: Batch, runner: Runner) -> tuple[Floats, Floats]:
+        log_moneyness, _, larger, sign = terms = batch.terms()
+        rows, volatile = self._bounded(terms)
+        (mean,), (error,) = self._moments(_terminal(european_payoffs, 1, rows), runner).estimate()
+        unseen = self._unseen(volatile, np.exp(-np.abs(log_moneyness)))
+        return larger * (mean - np.expm1(-np.maximum(sign * log_moneyness, 0.0))), larger * np.hypot(error, unseen)
 
     def greeks(self, trade: European, market: Market, runner: Runner = HERE) -> Greeks:
         require("MonteCarlo.greeks", trade, market, European)
         batch = Batch(trade, market)
-        terms, basis = batch.terms(), np.eye(len(PARTIALS))
+        log_moneyness, total_vol, larger, sign = terms = batch.terms()
+        (rows, volatile), basis = self._bounded(terms), np.eye(len(PARTIALS))
         # Theta mixes three partials, so its error must be measured path by path.
-        mixed = [basis[:, [PARTIALS.index(name)]].repeat(batch.count, 1) for name in ("value", "by_x", "by_s")]
-        weights = [batch.chain_rule(partials)[_THETA] for partials in mixed]
-        payoffs = Payoffs(european_partials, len(PARTIALS) + 1, np.vstack([terms, *weights]), np.arange(batch.count))
-        mean, error = self._moments(payoffs, runner).estimate()
-        codes = self._statuses(terms)
-        scale = np.where(codes == Status.OK, terms[2], np.nan)
-        values, errors = batch.chain_rule(scale * mean[:-1]), np.abs(batch.chain_rule(scale * error[:-1]))
-        errors[_THETA] = scale * error[-1]
+        weights = {
+            f"theta_{name}": batch.chain_rule(basis[:, [PARTIALS.index(name)]].repeat(batch.count, 1))[_THETA]
+            for name in ("value", "by_x", "by_s")
+        }
+        rows = {**rows, **weights, "swapped": volatile & (log_moneyness < 0)}
+        mean, error = self._moments(_terminal(european_partials, len(PARTIALS) + 1, rows), runner).estimate()
+        parity, smaller = volatile & (sign * log_moneyness > 0), np.exp(-np.abs(log_moneyness))
+        mean[PARTIALS.index("value")] += parity * (1 - smaller)
+        mean[PARTIALS.index("by_x")] += parity * np.where(sign > 0, 1.0, -smaller)
+        unseen = self._unseen(volatile, smaller * (1 + total_vol**2 / 4))
+        values = batch.chain_rule(larger * mean[:-1])
+        errors = np.abs(batch.chain_rule(larger * np.hypot(error[:-1], unseen)))
+        errors[_THETA] = larger * np.hypot(error[-1], unseen * sum(map(np.abs, weights.values())))
         # With no vol there is nothing to simulate, and the likelihood ratio is undefined.
-        certain = terms[1] == 0
+        certain = total_vol == 0
         if certain.any():
             values[:, certain], errors[:, certain] = batch.run(black_greeks, len(values))[:, certain], 0.0
-        return batch.greeks(values, codes, batch.greeks(errors, codes))
+        return batch.greeks(values, std_error=batch.greeks(errors))
 
-    def _statuses(self, terms: Floats) -> NDArray[np.int8]:
-        """A call's value comes from draws near its total vol. If none get there, it is low and looks precise."""
-        reach = -NormalDist().inv_cdf(min(MIN_PAYING_PATHS / self.paths, 0.5))
-        unresolved = (terms[3] > 0) & (terms[1] > max(reach, _ALWAYS_RESOLVED_TOTAL_VOL))
-        return unresolved * np.int8(Status.TOO_FEW_PATHS)
+    def _bounded(self, terms: Floats) -> tuple[Terms, Any]:
+        """A volatile row's time value is simulated as a put on the larger of forward and strike, at the smaller."""
+        log_moneyness, total_vol, _, sign = terms
+        volatile = total_vol > self._plain_limit(VOLATILE_EUROPEAN)
+        log_moneyness, sign = np.where(volatile, np.abs(log_moneyness), log_moneyness), np.where(volatile, -1.0, sign)
+        return {"log_moneyness": log_moneyness, "total_vol": total_vol, "sign": sign}, volatile
 
-    def _moments(self, payoffs: Payoffs, runner: Runner) -> Moments:
-        draws = self.paths // 2 if self.antithetic else self.paths
-        return Sampler(draws, self.seed, bool(self.antithetic), self.shared_draws, self.sobol).moments(payoffs, runner)
+    def _plain_limit(self, usual: float) -> float:
+        """Without the control variate, paths stay plain for as long as there are enough to measure their error."""
+        return usual if self.control_variate else max(usual, math.sqrt(math.log(self._draws) / 2.5))
+
+    @property
+    def _draws(self) -> int:
+        return self.paths // 2 if self.antithetic else self.paths
+
+    def _unseen(self, volatile: Any, bound: Column) -> Floats:
+        return volatile * bound * (_UNSEEN_PATHS / self._draws)
+
+    def _moments(self, simulation: Simulation, runner: Runner) -> Moments:
+        sampler = Sampler(self._draws, self.seed, bool(self.antithetic), self.shared_draws, self.sobol)
+        return sampler.moments(simulation, runner)
+
+
+def _terminal(kernel: Any, outputs: int, rows: Terms) -> Simulation:
+    count = np.size(rows["sign"])
+    return Simulation(kernel, outputs, records(count, {**rows, "stream": np.arange(count)}), np.empty((0, count)))

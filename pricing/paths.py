@@ -1,44 +1,71 @@
-"""How a path-dependent product plugs in to the closed-form and Monte Carlo pricers."""
+"""How a product tells a simulation when it looks at the price, and what it pays."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pricing.batch import Batch
-from pricing.kernels.black import price_rows
+from pricing.fields import Column
+from pricing.kernels.paths import PayoffRule
 from pricing.kernels.rows import Floats
-from pricing.market import Market
-from pricing.sampler import Payoffs
-from pricing.trades import European, Option
 
 MAX_DATES = 10_000
 
+Columns = Callable[[str], Column]  # a field by its name: one number for all rows, or an entry for each
+Terms = Mapping[str, Column]
+
+
+class Timetable(NamedTuple):
+    """Rows that share their dates, as shares of each row's expiry or, if `in_years`, as they stand."""
+
+    rows: NDArray[np.int64]
+    dates: Floats
+    in_years: bool = False
+
+
+class Schedule(NamedTuple):
+    """A timetable's rows, with the market read off. Arrays have a line for each date, and a column for each row."""
+
+    timetable: Timetable
+    column: Columns
+    times: Floats
+    log_forwards: Floats  # ln(forward / spot)
+    interest: Callable[[Column], Any]  # to any times: minus the logarithm of the discount
+
 
 @dataclass(frozen=True)
-class Simulation:
-    """The price is `offset + scale * mean payoff`. The kernel's outputs are as `Moments.controlled` needs them."""
+class Payoff:
+    """What a schedule's rows pay, as `scale` times what the rule gives. It reads `row` and `date` by these names."""
 
-    payoffs: Payoffs
-    control: Floats  # the exact mean of the control variate
-    scale: Floats
-    offset: Floats | float = 0.0
-
-
-class PathOption(Option):
-    """A product that inherits this, in a file of its own, is priced by ClosedForm and MonteCarlo."""
-
-    def closed_form(self, batch: Batch) -> Floats:
-        """The prices, or Unsupported if any row has no formula."""
-        raise NotImplementedError
-
-    def simulations(self, batch: Batch, controlled: bool) -> Iterator[Simulation]:
-        """They cover every row once."""
-        raise NotImplementedError
+    rule: PayoffRule
+    scale: Column
+    bound: Column  # the most that the rule gives, on a path that ends at the forward or for a put on any path
+    row: Terms  # with a `sign`, which is 1 if the payoff grows with the price
+    date: Terms = field(default_factory=dict)
 
 
-def black(forward: Floats, strike: Floats, total_vol: Floats, sign: Floats) -> Floats:
-    """Undiscounted."""
-    trade = European(strike=strike, expiry=1.0, kind=np.where(sign > 0, "call", "put"), csa="full")
-    market = Market(spot=np.maximum(forward, 1e-300), vol=total_vol, repo=0.0, collateral=0.0, funding=0.0)
-    return Batch(trade, market).run(price_rows, 1)[0]
+def steps(totals: Floats) -> Floats:
+    """From one date to the next, starting at 0. For a few rows, `np.diff` takes five times as long."""
+    change = totals.copy()
+    change[1:] -= totals[:-1]
+    return change
+
+
+def evenly(count: float) -> Floats:
+    return np.arange(1, count + 1) / count
+
+
+def alike(keys: Column, count: int) -> Iterator[NDArray[np.int64]]:
+    """The positions of the rows that share each key."""
+    if not isinstance(keys, np.ndarray):
+        yield np.arange(count)
+    elif count:
+        rows = np.argsort(keys, kind="stable")
+        yield from np.split(rows, np.flatnonzero(np.diff(keys[rows])) + 1)
+
+
+def over_spot(schedule: Schedule, name: str) -> Column:
+    """Capped, so that its square is finite."""
+    return np.minimum(schedule.column(name) / schedule.column("spot"), 1e150)

@@ -15,7 +15,7 @@ from pricing.fields import Field, limited_numbers, whole_number
 from pricing.kernels.finite_differences import EXPIRY, FIRST_LEG, LAST_LEG, REFINEMENT, set_values
 from pricing.kernels.rows import Floats
 from pricing.market import RATES, Market
-from pricing.results import Prices, Status
+from pricing.results import Prices, Status, Unsupported
 from pricing.schedules import checked_for_paths
 from pricing.term_structures import Curve
 from pricing.trades import Csa, European
@@ -111,8 +111,8 @@ def _checked(trade: Any, market: Market, **extras: Field) -> Batch:
 
 def _joined(trades: Sequence[European]) -> European:
     """Trades given one by one, as rows of a single trade."""
-    if not trades or not all(isinstance(trade, European) for trade in trades):
-        raise ValueError("trades must be a European, or a list of them")
+    if not trades or not all(type(trade) is European for trade in trades):
+        raise Unsupported("trades must be a European, or a list of them")
     if any(trade.indexes for trade in trades):
         raise ValueError("a list of trades cannot hold Series, whose rows it would not align; give one European")
     rows = [np.broadcast_arrays(*trade.columns, *trade.thresholds) for trade in trades]

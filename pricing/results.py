@@ -13,7 +13,7 @@ class Status(enum.IntEnum):
 
     OK = 0
     FALLBACK = 1  # outside a network's domain, and priced by the reference pricer
-    TOO_FEW_PATHS = 2  # a call so volatile that its value lies where the paths do not reach
+    TOO_FEW_PATHS = 2  # from a user's simulation that cannot resolve the row
     # Of a quote given to implied_vol:
     MISSING = 3
     BELOW_BOUND = 4  # less than its discounted intrinsic value

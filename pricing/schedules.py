@@ -1,13 +1,15 @@
-"""What path-dependent products share: rows grouped by their dates, with the market read off at each date."""
+"""Reads the market off at the dates of a path-dependent product."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pricing.batch import Batch
-from pricing.kernels.rows import Floats, csa_rate
+from pricing.fields import Column
+from pricing.kernels.rows import csa_rate
+from pricing.market import RATES
+from pricing.paths import Schedule, Timetable
 from pricing.results import Unsupported
 from pricing.term_structures import Curve, VolSurface
 
@@ -33,49 +35,26 @@ def is_sloped(batch: Batch, *rates: str) -> bool:
     return any(isinstance(curve, Curve) and np.ptp(curve.rates[curve.times > 0]) > 0 for curve in curves)
 
 
-@dataclass(frozen=True)
-class Schedule:
-    """Rows whose dates are in the same proportions. Arrays have a line for each date, and a column for each row."""
-
-    batch: Batch
-    rows: NDArray[np.int64]
-    proportions: Floats
-    times: Floats
-
-    def column(self, name: str) -> Floats:
-        return (self.batch.extra(name) if name in self.batch.extras else self.batch.column(name))[self.rows]
-
-    def accrued(self, name: str, times: Floats) -> Floats:
-        rate = getattr(self.batch.market, name)
-        return (rate.rate(times) if isinstance(rate, Curve) else self.column(name)) * times
-
-    def log_forwards(self) -> Floats:
-        """ln(forward / spot)."""
-        return self.accrued("repo", self.times) - self.accrued("dividend", self.times)
-
-    def interest(self, times: Floats) -> Floats:
-        """Minus the logarithm of the discount."""
-        return csa_rate(self.column("share"), self.accrued("collateral", times), self.accrued("funding", times))
-
-    def discounts(self, times: Floats) -> Floats:
-        return np.exp(-self.interest(times))
-
-    def steps(self) -> tuple[Floats, Floats]:
-        """The mean and the standard deviation of each step in ln(price)."""
-        deviation = self.column("vol") * np.sqrt(np.diff(self.times, axis=0, prepend=0.0))
-        return np.diff(self.log_forwards(), axis=0, prepend=0.0) - deviation**2 / 2, deviation
+def schedules(batch: Batch) -> Iterator[Schedule]:
+    """They cover every row once."""
+    trade: Any = batch.trade
+    for timetable in trade.timetables(batch.compact, batch.count, not is_sloped(batch, *RATES)):
+        size = max(_DATES_PER_GROUP // len(timetable.dates), 1)
+        for start in range(0, len(timetable.rows), size):
+            yield _schedule(batch, Timetable(timetable.rows[start : start + size], *timetable[1:]))
 
 
-def schedules(batch: Batch, keys: Floats, dates: Callable[[float], Floats], unit: Floats) -> Iterator[Schedule]:
-    """Groups rows by their key. A row's dates are `dates(key)` times its `unit`."""
-    rows = np.argsort(keys, kind="stable")
-    for alike in np.split(rows, np.flatnonzero(keys[rows][1:] != keys[rows][:-1]) + 1) if rows.size else ():
-        proportions = dates(keys[alike[0]])
-        size = max(_DATES_PER_GROUP // len(proportions), 1)
-        for start in range(0, len(alike), size):
-            chosen = alike[start : start + size]
-            yield Schedule(batch, chosen, proportions, np.outer(proportions, unit[chosen]))
+def _schedule(batch: Batch, timetable: Timetable) -> Schedule:
+    def column(name: str) -> Column:
+        return batch.compact(name, timetable.rows)
 
+    def rate(name: str, times: Column) -> Column:
+        given = getattr(batch.market, name)
+        return given.rate(times) if type(given) is Curve else column(name)
 
-def evenly(count: float) -> Floats:
-    return np.arange(1, count + 1) / count
+    def interest(times: Column) -> Column:
+        return csa_rate(column("share"), rate("collateral", times), rate("funding", times)) * times
+
+    times = np.empty((len(timetable.dates), len(timetable.rows)))
+    np.multiply(timetable.dates[:, None], 1.0 if timetable.in_years else column("expiry"), out=times)
+    return Schedule(timetable, column, times, (rate("repo", times) - rate("dividend", times)) * times, interest)

@@ -23,10 +23,13 @@ class Csa:
     own_threshold: Field = None
 
     def __post_init__(self) -> None:
-        if self.own_threshold is None:
-            self.__dict__["own_threshold"] = self.threshold
-        for name, given in vars(self).items():
+        for name, given in self.sides().items():
             limited_numbers(name, given, (0.0, math.inf))
+
+    def sides(self) -> dict[str, Field]:
+        """The default is not written into its field, where `dataclasses.replace` would keep it."""
+        ours = self.threshold if self.own_threshold is None else self.own_threshold
+        return {"threshold": self.threshold, "own_threshold": ours}
 
 
 def _share(entry: object) -> float:
@@ -69,7 +72,7 @@ class Option(Inputs):
     def __post_init__(self) -> None:
         Inputs.__post_init__(self)
         if type(self.csa) is Csa:
-            for name, given in vars(self.csa).items():
+            for name, given in self.csa.sides().items():
                 self.add_extra(name, given, as_numbers(name, given))
 
     @property

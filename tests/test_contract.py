@@ -59,6 +59,11 @@ class TestWhatItPrices:
         assert close_to_reference(product, pricer, strike=[[70], [85]], kind=["call", "put"])
         assert close_to_reference(product, pricer, expiry=[0, 0.5], vol=[0.2, 0], strike=75)
 
+    def test_a_subclass_may_pay_something_else_and_is_refused(self, product, pricer):
+        make, terms = TRADES[product]
+        with pytest.raises(Unsupported, match="Digital"):
+            PRICERS[pricer].price(*inputs(type("Digital", (make,), {}), **INSIDE | terms))
+
     def test_shapes(self, product, pricer):
         price = PRICERS[pricer].price
         assert type(price(*case(product)).price) is float

@@ -12,7 +12,9 @@ from bench.pricers import Answer
 from bench.products import EUROPEAN, Product
 from pricing import Market, Prices
 from pricing.kernels.rows import Floats
-from pricing.monte_carlo import MIN_PAYING_PATHS
+
+# With fewer paths than this where the value lies, a standard error means nothing.
+MIN_PAYING_PATHS = 30
 
 WIDTH = 3  # standard errors
 MISS_RATE = float(2 * ndtr(-WIDTH))  # how often the exact price fails the paper's test

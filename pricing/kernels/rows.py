@@ -3,8 +3,9 @@
 Every pricer starts here, so growth and discounting are written once.
 """
 
+import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,6 +18,7 @@ from pricing.kernels.threads import Threaded, threaded
 
 Floats: TypeAlias = NDArray[np.float64]
 Block: TypeAlias = Any  # a record with one short array per field
+Record: TypeAlias = Any  # one entry of a structured array, whose fields a kernel reads by name
 # An input is either one number for all rows, with an empty array, or one array entry per row.
 # A kernel's own operand may follow the inputs' arrays.
 Scalars: TypeAlias = tuple[float, ...]
@@ -58,6 +60,19 @@ def lanes(*names: str, length: int = BLOCK, dtype: type = np.float64) -> np.dtyp
         "offsets": [0, *range(0, len(names) * size, size)],
     }
     return np.dtype(layout, align=True)
+
+
+@functools.cache
+def _layout(names: tuple[str, ...]) -> np.dtype[np.void]:
+    return np.dtype([(name, np.float64) for name in names], align=True)
+
+
+def records(shape: int | tuple[int, ...], fields: Mapping[str, Any]) -> NDArray[np.void]:
+    """A structured array for a kernel to read by name. Each field is broadcast to the shape."""
+    table = np.empty(shape, _layout(tuple(fields)))
+    for name, values in fields.items():
+        table[name] = values
+    return table
 
 
 ROWS = lanes(*INPUTS, *TERMS)

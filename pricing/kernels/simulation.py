@@ -5,23 +5,23 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from pricing.kernels.compiler import inline, made_of, stage
+from pricing.kernels.compiler import inline, kernel, made_of, stage
 from pricing.kernels.intrinsics import fma, on_stack
 from pricing.kernels.philox import DRAWS, NORMALS, draw_normals
-from pricing.kernels.rows import Block, Floats, lanes, store
+from pricing.kernels.rows import Block, Floats, Record, lanes, store
 from pricing.kernels.threads import Threaded, threaded
 
-# Draws in one unit of work. It is fixed, so that sums never depend on how units are shared out.
+# The most draws in one unit of work. It is fixed, so that sums never depend on how units are shared out.
 UNIT = 32 * DRAWS
 
-# The batch's first unit, the draws for each row, the seed, and whether draws are paired.
-Settings: TypeAlias = tuple[int, int, np.uint64, bool]
-# Each row's terms, one line for each term; each row's stream; and any shared draws, one line for each time step.
-Operands: TypeAlias = tuple[Floats, Any, Floats]
+# The batch's first unit, the draws in a unit and in a row, the seed, and whether draws are paired.
+Settings: TypeAlias = tuple[int, int, int, np.uint64, bool]
+# A record for each row, with its `stream`; a column of dates for each; any shared draws, a line for each time step.
+Operands: TypeAlias = tuple[Any, Any, Floats]
 # The seed, the row's stream, the block's first draw, its size, and the shared draws if there are any.
 Source: TypeAlias = tuple[np.uint64, int, int, int, Floats]
-# sample(terms, source, antithetic, sums), where `terms` are one row's.
-Sampler: TypeAlias = Callable[[Floats, Source, bool, Block], None]
+# sample(row, dates, source, antithetic, sums)
+Sampler: TypeAlias = Callable[[Record, Any, Source, bool, Block], None]
 
 _STEP_SHIFT = 40  # a stream's number holds the row below this bit, and the time step above it
 _FOLD = 8
@@ -45,9 +45,9 @@ def add(sums: Block, output: int, i: int, sample: float) -> None:
 
 
 @stage
-def _clear(lane: Floats, count: int) -> None:
+def fill(lane: Floats, count: int, value: float) -> None:
     for i in range(count):
-        lane[i] = 0.0
+        lane[i] = value
 
 
 @stage
@@ -74,17 +74,17 @@ def simulation(outputs: int) -> Callable[[Sampler], Threaded]:
 
         def unit_sums(first: int, last: int, settings: Settings, operands: Operands, out: Floats) -> bool:
             sums = on_stack(layout)
-            (first_unit, draws, seed, antithetic), (terms, streams, shared) = settings, operands
-            units_per_row = (draws + UNIT - 1) // UNIT
+            (first_unit, unit, draws, seed, antithetic), (rows, dates, shared) = settings, operands
+            units_per_row = (draws + unit - 1) // unit
             for slot in range(first, last):
                 row, part = divmod(first_unit + slot, units_per_row)
-                begin, end = part * UNIT, min((part + 1) * UNIT, draws)
+                begin, end = part * unit, min((part + 1) * unit, draws)
                 used = min(DRAWS, end - begin)
                 for line in range(len(out)):
-                    _clear(sums.all[line], used)
+                    fill(sums.all[line], used, 0.0)
                 for start in range(begin, end, DRAWS):
-                    source = (seed, streams[row], start, min(DRAWS, end - start), shared)
-                    sample(terms[:, row], source, antithetic, sums)
+                    source = (seed, int(rows[row].stream), start, min(DRAWS, end - start), shared)
+                    sample(rows[row], dates[:, row], source, antithetic, sums)
                 for line in range(len(out)):
                     out[line, slot] = _total(sums.all[line], used)
             return True
@@ -92,6 +92,16 @@ def simulation(outputs: int) -> Callable[[Sampler], Threaded]:
         return threaded(grain=1, worth_threads=2)(made_of(sampler)(unit_sums))
 
     return decorate
+
+
+@kernel
+def add_in_order(place: tuple[int, int, int, int], sums: Floats, totals: Floats) -> None:
+    """Adds each unit's sums to its set's and row's totals, one by one, so that batches leave no trace in the bits."""
+    first_unit, units_per_row, first_set, units_per_set = place
+    for slot in range(sums.shape[1]):
+        row, part = divmod(first_unit + slot, units_per_row)
+        for line in range(len(sums)):
+            totals[first_set + part // units_per_set, line, row] += sums[line, slot]
 
 
 @threaded(grain=DRAWS, worth_threads=16 * DRAWS)

@@ -11,10 +11,10 @@ from pricing.kernels.threads import threaded
 
 BITS = 32
 
-# Sobol's points as whole numbers, a line for each dimension. Then, for each dimension: the date that it fixes and the
-# two that it lies between, or -1 for none; and its deviation and their weights. Last, 1 / sqrt(length) for each step.
-Operands: TypeAlias = tuple[Any, Any, Floats, Floats]
+# Sobol's points as whole numbers, a line for each dimension; and a record for each, which says what date it fixes.
+Operands: TypeAlias = tuple[Any, Any]
 
+_CACHED_PATHS = 1024  # bridged at a time, so that their lines stay in a cache
 _LOW = Word(2**BITS - 1)
 _ODD, _EVEN = Word(1), Word(2**BITS - 2)
 _OWN_COUNTERS = Word(2**BITS - 1)  # no stream of plain draws gets this far
@@ -54,21 +54,34 @@ def _add(line: Floats, weight: float, other: Floats) -> None:
         line[i] = fma(weight, other[i], line[i])
 
 
-@threaded(grain=64, worth_threads=4_096)
-def bridged_steps(first: int, last: int, stream: tuple[Word, Word], operands: Operands, out: Floats) -> bool:
-    """`stream` is the seed and the scramble's number. `out` has a line for each step, and a column for each path."""
-    (seed, scramble), (points, dates, weights, per_step) = stream, operands
+@stage
+def _bridge(seed: Word, scramble: Word, operands: Operands, first: int, out: Floats, start: int, count: int) -> None:
+    """Fills `count` columns of `out` from `start` on, with one scramble of the points from `first` on."""
+    points, bridge = operands
     for k in range(len(out)):
         keys = philox(Word(k), _OWN_COUNTERS, scramble, Word(0), seed, seed >> Word(BITS))
         keys_too = philox(Word(k), _OWN_COUNTERS, scramble, Word(1), seed, seed >> Word(BITS))
-        line = out[dates[k, 0], first:last]
-        _normals(points[k, first:last], keys + keys_too, line)
-        _scale(line, weights[k, 0])
-        for end in (1, 2):
-            if dates[k, end] >= 0:
-                _add(line, weights[k, end], out[dates[k, end], first:last])
+        fixed = bridge[k]
+        line = out[int(fixed.date), start : start + count]
+        _normals(points[k, first:], keys + keys_too, line)
+        _scale(line, fixed.deviation)
+        for end, weight in ((fixed.left, fixed.left_weight), (fixed.right, fixed.right_weight)):
+            if end >= 0:
+                _add(line, weight, out[int(end), start:])
     for step in range(len(out) - 1, -1, -1):
+        line = out[step, start : start + count]
         if step:
-            _add(out[step, first:last], -1.0, out[step - 1, first:last])
-        _scale(out[step, first:last], per_step[step])
+            _add(line, -1.0, out[step - 1, start:])
+        _scale(line, bridge[step].per_step)
+
+
+@threaded(grain=64, worth_threads=4_096)
+def bridged_steps(first: int, last: int, stream: tuple[Word, int], operands: Operands, out: Floats) -> bool:
+    """`stream` is the seed and the first scramble's number. `out` has the scrambles side by side."""
+    (seed, first_scramble), size = stream, operands[0].shape[1]
+    while first < last:
+        scramble, point = divmod(first, size)
+        count = min(size - point, last - first, _CACHED_PATHS)
+        _bridge(seed, Word(first_scramble + scramble), operands, point, out, first, count)
+        first += count
     return True

@@ -7,7 +7,7 @@ from scipy import stats
 
 from bench.experiments.bands import payoff_spread
 from models.sampling import TABLE_1
-from pricing import ClosedForm, MonteCarlo, Status
+from pricing import Asian, Barrier, ClosedForm, MonteCarlo, Status
 from tests.references import inputs
 
 
@@ -62,10 +62,69 @@ def test_memory_does_not_grow_with_paths():
     assert peak < 2**20
 
 
-def test_a_call_beyond_the_reach_of_the_paths_has_no_price():
-    found = MonteCarlo(paths=10_000).price(*inputs(vol=[0.25, 12]))
-    assert list(found.status) == [Status.OK, Status.TOO_FEW_PATHS]
-    assert list(np.isnan(found.price)) == [False, True]
+VOLATILE = {"spot": 100, "expiry": 10, "repo": 0.04, "collateral": 0.03, "funding": 0.05, "dividend": 0}
+SETTINGS = [{}, {"antithetic": True}, {"control_variate": False}]
+
+
+def share_beyond_three_errors(found, errors, exact):
+    assert np.isfinite(found).all()
+    return np.mean(np.abs(found - exact) > 3 * errors)
+
+
+@pytest.mark.parametrize("settings", SETTINGS, ids=str)
+@pytest.mark.parametrize("vol", [0.3, 0.45, 0.6, 1.2, 2.5, 4, 30])
+@pytest.mark.parametrize(("kind", "strike"), [("call", 100), ("call", 400), ("put", 100)])
+def test_errors_are_honest_at_any_vol(kind, strike, vol, settings):
+    trade, market = inputs(**VOLATILE, strike=np.full(400, strike), kind=kind, vol=vol)
+    found, exact = MonteCarlo(paths=20_000, **settings).price(trade, market), ClosedForm().price(trade, market).price
+    assert (found.status == Status.OK).all()
+    assert share_beyond_three_errors(found.price, found.std_error, exact) <= 0.02
+    assert found.std_error.mean() < (0.35 if settings.get("control_variate", True) and vol > 0.4 else 4)
+
+
+def test_a_volatile_call_by_default():
+    found = MonteCarlo().price(*inputs(**VOLATILE, strike=100, vol=1.2))
+    assert found.std_error < 0.03
+    assert found.price == pytest.approx(86.22, abs=3 * found.std_error + 0.005)
+
+
+@pytest.mark.parametrize("vol", [0.4, 1.2, 3])
+@pytest.mark.parametrize("kind", ["call", "put"])
+@pytest.mark.parametrize("strike", [100, 300])
+def test_volatile_greeks_are_honest(strike, kind, vol):
+    trade, market = inputs(**VOLATILE, strike=np.full(200, strike), kind=kind, vol=vol)
+    found, exact = MonteCarlo(paths=20_000).greeks(trade, market), ClosedForm().greeks(trade, market)
+    for name in ("price", "delta", "gamma", "vega", "theta", "vanna", "volga", "rho_repo", "rho_funding"):
+        assert share_beyond_three_errors(*(getattr(g, name) for g in (found, found.std_error, exact))) <= 0.02, name
+
+
+@pytest.mark.parametrize("settings", SETTINGS, ids=str)
+@pytest.mark.parametrize("vol", [1.2, 4])
+def test_volatile_path_options_are_honest(vol, settings):
+    style, kind, _ = np.meshgrid(["down-out", "down-in", "up-out", "up-in"], ["call", "put"], range(50))
+    barrier, rebate = np.where(np.char.startswith(style, "down"), 80, 150), 3 * np.char.endswith(style, "in")
+    for trade, market in (
+        inputs(Barrier, **VOLATILE, strike=100, vol=vol, kind=kind, style=style, barrier=barrier, rebate=rebate),
+        inputs(Asian, **VOLATILE, strike=100, vol=vol, kind=kind, fixings=2, average="geometric"),
+    ):
+        found = MonteCarlo(paths=20_000, **settings).price(trade, market)
+        assert share_beyond_three_errors(found.price, found.std_error, ClosedForm().price(trade, market).price) <= 0.02
+        assert found.std_error.max() < 0.3
+
+
+def test_a_volatile_discrete_barrier():
+    # Under the share measure and then the bond's, the chance that four correlated normals clear the barrier.
+    times, edges = np.arange(1, 5) * 2.5, np.log([0.8, 0.8, 0.8, 1.0])
+    alive = [
+        stats.multivariate_normal(cov=1.44 * np.minimum.outer(times, times), seed=0).cdf((0.04 + half) * times - edges)
+        for half in (0.72, -0.72)
+    ]
+    exact = 100 * np.exp(-0.5) * (np.exp(0.4) * alive[0] - alive[1])
+    assert exact == pytest.approx(74.21, abs=0.01)
+    trade, market = inputs(Barrier, **VOLATILE, strike=np.full(200, 100), vol=1.2, barrier=80, observations=4)
+    found = MonteCarlo(paths=20_000).price(trade, market)
+    assert share_beyond_three_errors(found.price, found.std_error, exact) <= 0.02
+    assert found.std_error.max() < 0.25
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import dataclasses
 
+import mpmath as mp
 import numpy as np
 import pytest
 import QuantLib as ql
@@ -75,6 +76,40 @@ def test_a_rebate_is_discounted_from_the_hit_itself(vol):
     trade, market = inputs(Barrier, **terms, vol=vol, r=0.1, repo=0.1, dividend=0)
     found = MonteCarlo(paths=2**16, sobol=True).price(trade, market)
     assert np.all(np.abs(found.price - ClosedForm().price(trade, market).price) <= 4 * found.std_error + 2e-4)
+
+
+@pytest.mark.parametrize("accrued", [-0.02, -5, -31, -90])
+@pytest.mark.parametrize(("barrier", "style"), [(79.9, "down-out"), (50, "down-out"), (110, "up-out")])
+@pytest.mark.parametrize("vol", [0.1, 1.5])
+def test_a_rebate_at_a_negative_rate_matches_mpmath(accrued, barrier, style, vol):
+    terms = {"strike": 0, "kind": "put", "expiry": 10, "barrier": barrier, "style": style, "rebate": 1}
+    found = ClosedForm().price(*inputs(Barrier, **terms, vol=vol, r=accrued / 10, repo=0.02, dividend=0)).price
+    level, drift = mp.log(barrier / 80), 0.02 - vol**2 / 2
+
+    def paid(time):
+        density = abs(level) / time * mp.npdf(level, drift * time, vol * mp.sqrt(time))
+        return density * mp.exp(-accrued / 10 * time)
+
+    assert found == pytest.approx(float(mp.quad(paid, [0, *np.geomspace(1e-7, 1, 8), *range(2, 11)])), rel=1e-9)
+
+
+def test_the_chance_of_ending_in_a_thin_band_keeps_its_digits():
+    terms = {"strike": 70, "expiry": 10, "barrier": 85, "style": "up-out", "vol": 3.2}
+    with mp.workdps(60):
+        s, drift, level = 3.2 * mp.sqrt(10), -30 - 3.2**2 * 5, mp.log(mp.mpf(85) / 80)
+        alive = mp.quad(
+            lambda x: (80 * mp.exp(x) - 70) * mp.npdf(x, drift, s) * -mp.expm1(-2 * level * (level - x) / s**2),
+            [mp.log(mp.mpf(70) / 80), level],
+        )
+    found = ClosedForm().price(*inputs(Barrier, **terms, r=-3, dividend=0)).price
+    assert found == pytest.approx(float(alive * mp.exp(30)), rel=1e-6)
+
+
+def test_replacing_a_field_gives_the_trade_that_would_be_built_afresh():
+    (trade, market), times = inputs(Asian, average="geometric"), [0.1, 0.5]
+    afresh = ClosedForm().price(*inputs(Asian, average="geometric", fixing_times=times)).price
+    assert ClosedForm().price(dataclasses.replace(trade, fixing_times=times), market).price == afresh
+    assert afresh != ClosedForm().price(trade, market).price
 
 
 def test_a_discrete_barrier_matches_the_bivariate_normal():

@@ -112,3 +112,21 @@ def test_sets_and_quantities_must_share_the_trades_index():
 def test_a_bad_threshold_is_named():
     with pytest.raises(ValueError, match=r"own_threshold must be.*-1"):
         Csa(threshold=1, own_threshold=-1)
+
+
+def test_replacing_a_threshold_moves_both_sides():
+    def short(csa):
+        trade, market = inputs(csa=csa, collateral=0.01, funding=0.2)
+        return Pde().price_netted(trade, -1, market).price
+
+    assert short(dataclasses.replace(Csa(threshold=1), threshold=50)) == short(Csa(threshold=50))
+    assert short(dataclasses.replace(Csa(threshold=1, own_threshold=1), threshold=50)) == short(Csa(threshold=1))
+    assert short(Csa(threshold=50)) != short(Csa(threshold=1))
+
+
+@pytest.mark.parametrize("vol", [0, 0.02, 1.4])
+@pytest.mark.parametrize("funding", [0.99, -0.99])
+def test_the_finest_grid_at_the_widest_spread_stays_finite(vol, funding):
+    trade, market = inputs(expiry=[10, 1e-3], strike=70, vol=vol, collateral=0, funding=funding)
+    found = Pde(steps=16).price_netted(trade, [1, 1], market).price
+    assert found == pytest.approx(ClosedForm().price(trade, market).price.sum(), rel=2e-3)

@@ -1,0 +1,41 @@
+"""What makes a lognormal simulation quieter: a control variate's exact mean, and put-call parity."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pricing.asian import Asian
+from pricing.barrier import Barrier
+from pricing.fields import Column
+from pricing.formulas import average, black
+from pricing.paths import Payoff, Schedule
+
+
+class Reduced(NamedTuple):
+    """The price is the payoff's scale times the sum of `offset` and its mean."""
+
+    payoff: Payoff
+    control: Column = 0.0  # the exact mean of the payoff's control variate
+    offset: Column = 0.0
+
+
+def _asian(schedule: Schedule, payoff: Payoff, controlled: bool, volatile: Any) -> Reduced:
+    """Parity gives either side from the other, and a put's bounded payoff is the quieter unless it is deep."""
+    (forward, geometric, total_vol), strike, sign = average(schedule), payoff.row["strike"], payoff.row["sign"]
+    as_call = strike > forward * np.exp(np.minimum(total_vol, 1) * (1 + total_vol)) if controlled else sign > 0
+    side = 2.0 * (as_call & ~volatile) - 1.0
+    return Reduced(
+        dataclasses.replace(payoff, row={**payoff.row, "sign": side}),
+        black(geometric, strike, total_vol, side),
+        (sign - side) / 2 * (forward - strike),
+    )
+
+
+def _barrier(schedule: Schedule, payoff: Payoff, controlled: bool, volatile: Any) -> Reduced:
+    forward, total_vol = np.exp(schedule.log_forwards[-1]), schedule.column("vol") * np.sqrt(schedule.times[-1])
+    return Reduced(payoff, payoff.row["discount"] * black(forward, payoff.row["strike"], total_vol, payoff.row["sign"]))
+
+
+REDUCTIONS: dict[type, Callable[[Schedule, Payoff, bool, Any], Reduced]] = {Asian: _asian, Barrier: _barrier}
