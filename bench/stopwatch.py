@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Hashable, Mapping
 from typing import TypeVar
 
+import numba
 import numpy as np
 
 from bench.experiments.records import Record
@@ -23,8 +24,12 @@ def measure(
     rounds: int,
     progress: Callable[[float], None] = lambda share: None,
     clock: Callable[[], float] = time.perf_counter,
+    threads: Mapping[Key, int] | None = None,
 ) -> dict[Key, list[float]]:
-    """Seconds for each call, which must have run once already. Calls take turns, so that drift hits all alike."""
+    """Seconds for each call, which must have run once already. Calls take turns, so that drift hits all alike.
+
+    `threads` holds some of them to so many of Numba's threads.
+    """
 
     def sample(call: Call, loops: int) -> float:
         started = clock()
@@ -42,6 +47,7 @@ def measure(
         return pace if pace > SLOW_SECONDS else sample(call, math.ceil(SAMPLE_SECONDS / pace))
 
     samples: dict[Key, list[float]] = {key: [] for key in calls}
+    usual = numba.get_num_threads()
     gc.collect()
     gc.freeze()  # otherwise a collection, which scans all of TensorFlow, lands in somebody's sample
     try:
@@ -49,8 +55,10 @@ def measure(
             for done, (key, call) in enumerate(calls.items()):
                 progress((turn + done / len(calls)) / rounds)
                 if turn < SLOW_ROUNDS or min(samples[key]) <= SLOW_SECONDS:
+                    numba.set_num_threads((threads or {}).get(key, usual))
                     samples[key].append(warm_sample(call))
     finally:
+        numba.set_num_threads(usual)
         gc.unfreeze()
     return samples
 

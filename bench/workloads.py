@@ -4,8 +4,7 @@ Every call goes through the public API, from NumPy arrays to NumPy arrays, and b
 """
 
 import functools
-import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -20,9 +19,9 @@ from pricing.kernels.rows import Floats
 Call = Callable[[], Any]
 
 FIXINGS = 12
+JUDGED_ROWS = 64  # the first of a job: a slow peer runs these, and each side gets its cheapest settings for them
 # As shares of the strike.
-ASIAN_STANDARD_ERROR = 1e-5
-ASIAN_NETWORK_RMSE = 1e-5
+ASIAN_RMSE = 1e-5
 PDE_RMSE = 1e-6
 THRESHOLD_NETWORK_RMSE = 2e-5
 
@@ -44,8 +43,15 @@ class Calls:
         lines = market.spot, trade.strike, trade.expiry, market.vol, market.repo, market.collateral, market.funding
         return cls(*(np.array(line, ndmin=1) for line in np.broadcast_arrays(*lines)))
 
+    def take(self, rows: Any) -> "Calls":
+        return Calls(*(getattr(self, field.name)[rows] for field in fields(self)))
+
     def first(self, rows: int) -> "Calls":
-        return Calls(*(getattr(self, field.name)[:rows] for field in fields(self)))
+        return self.take(slice(rows))
+
+    def each(self) -> list["Calls"]:
+        """Every row alone, in plain numbers."""
+        return [Calls(*row) for row in zip(*(getattr(self, f.name).tolist() for f in fields(self)), strict=True)]
 
     def asians(self) -> Asian:
         return Asian(strike=self.strike, expiry=self.expiry, kind="call", csa="zero", fixings=FIXINGS)
@@ -67,6 +73,19 @@ class Calls:
     def prices(self) -> Floats:
         return ClosedForm().price(self.trade(), self.market()).price
 
+    @functools.cached_property
+    def asian_prices(self) -> Floats:
+        return MonteCarlo(paths=2**21, sobol=True, seed=1).price(self.asians(), self.market()).price
+
+    def rmse(self, answer: Floats, expected: Floats) -> float:
+        """As a share of strike, on the rows that `expected` has."""
+        rows = len(expected)
+        return np.sqrt(np.mean(((answer[:rows] - expected) / self.strike[:rows]) ** 2))
+
+
+def first_within(ladder: Iterable[Call], calls: Calls, expected: Floats, rmse: float) -> Call | None:
+    return next((run for run in ladder if calls.rmse(run(), expected) <= rmse), None)
+
 
 @functools.lru_cache(maxsize=2)
 def table_1(rows: int) -> Calls:
@@ -83,6 +102,11 @@ def on_whole_days(calls: Callable[[], Calls]) -> Calls:
 def stand_in(whole: bool) -> Calls:
     """The stand-in surface, or the paper's second trade."""
     return Calls.of(*Scenario.of_paper().case("ZC", SURFACE if whole else SECOND_TRADE))
+
+
+def from_stand_in() -> Calls:
+    surface = stand_in(True)
+    return surface.take(np.random.default_rng(0).choice(len(surface.spot), JUDGED_ROWS, replace=False))
 
 
 def price(calls: Calls, pricer: Any = None) -> Call:
@@ -106,7 +130,7 @@ def simulate(calls: Calls, paths: int, **settings: Any) -> Call:
 
 def prepared(calls: Calls) -> Call:
     """One trade whose inputs are already built."""
-    one = Calls(*(getattr(calls, field.name).item() for field in fields(calls)))
+    (one,) = calls.each()
     pricer, trade, market = ClosedForm(), one.trade(), one.market()
     return lambda: pricer.price(trade, market).price
 
@@ -128,17 +152,19 @@ def on_structures(calls: Calls) -> Call:
     return price(replace(calls, **changes))
 
 
-def simulate_asian(calls: Calls) -> Call:
-    """With the fewest paths, in powers of two, that give the standard error. So few do not repay Sobol's set-up."""
-    for power in itertools.count(10):
-        pricer = MonteCarlo(paths=2**power)
-        if np.all(pricer.price(calls.asians(), calls.market()).std_error <= ASIAN_STANDARD_ERROR * calls.strike):
-            break
-    return lambda: pricer.price(calls.asians(), calls.market()).price
+def simulate_asian(calls: Calls, one_by_one: bool = False) -> Call | None:
+    def by_sobol(paths: int) -> Call:
+        pricer, rows = MonteCarlo(paths=paths, sobol=True), calls.each()
+        if one_by_one:
+            return lambda: np.array([pricer.price(row.asians(), row.market()).price for row in rows])
+        return lambda: pricer.price(calls.asians(), calls.market()).price
+
+    return first_within((by_sobol(2**power) for power in range(8, 20)), calls, calls.asian_prices, ASIAN_RMSE)
 
 
-def solve(calls: Calls) -> Call:
-    return price(calls, Pde(steps=20))
+def solve(calls: Calls) -> Call | None:
+    ladder = (price(calls, Pde(steps=steps)) for steps in range(12, 64))
+    return first_within(ladder, calls, calls.prices[:JUDGED_ROWS], PDE_RMSE)
 
 
 def asian_network(calls: Calls) -> Call:
@@ -164,10 +190,11 @@ class Workload:
     """A peer takes part by having a function with the name of `job`, which is given the same arguments."""
 
     title: str
-    job: Callable[..., Call]
+    job: Callable[..., Any]
     calls: Callable[[], Calls]
     arguments: tuple[Any, ...] = ()
     target: float | None = None  # how many times faster than the fastest peer we aim to be
+    caveat: str = ""  # where the two sides' work differs
 
     def ours(self) -> Call:
         return self.job(self.calls(), *self.arguments)
@@ -182,6 +209,7 @@ def _dated(calls: Callable[[], Calls]) -> Callable[[], Calls]:
 
 
 _TRADE, _SURFACE = functools.partial(stand_in, False), functools.partial(stand_in, True)
+_ASIANS = _dated(from_stand_in)
 _SMALL, _LARGE = _rows(10_000), _rows(1_000_000)
 
 WORKLOADS = {
@@ -203,15 +231,29 @@ WORKLOADS = {
     "ensemble-surface": Workload("Ensemble on the surface", network, _SURFACE, target=100),
     "ensemble-greeks": Workload("Ensemble Greeks, 1,000 rows", network_greeks, _rows(1_000)),
     "ann-large": Workload("ANN, 100,000 rows", network, _rows(100_000), ("ann",)),
-    "asian-monte-carlo": Workload("Asian by Monte Carlo, to 1e-5", simulate_asian, _dated(_TRADE), target=100),
-    "pde": Workload("PDE to 1e-6, 1,000 trades", solve, _dated(_rows(1_000)), target=20),
+    "asian-sobol": Workload("Asians by Monte Carlo to 1e-5, 64 in a call", simulate_asian, _ASIANS, target=30),
+    "asian-sobol-one": Workload(
+        "The same, one in a call",
+        simulate_asian,
+        _ASIANS,
+        (True,),
+        target=30,
+        caveat="We keep the last table of Sobol draws, which trades with as many fixings share",
+    ),
+    "pde-extrapolated": Workload("PDE to 1e-6, 1,000 trades", solve, _dated(_rows(1_000)), target=50),
     "pde-threshold": Workload("PDE under a threshold, one trade", under_thresholds, _TRADE, (Pde(),)),
     "barrier-closed-form": Workload("Barriers in closed form, 10,000 rows", barriers, _SMALL, (ClosedForm(), None)),
     "barrier-monte-carlo": Workload(
         "A weekly barrier by Monte Carlo", barriers, _TRADE, (MonteCarlo(paths=100_000), 52)
     ),
     "asian-network": Workload("Asian network, 10,000 trades", asian_network, _dated(_SMALL), target=10_000),
-    "threshold-network": Workload("Threshold network, 10,000 trades", threshold_network, _dated(_SMALL), target=1_000),
+    "threshold-network": Workload(
+        "Threshold network, 10,000 trades",
+        threshold_network,
+        _dated(_SMALL),
+        target=1_000,
+        caveat="QuantLib has no thresholds, and solves the easier linear problem",
+    ),
     "paper-ann-one": Workload("Paper ANN, one trade", network, _TRADE, ("paper-ann",)),
     "paper-ann-small": Workload("Paper ANN, 1,000 rows", network, _rows(1_000), ("paper-ann",)),
 }

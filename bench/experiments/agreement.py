@@ -9,8 +9,8 @@ import numpy as np
 
 from bench import workloads
 from bench.experiments.bands import payoff_spread
-from bench.workloads import Calls
-from pricing import ClosedForm, MonteCarlo, Pde
+from bench.workloads import JUDGED_ROWS, Calls
+from pricing import ClosedForm, Pde
 from pricing.kernels.rows import Floats
 
 _EXACT_ROWS = 200
@@ -60,24 +60,22 @@ def _z_score(answer: Any, calls: Calls, paths: int) -> float:
     return np.sqrt(np.mean(((answer - calls.prices) / deviation) ** 2) * paths)
 
 
-def _rmse(answer: Any, expected: Floats, calls: Calls) -> float:
-    rows = min(np.size(answer), len(expected))
-    return np.sqrt(np.mean(((np.ravel(answer)[:rows] - expected[:rows]) / calls.strike[:rows]) ** 2))
+def _asian_error(answer: Any, calls: Calls, one_by_one: bool = False) -> float:
+    return calls.rmse(answer, calls.first(JUDGED_ROWS).asian_prices)
 
 
-def _asian_error(answer: Any, calls: Calls) -> float:
-    few = calls.first(min(np.size(answer), _EXACT_ROWS))
-    return _rmse(answer, MonteCarlo(paths=2**20, sobol=True, seed=1).price(few.asians(), few.market()).price, calls)
+def _pde_error(answer: Any, calls: Calls) -> float:
+    return calls.rmse(answer, calls.prices[:JUDGED_ROWS])
 
 
 def _threshold_error(answer: Any, calls: Calls) -> float:
     """Only we price every row, and under its threshold."""
-    few = calls.first(5 * _EXACT_ROWS)
-    is_ours = len(answer) == len(calls.strike)
-    return _rmse(answer, Pde().price(few.under_thresholds(), few.market()).price if is_ours else calls.prices, calls)
+    few, is_ours = calls.first(JUDGED_ROWS), len(answer) == len(calls.strike)
+    return few.rmse(answer, Pde().price(few.under_thresholds(), few.market()).price if is_ours else few.prices)
 
 
-_ASIAN = "RMSE over strike, against a million Sobol paths, on up to 200 rows"
+_RMSE = f"RMSE over strike on the first {JUDGED_ROWS} rows"
+_ASIAN = f"{_RMSE}, against two million Sobol paths"
 _PRICE = "worst price error over strike; against mpmath on 200 rows, and our closed form on the rest"
 CHECKS = {
     "prepared": Check(_PRICE, _price_error, 1e-12),
@@ -85,11 +83,11 @@ CHECKS = {
     "network": Check(_PRICE, _price_error, 1e-2),
     "greeks": Check("the price's error, or the worst gap from our Greeks over their size", _greeks_error, 1e-9),
     "implied": Check("worst vol error where vega is above 1% of strike", _vol_error, 1e-6),
-    "simulate_asian": Check(_ASIAN, _asian_error, 4 * workloads.ASIAN_STANDARD_ERROR),
-    "asian_network": Check(_ASIAN, _asian_error, workloads.ASIAN_NETWORK_RMSE),
-    "solve": Check("RMSE over strike", lambda answer, calls: _rmse(answer, calls.prices, calls), workloads.PDE_RMSE),
+    "simulate_asian": Check(_ASIAN, _asian_error, workloads.ASIAN_RMSE),
+    "asian_network": Check(_ASIAN, _asian_error, workloads.ASIAN_RMSE),
+    "solve": Check(_RMSE, _pde_error, workloads.PDE_RMSE),
     "threshold_network": Check(
-        "RMSE over strike; ours against our PDE on 1,000 rows, and the peer's on a linear CSA",
+        f"{_RMSE}; ours against our PDE, and the peer's on a linear CSA",
         _threshold_error,
         workloads.THRESHOLD_NETWORK_RMSE,
     ),

@@ -19,6 +19,7 @@ from bench.stopwatch import measure, summary
 from bench.workloads import WORKLOADS, Call, Calls, Workload
 
 OURS = "piterbarg-bench"
+OURS_ALONE = f"{OURS}, one thread"
 SIZES = tuple(10**power for power in range(8))
 ACCURACIES = (1e-3, 3e-4, 1e-4)  # standard errors, as shares of the strike
 _THREADED = ("closed-form-large", "implied-vol-large", "monte-carlo-surface", "ensemble-surface")
@@ -60,36 +61,41 @@ def _contenders(job: Any, found: Peers, calls: Calls, *arguments: Any) -> dict[s
 
 
 def race(workload: Workload, found: Peers, rounds: int, progress: Progress = silent) -> Record:
-    """The ratio is against the fastest peer whose answers agree."""
+    """The ratio is the least against any peer whose answers agree, at equal threads."""
     report = functools.partial(progress, workload.title)
     report(0)
     calls, check = workload.calls(), CHECKS[workload.job.__name__]
     contenders = _contenders(workload.job, found, calls, *workload.arguments)
+    ours = {name: OURS_ALONE if hasattr(found[name], "ONE_THREAD") else OURS for name in contenders if name != OURS}
+    if OURS_ALONE in ours.values():
+        contenders[OURS_ALONE] = contenders[OURS]
     rows: dict[str, Record] = {}
     for name, call in contenders.items():
         error = check.error(answer := call(), calls, *workload.arguments)
         done = len(answer) if isinstance(answer, np.ndarray) else len(calls.strike)
         rows[name] = {"error": error, "agrees": error <= check.allowed, "share_run": done / len(calls.strike)}
-    for name, samples in measure(contenders, rounds, report).items():
+    for name, samples in measure(contenders, rounds, report, threads={OURS_ALONE: 1}).items():
         rows[name] |= summary([seconds / rows[name]["share_run"] for seconds in samples])
+    for name, against in ours.items():
+        rows[name] |= {"against": against, "ratio": rows[name]["median"] / rows[against]["median"]}
     record = {"title": workload.title, "target": workload.target, "error": check.meaning, "contenders": rows}
-    if rivals := {name: row for name, row in rows.items() if name != OURS and row["agrees"]}:
-        fastest, ours = min(rivals, key=lambda name: rivals[name]["median"]), rows[OURS]
-        ratio = rivals[fastest]["median"] / ours["median"]
-        spread = math.hypot(rivals[fastest]["spread"], ours["spread"])
+    if rivals := [name for name in ours if rows[name]["agrees"]]:
+        fastest = min(rivals, key=lambda name: rows[name]["ratio"])
+        ratio = rows[fastest]["ratio"]
         record |= {
             "fastest": fastest,
             "ratio": ratio,
-            "spread": spread,
-            "met": ours["agrees"] and ratio >= (workload.target or 1),
+            "spread": math.hypot(rows[fastest]["spread"], rows[ours[fastest]]["spread"]),
+            "threads": 1 if ours[fastest] == OURS_ALONE else numba.get_num_threads(),
+            "met": rows[OURS]["agrees"] and ratio >= (workload.target or 1),
         }
-    return record
+    return record | {"caveat": workload.caveat}
 
 
-def _side_by_side(calls: Mapping[Any, Call]) -> dict[Any, float]:
+def _side_by_side(calls: Mapping[Any, Call], threads: Mapping[Any, int] | None = None) -> dict[Any, float]:
     for call in calls.values():
         call()
-    return {name: float(np.median(samples)) for name, samples in measure(calls, _CURVE_ROUNDS).items()}
+    return {name: float(np.median(samples)) for name, samples in measure(calls, _CURVE_ROUNDS, threads=threads).items()}
 
 
 def _throughput(found: Peers, progress: Progress) -> list[Record]:
@@ -114,17 +120,9 @@ def _time_to_accuracy(found: Peers, progress: Progress) -> list[Record]:
 
 
 def _threads() -> Record:
-    def on(threads: int, call: Call) -> None:
-        numba.set_num_threads(threads)
-        call()
-
     most = numba.get_num_threads()
-    counts = sorted({most, *(2**power for power in range(most.bit_length()))})
-    try:
-        return {
-            WORKLOADS[name].title: _side_by_side({str(n): functools.partial(on, n, call) for n in counts})
-            for name in _THREADED
-            for call in [WORKLOADS[name].ours()]
-        }
-    finally:
-        numba.set_num_threads(most)
+    counts = {str(count): count for count in sorted({most, *(2**power for power in range(most.bit_length()))})}
+    return {
+        WORKLOADS[name].title: _side_by_side(dict.fromkeys(counts, WORKLOADS[name].ours()), counts)
+        for name in _THREADED
+    }

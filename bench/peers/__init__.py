@@ -2,6 +2,7 @@
 
 A peer is a module with a function for each job in `bench.workloads` that it can do. The function prepares
 whatever the library lets it prepare, and returns the call to time; or None if the job is too large for it.
+A peer that runs on one thread sets `ONE_THREAD`, and is then compared with one thread of ours.
 """
 
 import importlib

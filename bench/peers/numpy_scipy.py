@@ -4,6 +4,8 @@ from scipy.special import ndtr
 from bench.peers.textbook import arguments, call_greeks, call_price
 from bench.workloads import Call, Calls
 
+ONE_THREAD = True
+
 _CHUNK = 32_768  # draws at a time, worked on in place so that they stay in cache
 
 

@@ -3,18 +3,21 @@
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator
+import timeit
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import QuantLib as ql
 
-from bench.workloads import ASIAN_STANDARD_ERROR, FIXINGS, PDE_RMSE, THRESHOLD_NETWORK_RMSE, Call, Calls
+from bench import workloads
+from bench.workloads import ASIAN_RMSE, FIXINGS, PDE_RMSE, THRESHOLD_NETWORK_RMSE, Call, Calls
+from pricing.kernels.rows import Floats
+
+ONE_THREAD = True
 
 _MOST_ROWS = 10_000
 _MOST_PATHS = 2_000_000
-_GRID_ROWS = 24
-_CHOI_ROWS = 4
 _TODAY = ql.Date(9, 4, 2019)
 
 
@@ -58,15 +61,15 @@ def _process(calls: Calls, row: int) -> Any:
     return ql.BlackScholesMertonProcess(spot, dividend, rate, ql.BlackVolTermStructureHandle(vol))
 
 
-def _terms(calls: Calls, row: int) -> tuple[Any, Any]:
+def _terms(calls: Calls, row: int, kind: int = ql.Option.Call) -> tuple[Any, Any]:
     expiry = _TODAY + round(calls.expiry[row] * 365)
-    return ql.PlainVanillaPayoff(ql.Option.Call, calls.strike[row]), ql.EuropeanExercise(expiry)
+    return ql.PlainVanillaPayoff(kind, calls.strike[row]), ql.EuropeanExercise(expiry)
 
 
-def _asian(calls: Calls, row: int) -> Any:
+def _asian(calls: Calls, row: int, kind: int = ql.Option.Call) -> Any:
     days = round(calls.expiry[row] * 365 / FIXINGS)
     dates = [_TODAY + days * fixing for fixing in range(1, FIXINGS + 1)]
-    return ql.DiscreteAveragingAsianOption(ql.Average.Arithmetic, dates, *_terms(calls, row))
+    return ql.DiscreteAveragingAsianOption(ql.Average.Arithmetic, dates, *_terms(calls, row, kind))
 
 
 def _vanilla(calls: Calls, row: int) -> Any:
@@ -84,23 +87,32 @@ def _repricing(calls: Calls, engine: Callable[[Any], Any], make: Any = _vanilla,
     return run
 
 
-def _first_rows(calls: Calls, count: int, engine: Callable[[Any], Any], make: Any = _vanilla) -> Call:
-    rows = [_repricing(calls, engine, make, row) for row in range(count)]
+def _each_row(calls: Calls, engine: Callable[[Any], Any], make: Any = _vanilla) -> Call:
+    rows = [_repricing(calls, engine, make, row) for row in range(len(calls.spot))]
     return lambda: np.array([run() for run in rows])
 
 
+def _fastest(ladders: Iterable[Iterable[Call]], calls: Calls, expected: Floats, rmse: float) -> Call | None:
+    """Each ladder is one method at rising cost. Of the first rungs that are accurate enough, the quickest."""
+    found = [workloads.first_within(ladder, calls, expected, rmse) for ladder in ladders]
+    return min(filter(None, found), key=lambda run: timeit.timeit(run, number=1), default=None)
+
+
+def _on_grid(calls: Calls, steps: int, nodes: int) -> Call:
+    return _each_row(calls, lambda process: ql.FdBlackScholesVanillaEngine(process, steps, nodes))
+
+
+def _extrapolated(calls: Calls, steps: int, nodes: int) -> Call:
+    """Richardson's extrapolation, as in our own PDE."""
+    coarse, fine = _on_grid(calls, steps, nodes), _on_grid(calls, 2 * steps, 2 * nodes)
+    return lambda: (4 * fine() - coarse()) / 3
+
+
 def _on_cheapest_grid(calls: Calls, rmse: float) -> Call | None:
-    sample = calls.first(_GRID_ROWS)
-    grids = itertools.product([round(10 * 1.5**k) for k in range(14)], [round(50 * 1.5**k) for k in range(14)])
-    for steps, nodes in sorted((grid for grid in grids if 1 <= grid[1] / grid[0] <= 12), key=math.prod):
-        run = _first_rows(sample, _GRID_ROWS, functools.partial(_finite_differences, steps, nodes))
-        if np.sqrt(np.mean(((run() - sample.prices) / sample.strike) ** 2)) <= rmse:
-            return run
-    return None
-
-
-def _finite_differences(steps: int, nodes: int, process: Any) -> Any:
-    return ql.FdBlackScholesVanillaEngine(process, steps, nodes)
+    """A single grid would need over ten times the work, at either accuracy."""
+    sample, sizes = calls.first(workloads.JUDGED_ROWS), [round(8 * 1.25**k) for k in range(20)]
+    grids = sorted((grid for grid in itertools.product(sizes, sizes) if 1.5 <= grid[1] / grid[0] <= 8), key=math.prod)
+    return workloads.first_within((_extrapolated(sample, *grid) for grid in grids), sample, sample.prices, rmse)
 
 
 def solve(calls: Calls) -> Call | None:
@@ -112,15 +124,33 @@ def threshold_network(calls: Calls) -> Call | None:
     return _on_cheapest_grid(calls, THRESHOLD_NETWORK_RMSE)
 
 
-def simulate_asian(calls: Calls) -> Call:
-    settings = {"controlVariate": True, "requiredTolerance": ASIAN_STANDARD_ERROR * calls.strike.item(), "seed": 1}
-    return _repricing(
-        calls, lambda process: ql.MCDiscreteArithmeticAPEngine(process, "pseudorandom", **settings), _asian
+def _by_sobol(calls: Calls, paths: int, kind: int) -> Call:
+    """A call may be had from the put by parity, as our own simulation does."""
+    settings = {"brownianBridge": True, "controlVariate": True, "requiredSamples": paths, "seed": 1}
+    run = _each_row(
+        calls,
+        lambda process: ql.MCDiscreteArithmeticAPEngine(process, "lowdiscrepancy", **settings),
+        functools.partial(_asian, kind=kind),
     )
+    growth = np.outer(np.arange(1, FIXINGS + 1) / FIXINGS, calls.repo * calls.expiry)
+    forward = np.exp(-calls.funding * calls.expiry) * (calls.spot * np.exp(growth).mean(axis=0) - calls.strike)
+    return run if kind == ql.Option.Call else lambda: run() + forward
 
 
-def asian_network(calls: Calls) -> Call:
-    return _first_rows(calls, _CHOI_ROWS, ql.ChoiAsianEngine, _asian)
+def _by_choi(calls: Calls, fineness: float) -> Call:
+    return _each_row(calls, lambda process: ql.ChoiAsianEngine(process, fineness), _asian)
+
+
+def simulate_asian(calls: Calls, one_by_one: bool = False) -> Call | None:
+    sample, paths = calls.first(workloads.JUDGED_ROWS), [2**power - 1 for power in range(8, 15)]
+    ladders: list[Iterable[Call]] = [
+        map(functools.partial(_by_sobol, sample, kind=kind), paths) for kind in (ql.Option.Call, ql.Option.Put)
+    ]
+    ladders.append(_by_choi(sample, fineness) for fineness in (6, 7, 8, 10, 12, 15))
+    return _fastest(ladders, sample, sample.asian_prices, ASIAN_RMSE)
+
+
+asian_network = simulate_asian
 
 
 def prepared(calls: Calls) -> Call:

@@ -13,20 +13,26 @@ def peers_section(record: Record, report: str) -> Document:
     versions = "".join(f" {name} {version}." for name, version in record["versions"].items())
     yield Note(
         "Calls go from NumPy arrays to NumPy arrays, and ours build and check their inputs. Rows are calls drawn from "
-        f"the paper's Table 1. A ratio is against the fastest peer whose answers agree. The targets are "
+        "the paper's Table 1, or from its surface. A ratio is the least against any peer whose answers agree, and a "
+        "peer that has one thread meets one of ours. The targets are "
         f"for AVX-512; with narrower vectors the aim is to win every row.{versions}"
     )
     rows = [
         [
-            race["title"],
+            race["title"] + "*" * bool(race["caveat"]),
             race.get("fastest", "no peer"),
+            str(race.get("threads", MISSING)),
             f"{significant(race['ratio'])} ±{race['spread']:.0%}" if "ratio" in race else MISSING,
             count(race["target"]),
             {True: "yes", False: "NO", None: MISSING}[race.get("met")],
         ]
         for race in record["races"].values()
     ]
-    yield Table("How many times faster we are", ["Work", "Fastest peer", "Ratio", "Target", "Met"], rows, labels=2)
+    yield Table(
+        "How many times faster we are", ["Work", "Fastest peer", "Threads", "Ratio", "Target", "Met"], rows, labels=2
+    )
+    yield from (Note(f"* {race['title']}: {race['caveat']}.") for race in record["races"].values() if race["caveat"])
+    yield from _losses(record["throughput"])
     plain, shared = record["shared_draws"].values()
     yield (
         f"With draws shared across trades, which is not plain Monte Carlo, the surface takes {duration(shared)} "
@@ -40,16 +46,25 @@ def peers_section(record: Record, report: str) -> Document:
     yield Table("Speed-up, by threads", ["Work", *counts], rows)
 
 
+def _losses(throughput: list[Record]) -> Document:
+    rows = []
+    for point in throughput:
+        ours, theirs = point["seconds"][OURS], {name: s for name, s in point["seconds"].items() if name != OURS}
+        if theirs and theirs[fastest := min(theirs, key=theirs.__getitem__)] < ours:
+            rows.append([count(point["rows"]), fastest, significant(ours / theirs[fastest])])
+    if rows:
+        yield Table("Where we lose: closed form on a few rows", ["Rows", "Peer", "Times slower"], rows, labels=2)
+
+
 def _race(race: Record) -> Document:
-    ours = race["contenders"][OURS]["median"]
-    unit, size = time_unit(ours)
+    unit, size = time_unit(race["contenders"][OURS]["median"])
     rows = [
         [
             name
             + " (disagrees)" * (not row["agrees"])
             + f" (scaled from {row['share_run']:.2%} of rows)" * (row["share_run"] < 1),
             timed(row, size),
-            significant(row["median"] / ours),
+            significant(row["ratio"]) if "ratio" in row else MISSING,
             significant(row["error"]),
         ]
         for name, row in sorted(race["contenders"].items(), key=lambda item: item[1]["median"])

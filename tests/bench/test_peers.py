@@ -1,11 +1,13 @@
 import dataclasses
 from types import SimpleNamespace
 
+import numba
 import pytest
 
 from bench import peers, workloads
 from bench.experiments import peers as experiment
-from bench.experiments.peers import OURS, race
+from bench.experiments.agreement import CHECKS
+from bench.experiments.peers import OURS, OURS_ALONE, race
 from bench.workloads import WORKLOADS
 
 SMALL = ["closed-form-one", "closed-form-small", "greeks-small", "implied-vol-small", "monte-carlo-trade"]
@@ -29,10 +31,33 @@ def test_a_wrong_peer_stays_in_the_table_and_sets_no_ratio():
     record = race(dataclasses.replace(WORKLOADS["closed-form-small"], target=1e9), found, 3)
     assert {name: row["agrees"] for name, row in record["contenders"].items()} == {
         OURS: 1,
+        OURS_ALONE: 1,
         "wrong": 0,
         "NumPy/SciPy": 1,
     }
     assert (record["fastest"], record["met"]) == ("NumPy/SciPy", False)
+
+
+def test_a_peer_with_one_thread_meets_one_thread_of_ours():
+    seen = set()
+
+    def price(calls):
+        return lambda: seen.add(numba.get_num_threads()) or calls.prices
+
+    peer = SimpleNamespace(price=lambda calls: lambda: calls.prices, ONE_THREAD=True)
+    record = race(dataclasses.replace(WORKLOADS["closed-form-small"], job=price), {"peer": peer}, 3)
+    rows = record["contenders"]
+    assert seen == {1, numba.get_num_threads()}
+    assert (record["threads"], record["ratio"]) == (1, rows["peer"]["median"] / rows[OURS_ALONE]["median"])
+
+
+@pytest.mark.parametrize("name", ["pde-extrapolated", "asian-sobol-one"])
+def test_quantlib_meets_the_accuracy_that_we_are_held_to(name, monkeypatch):
+    monkeypatch.setattr(workloads, "JUDGED_ROWS", 2)
+    workload = WORKLOADS[name]
+    calls, job = workload.calls().first(2), workload.job.__name__
+    answer = getattr(peers.installed()["QuantLib"], job)(calls, *workload.arguments)()
+    assert 0 < CHECKS[job].error(answer, calls) <= CHECKS[job].allowed
 
 
 def test_the_installed_peers_agree_with_us(bench, monkeypatch):
