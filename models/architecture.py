@@ -47,6 +47,10 @@ class Architecture:
         return (self.inputs, *self.hidden, 1)
 
     @property
+    def activations(self) -> tuple[str, ...]:
+        return (*[self.activation] * len(self.hidden), self.output)
+
+    @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """The name and shape of each array, in Keras' order."""
         return {

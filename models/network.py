@@ -12,14 +12,15 @@ import numpy as np
 
 from models.architecture import Architecture, Parameters
 from models.atomic import write_files
+from models.fallback import fall_back
 from models.features import FEATURE_MAPS
 from models.features.base import OUTSIDE, FeatureMap, Features
 from models.features.compact import CompactMap
 from models.kernels.dense import mean_output_float32, mean_output_float64
 from models.kernels.jets import JETS, mean_jets
 from models.model import Model
-from pricing import European, Greeks, Market, Prices, Status, Unsupported
-from pricing.kernels.greeks import black_greeks
+from pricing import European, Greeks, Market, Prices, Unsupported
+from pricing.kernels.greeks import GREEKS
 from pricing.kernels.rows import Floats
 from pricing.kernels.threads import Threaded
 from pricing.trades import Option
@@ -31,36 +32,36 @@ _MULTIPLICATIONS_PER_CALL = 2**32  # about a fifth of a second, after which Ctrl
 
 def _numba_forward(architecture: Architecture, members: Parameters) -> Forward:
     kernel = mean_output_float32 if architecture.dtype == "float32" else mean_output_float64
-    activations = (architecture.activation == "relu", architecture.output == "softplus")
-    return lambda matrix: _in_chunks(kernel, activations, architecture, members, matrix, outputs=1)[0]
+    return lambda matrix: _in_chunks(kernel, architecture, members, matrix, outputs=1)[0]
 
 
 def _in_chunks(
-    kernel: Threaded, settings: Any, architecture: Architecture, members: Parameters, matrix: Floats, outputs: int
+    kernel: Threaded, architecture: Architecture, members: Parameters, matrix: Floats, outputs: int
 ) -> Floats:
+    activations = (architecture.activation == "relu", architecture.output == "softplus")
     widths = np.array(architecture.widths, np.int64)
     step = max(_MULTIPLICATIONS_PER_CALL // members.size // outputs, 256)
     parts = []
     for start in range(0, max(matrix.shape[1], 1), step):
         chunk = np.ascontiguousarray(matrix[:, start : start + step])
         parts.append(np.empty((outputs, chunk.shape[1])))
-        kernel(settings, (chunk, members, widths), parts[-1])
+        kernel(activations, (chunk, members, widths), parts[-1])
     return parts[0] if len(parts) == 1 else np.hstack(parts)
 
 
-def _keras_forward(architecture: Architecture, members: Parameters) -> Forward:
-    from models.tf.network import build_ensemble, predictor
+def _tensorflow_forward(architecture: Architecture, members: Parameters) -> Forward:
+    from models.tf.forward import ensemble_predictor
 
-    predict = predictor(build_ensemble(architecture, members))
+    predict = ensemble_predictor(architecture, members)
     return lambda matrix: predict(matrix.T)
 
 
-BACKENDS = {"numba": _numba_forward, "tensorflow": _keras_forward}
+BACKENDS = {"numba": _numba_forward, "tensorflow": _tensorflow_forward}
 
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """A model as a pricer. Rows outside its domain go to the reference pricer, with the status FALLBACK."""
+    """A model as a pricer. Rows outside its domain go to the reference pricer, whose OK becomes FALLBACK."""
 
     model: Model
     backend: str = "numba"
@@ -128,10 +129,8 @@ class Network:
             np.minimum(price, features.ceiling, out=price)
         price *= features.scale
         price += features.offset
-        outside = features.head == OUTSIDE
-        if outside.any():
-            price[outside] = self.feature_map.reference.price(*batch.subset(outside)).price
-        return batch.prices(price, outside * np.int8(Status.FALLBACK))
+        codes, errors = fall_back(self.feature_map.reference.price, batch, features.head == OUTSIDE, {"price": price})
+        return batch.prices(price, codes, None if errors is None else errors[0])
 
     def greeks(self, trade: European, market: Market) -> Greeks:
         """By differentiating the network itself, which Numba does whatever the backend."""
@@ -142,9 +141,8 @@ class Network:
             )
         batch = self.feature_map.batch(trade, market)
         features, members = feature_map.features(batch), self.model.stacked(feature_map.heads[0])
-        jets = _in_chunks(mean_jets, 0, architecture, members, features.matrix, len(JETS))
+        jets = _in_chunks(mean_jets, architecture, members.astype(np.float64), features.matrix, len(JETS))
         lines = batch.chain_rule(feature_map.partials(batch, features, jets))
-        outside = features.head == OUTSIDE
-        if outside.any():
-            lines[:, outside] = batch.run(black_greeks, len(lines))[:, outside]
-        return batch.greeks(lines, outside * np.int8(Status.FALLBACK))
+        named = dict(zip(("price", *GREEKS), lines, strict=True))
+        codes, errors = fall_back(feature_map.reference.greeks, batch, features.head == OUTSIDE, named)
+        return batch.greeks(lines, codes, None if errors is None else batch.greeks(errors, codes))

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from unittest import mock
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
@@ -24,7 +25,9 @@ def _native_log_silenced() -> Iterator[None]:
         os.close(saved)
 
 
-with _native_log_silenced():
+# Keras settles its backend as it loads, and the variable outranks keras.json. The caller gets its own value back.
+with _native_log_silenced(), mock.patch.dict(os.environ, KERAS_BACKEND="tensorflow"):
+    import keras  # noqa: F401
     import tensorflow as tf
 
     tf.config.list_physical_devices()

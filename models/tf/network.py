@@ -1,25 +1,24 @@
 """Builds the Keras networks, from code and plain arrays."""
 
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
-from numpy.typing import NDArray
 
 from models.architecture import Architecture, Parameters
-
-_ROWS_PER_CALL = 16_384  # bounds the memory of a wide layer
 
 
 def build(architecture: Architecture, seed: int = 0) -> Any:
     """A network at Keras' default initialisation. Activations are layers, so that their inputs can be watched."""
-    dtype = architecture.dtype
+    if keras.config.backend() != "tensorflow":
+        raise ValueError(
+            f"this process loaded Keras on {keras.config.backend()}, and training and export need it on TensorFlow; "
+            "use the bench command, or import Keras afterwards"
+        )
+    dtype, activations = architecture.dtype, architecture.activations
     layers = [keras.Input((architecture.inputs,), dtype=dtype)]
-    activations = [architecture.activation] * len(architecture.hidden) + [architecture.output]
     seeds = np.random.default_rng(seed).integers(2**31 - 1, size=len(activations)).tolist()
     for width, activation, layer_seed in zip(architecture.widths[1:], activations, seeds, strict=True):
         initialiser = keras.initializers.GlorotUniform(layer_seed)
@@ -49,18 +48,3 @@ def keras_file(model: Any) -> bytes:
         path = Path(folder) / "model.keras"
         model.save(path)
         return path.read_bytes()
-
-
-def predictor(model: Any) -> Callable[[NDArray[Any]], NDArray[np.float64]]:
-    """The model as one traced graph, which is about ten times faster than `predict`."""
-    shape, dtype = model.inputs[0].shape, model.inputs[0].dtype
-    graph = tf.function(model, input_signature=[tf.TensorSpec(shape, dtype)], autograph=False)
-
-    def predict(rows: NDArray[Any]) -> NDArray[np.float64]:
-        out = np.empty(len(rows))
-        for start in range(0, len(rows), _ROWS_PER_CALL):
-            chunk = slice(start, start + _ROWS_PER_CALL)
-            out[chunk] = graph(np.ascontiguousarray(rows[chunk], dtype)).numpy()[:, 0]
-        return out
-
-    return predict

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.architecture import Architecture, Parameters
-from models.tf.network import build, predictor
+from models.tf.forward import predictor
+from models.tf.network import build
 
 State: TypeAlias = dict[str, NDArray[Any]]  # "parameters", and whatever the optimiser carries along
 
@@ -26,7 +27,7 @@ class Optimiser(abc.ABC):
         self.architecture, self.batch_size = architecture, batch_size
         self.network = build(architecture)
         self.variables = [weight.value for weight in self.network.weights]
-        self._predict = predictor(self.network)
+        self._predict = predictor(architecture, self.network)
 
     def loss(self, parameters: Parameters, data: Data) -> float:
         self.network.set_weights(self.architecture.split(parameters))
