@@ -72,10 +72,8 @@ def epochs_done(checkpoint: Checkpoint | None) -> int:
 
 
 def labels_of(job: Job, runner: Runner) -> Floats:
-    """A slow reference pricer's prices for a job's samples."""
     feature_map = FEATURE_MAPS[job.recipe.features]
-    rows = feature_map.build(feature_map.sample(job.head, job.recipe.samples, job.recipe.seed))
-    return feature_map.reference.price(*rows, runner).price
+    return feature_map.labels(feature_map.sample(job.head, job.recipe.samples, job.recipe.seed), runner)
 
 
 @functools.lru_cache(maxsize=2)

@@ -1,14 +1,16 @@
 """Arithmetic Asians, in the compact recipe's variables, with the growth and the number of fixings beside them."""
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from models.features.base import OUTSIDE, FeatureMap, Features
+from models.kernels.compact import LEAST_INTEREST
 from models.sampling import Fields, edge_dense_points
-from pricing import Asian, Market, MonteCarlo
+from pricing import Asian, Market, MonteCarlo, Runner
 from pricing.batch import Batch, require
-from pricing.kernels.rows import Floats
+from pricing.kernels.rows import Floats, csa_rate
 from pricing.schedules import is_sloped, without_surface
 
 # Together these cover the paper's Table 1.
@@ -16,8 +18,10 @@ MAX_TOTAL_VOL = 1.5
 MAX_LOG_MONEYNESS = 1.5
 GROWTH = (-0.3, 1.25)  # (repo - dividend) x expiry
 MAX_DISTANCE = 6.5  # beyond it, intrinsic value is the answer
-# Prices are smooth in 1 / fixings, and each count costs a table of Sobol points, so few are trained on.
+# Prices are smooth in 1 / fixings, so few counts are trained on.
 TRAINED_FIXINGS = np.array([256, 64, 32, 20, 14, 10, 8, 6, 5, 4, 3, 2])
+
+_LABELS_PER_JOB = 64
 
 
 class AsianMap(FeatureMap):
@@ -49,11 +53,13 @@ class AsianMap(FeatureMap):
 
     def features(self, batch: Batch) -> Features:
         (terminal, total_vol, larger, sign), fixings = batch.terms(), batch.extra("fixings")
-        growth = (batch.column("repo") - batch.column("dividend")) * batch.column("expiry")
+        expiry = batch.column("expiry")
+        growth = (batch.column("repo") - batch.column("dividend")) * expiry
         held = growth.clip(*GROWTH)
         x = terminal - held + _log_forward(held, fixings)
         inside = (growth == held) & (total_vol <= MAX_TOTAL_VOL) & (np.abs(x) <= MAX_LOG_MONEYNESS)
         inside &= (fixings >= 2) & (fixings <= TRAINED_FIXINGS[0]) & (batch.extra("geometric") == 0)
+        inside &= csa_rate(*map(batch.column, ("share", "collateral", "funding"))) * expiry >= LEAST_INTEREST
         inside &= batch.trade.fixing_times is None and not is_sloped(batch, "repo", "dividend")  # type: ignore[attr-defined]
         x, deviation = np.where(inside, x, 0.0), total_vol * _vol_share(fixings)
         distance = np.abs(x) / np.maximum(deviation, 1e-300)
@@ -74,6 +80,21 @@ class AsianMap(FeatureMap):
         terms = {"strike": strike, "expiry": 1.0, "fixings": fixings, "csa": "full"}
         rates = {"repo": growth, "collateral": 0.0, "funding": 0.0}
         return {"kind": "put" if head == "above" else "call", **terms, "spot": 1.0, "vol": total_vol, **rates}
+
+    def labels(self, fields: Fields, runner: Runner) -> Floats:
+        sign = 1.0 if fields["kind"] == "call" else -1.0
+        rows = list(zip(fields["strike"], fields["fixings"], fields["vol"], fields["repo"], strict=True))
+        starts, prices = range(0, len(rows), _LABELS_PER_JOB), []
+        for part in runner.in_order(functools.partial(_labels, sign, rows[k : k + _LABELS_PER_JOB]) for k in starts):
+            prices += part
+            runner.report(len(prices) / len(rows))
+        return np.array(prices)
+
+
+def _labels(sign: float, rows: list[tuple[float, int, float, float]]) -> list[Floats]:
+    from models.averages import average_option  # SciPy is slow to import, and pricing does not need it
+
+    return [average_option(sign, *row) for row in rows]
 
 
 def _log_forward(growth: Floats, fixings: Any) -> Floats:

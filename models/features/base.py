@@ -8,7 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from models.sampling import Fields, trade_and_market
-from pricing import European, Market
+from pricing import European, Market, Runner
 from pricing.batch import Batch, require
 from pricing.kernels.rows import Floats
 
@@ -32,8 +32,8 @@ class Features:
 class FeatureMap(abc.ABC):
     inputs: int
     heads: tuple[str, ...]  # a model holds one ensemble for each
-    domain: dict[str, Any]  # as recorded in a manifest
-    reference: Any  # gives the labels, and prices the rows outside the domain
+    domain: dict[str, Any]  # what the weights are trained on, as a manifest records it; `features` may trust less
+    reference: Any  # prices the rows outside the domain
     product = "european"
     make: Callable[..., Any] = European  # a trade, from plain fields
     # Where labels are slow, they are made once, and the fit is weighted by what each error would cost.
@@ -45,6 +45,10 @@ class FeatureMap(abc.ABC):
     @abc.abstractmethod
     def sample(self, head: str, count: int, seed: int) -> Fields:
         """Trades to train that head on, with their kind and CSA."""
+
+    def labels(self, fields: Fields, runner: Runner) -> Floats:
+        """The prices of a sample, where they are slow."""
+        return self.reference.price(*self.build(fields), runner).price
 
     def batch(self, trade: Any, market: Market) -> Batch:
         """Refuses what is not this map's product."""

@@ -1,12 +1,16 @@
 """The compact recipe's change of variables. It calls neither the normal distribution nor Black's formula."""
 
+import math
+
 from pricing.kernels.compiler import stage
 from pricing.kernels.elementary import TINY, at_least, at_most, exp_and_complement
 from pricing.kernels.intrinsics import fma, on_stack
-from pricing.kernels.rows import Arrays, Block, Floats, lanes, row_kernel, store_all
+from pricing.kernels.rows import Arrays, Block, Floats, discount_rate, lanes, row_kernel, store_all
 
 MAX_DISTANCE = 7.0  # beyond it, time value is below 1e-12 of the larger of forward and strike
 MAX_TOTAL_VOL = 2.5
+# Negative interest multiplies a network's error by the discount factor, which is therefore held to 2.
+LEAST_INTEREST = -math.log(2)  # the discount rate x expiry
 
 FEATURES = lanes("distance", "total_vol", "offset", "scale", "head")
 
@@ -23,7 +27,8 @@ def feature_block(count: int, rows: Block, out: Block) -> None:
         out.total_vol[i] = fma(at_most(total_vol, MAX_TOTAL_VOL), 2.0 / MAX_TOTAL_VOL, -1.0)
         out.offset[i] = rows.larger[i] * intrinsic
         out.scale[i] = rows.larger[i] * total_vol * root if distance <= MAX_DISTANCE else 0.0
-        out.head[i] = 0.0 if total_vol <= MAX_TOTAL_VOL else -1.0
+        interest = discount_rate(rows, i) * rows.expiry[i]
+        out.head[i] = 0.0 if (total_vol <= MAX_TOTAL_VOL) & (interest >= LEAST_INTEREST) else -1.0
 
 
 @row_kernel()
