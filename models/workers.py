@@ -45,7 +45,7 @@ def run_jobs(
     observer: Observer,
     cluster: Workers | None,
 ) -> Iterator[tuple[Job, Checkpoint]]:
-    """Yields each new checkpoint. Jobs finish in about the order given."""
+    """Yields each new checkpoint. `resume` must then return it. Jobs finish in about the order given."""
     waiting = list(epochs_left)
     workers = min(cluster.count if cluster else numba.config.NUMBA_NUM_THREADS, len(waiting))
     with contextlib.nullcontext(cluster.executor) if cluster else _worker_pool(workers) as pool:
@@ -59,12 +59,14 @@ def run_jobs(
             while waiting and len(running) < workers:
                 job = waiting.pop(0)
                 running[submit(run_epoch, job, resume(job))] = job
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+            done = wait(running, return_when=FIRST_COMPLETED).done
+            # Failures come last, so that an epoch that finished beside one is kept.
+            for future in sorted(done, key=lambda future: future.exception() is not None):
                 job, checkpoint = running.pop(future), future.result()
-                if not job.is_done(checkpoint):
-                    running[submit(run_epoch, job, checkpoint)] = job
                 yield job, checkpoint
                 observer.trained(job, checkpoint)
+                if not job.is_done(checkpoint):
+                    waiting.insert(0, job)
 
 
 def _on_one_core(task: Callable[..., Any], *arguments: Any) -> Any:

@@ -1,10 +1,14 @@
 """The one seam through which independent jobs run: in this process, or on any `concurrent.futures` executor."""
 
 import collections
+import hashlib
+import pickle
+import platform
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
-from typing import TypeVar
+from pathlib import Path
+from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 
@@ -45,3 +49,42 @@ class Runner:
 
 
 HERE = Runner()
+
+
+def _source_digest() -> str:
+    """Of the code that jobs run. A version number does not tell one commit from the next."""
+    root, digest = Path(__file__).parents[1], hashlib.sha256()
+    found = (path for package in ("pricing", "models") for path in (root / package).rglob("[!.]*.py"))
+    for name in sorted(path.relative_to(root).as_posix() for path in found):
+        digest.update(name.encode() + b"\0" + (root / name).read_bytes().replace(b"\r\n", b"\n") + b"\0")
+    return digest.hexdigest()[:12]
+
+
+# Taken at import, so that a worker whose files are upgraded under it still answers for the code that it runs.
+_SOURCE = _source_digest()
+
+
+class OtherRelease(RuntimeError):
+    """A job was sent to a process that runs other source than its sender."""
+
+
+def sealed(job: Callable[[], Any]) -> bytes:
+    """What `pickle.loads` turns into the job's result, in a process with this very source and in no other.
+
+    Until then it is only bytes, so a scheduler needs none of our code, and a worker without it fails cleanly.
+    """
+    return pickle.dumps(_Sealed(pickle.dumps(job)))
+
+
+def run_if_same_source(source: str, job: bytes) -> Any:
+    if source != _SOURCE:
+        raise OtherRelease(f"the source on {platform.node()} has the digest {_SOURCE}, not {source}")
+    return pickle.loads(job)()
+
+
+@dataclass(frozen=True)
+class _Sealed:
+    job: bytes
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return run_if_same_source, (_SOURCE, self.job)

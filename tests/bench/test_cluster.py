@@ -1,5 +1,6 @@
 """On a real scheduler and two worker processes, all on loopback."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -30,10 +31,10 @@ def free_address():
         return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
 
 
-def dask(*arguments):
+def dask(*arguments, **environment):
     quiet = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--host", "127.0.0.1"]
     command = [sys.executable, "-P", "-m", "dask", *arguments, *quiet]
-    return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    return subprocess.Popen(command, env=os.environ | environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
 @pytest.fixture(scope="module")
