@@ -15,9 +15,8 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# A copy of the project without its history has no baseline commit; the one that named it then serves.
 regress: .venv/installed-dev
-	$(BIN)/bench regress --base "$$(git rev-parse -q --verify "$$(cat .ci/baseline)^{commit}" || git log -1 --format=%H -- .ci/baseline)" $(REGRESS)
+	$(BIN)/bench regress --base "$$(cat .ci/baseline)" $(REGRESS)
 
 coefficients: .venv/installed-dev
 	$(BIN)/python -m bench.fit_coefficients > .venv/coefficients.py

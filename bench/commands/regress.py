@@ -1,4 +1,5 @@
 import contextlib
+import sys
 import tempfile
 from pathlib import Path
 from typing import Annotated
@@ -6,7 +7,7 @@ from typing import Annotated
 import typer
 
 from bench.commands.options import option
-from bench.verdict import EXIT_CODES
+from bench.verdict import EXIT_CODES, INCONCLUSIVE
 
 
 def regress(
@@ -23,11 +24,19 @@ def regress(
     from bench import report, terminal
     from bench.plots import regression as plots
     from bench.regression import history as histories
-    from bench.regression.checkouts import Checkout
+    from bench.regression.checkouts import Checkout, why_no_baseline
     from bench.regression.comparison import compare
+    from bench.views import no_baseline
     from bench.views.regression import document
 
     runs = histories.read(history) if history else []
+    if reason := why_no_baseline(base):
+        print(f"No verdict, for lack of a baseline: {reason}", file=sys.stderr)
+        if out:  # or an earlier run's verdict would stand there as this one's
+            report.prepare(out)
+            unjudged = {"verdict": INCONCLUSIVE, "reason": reason, "benchmarks": {}}
+            report.publish(out, "regress", unjudged, no_baseline.document)
+        raise typer.Exit(EXIT_CODES[INCONCLUSIVE])
     with contextlib.ExitStack() as stack:
         scratch = cache.resolve() if cache else Path(stack.enter_context(tempfile.TemporaryDirectory()))
         sides = Checkout.exported(base, scratch), Checkout.working(scratch)

@@ -28,6 +28,19 @@ def commit_of(revision: str) -> str:
         raise ValueError(f"{revision!r} names no commit here ({error})") from None
 
 
+def why_no_baseline(revision: str) -> str | None:
+    """Code that is compared with itself always passes, so that is no baseline either."""
+    try:
+        commit = commit_of(revision)
+    except ValueError as error:
+        return f"{error}; if this is a shallow clone, `git fetch --unshallow` brings its history"
+    except FileNotFoundError:
+        return "git is not installed"
+    if not git("diff", "--name-only", "--no-relative", commit, "--"):
+        return f"{revision!r} is the very code that is to be judged; name an earlier commit"
+    return None
+
+
 class SuiteFailed(ValueError):
     """A tree's benchmarks did not run."""
 

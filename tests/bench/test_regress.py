@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -84,5 +86,41 @@ def test_the_command_names_a_slowdown_and_leaves_the_tree_alone(bench, tmp_path_
     assert git("status --porcelain --ignored") == " M costs.py\n"
     assert len(json.loads(history.read_text())["runs"]) == 2
     assert (out / "regress-history.png").exists()
-    assert "names no commit" in bench("regress --base nowhere").err
     assert "is not a history" in bench("regress --base HEAD --history costs.py").err
+
+
+def test_with_no_baseline_there_is_no_verdict(bench, monkeypatch):
+    def outcome(base):
+        Path("out/regress.json").write_text('{"verdict": "pass"}')
+        run = bench(f"regress --base {base} --out out --history history.json")
+        assert (run.code, json.loads(Path("out/regress.json").read_text())["verdict"]) == (3, "inconclusive")
+        assert not Path("history.json").exists()
+        return run.err
+
+    Path("out").mkdir()
+    assert "names no commit" in outcome("HEAD")  # a copy, with no history at all
+    Path("costs.py").write_text("COSTS = {}")
+    for command in ("init", "add costs.py", "commit -m base", "commit --allow-empty -m same", "tag old HEAD~1"):
+        git(command)
+    assert "very code" in outcome("HEAD")
+    assert "very code" in outcome("old")
+    old = git("rev-parse old").strip()
+    git(f"clone --depth 1 --no-tags {Path.cwd().as_uri()} shallow")
+    monkeypatch.chdir("shallow")
+    Path("out").mkdir()
+    assert "git fetch --unshallow" in outcome(old)
+
+
+@pytest.mark.parametrize(
+    ("gate", "options", "code"), [(0, [], 0), (1, [], 1), (2, [], 2), (3, [], 0), (3, ["--require-verdict"], 3)]
+)
+def test_ci_forgives_only_the_lack_of_a_verdict(tmp_path, gate, options, code):
+    shutil.copytree(Path(__file__).parents[2] / ".ci", tmp_path / ".ci")
+    tools = tmp_path / ".venv/bin"
+    tools.mkdir(parents=True)
+    for name, exits in (dict.fromkeys(["python3", "pip", "uv", "make"], 0) | {"bench": gate}).items():
+        (tools / name).write_text(f"#!/bin/sh\nexit {exits}\n")
+        (tools / name).chmod(0o755)
+    environment = os.environ | {"PATH": f"{tools}:{os.environ['PATH']}"}
+    done = subprocess.run([tmp_path / ".ci/run", *options], env=environment, capture_output=True, text=True)
+    assert (done.returncode, "gave no verdict" in done.stdout) == (code, gate == 3)

@@ -1,0 +1,9 @@
+"""The regression gate's report when it has nothing to compare with."""
+
+from bench.experiments.records import Record
+from bench.views.document import Document, Heading
+
+
+def document(record: Record) -> Document:
+    yield Heading("Speed: no verdict", 1)
+    yield f"Nothing was measured: {record['reason']}."
