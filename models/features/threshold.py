@@ -14,6 +14,18 @@ from pricing.kernels.rows import INPUTS
 from pricing.schedules import checked_for_paths, is_sloped
 
 RANGES = Ranges({**TABLE_1.bounds, "threshold_over_strike": (0.0, 1.0)})
+# Here a call's funding cost is at its largest and bends sharply, and the error reaches a basis point of strike.
+# The check rows in stored manifests lie outside it, and must stay so.
+UNTRUSTED_CALLS = Ranges(
+    {
+        "strike_over_spot": (0.65, 1.0),
+        "expiry": (3.0, 3.5),
+        "repo": (0.3, 0.35),
+        "funding_over_repo": (1.25, 1.4),
+        "vol": (0.02, 0.15),
+        "threshold_over_strike": (0.8, 1.0),
+    }
+)
 
 _TESTED = [name for name in RANGES.bounds if name != "spot"]  # only ratios to spot matter
 _SMALLEST = 1e-9  # of the strike: for less value than this, the funding cost is taken to be nil
@@ -63,6 +75,7 @@ class ThresholdMap(FeatureMap):
         inside = (rows["dividend"] == 0) & (not is_sloped(batch, "collateral", "funding"))
         for name in _TESTED:
             inside &= RANGES.within(name, rows)
+        inside &= (rows["sign"] < 0) | ~UNTRUSTED_CALLS.contains(rows)
         trade = batch.trade
         full = European(strike=trade.columns[0], expiry=trade.columns[1], kind=trade.kind, csa="full")
         full_market = Market(**dict(zip(Market.FIELDS, batch.columns[4:], strict=True)))

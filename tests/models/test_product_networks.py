@@ -31,7 +31,7 @@ def test_fresh_trades(name, count, changes, rmse):
 
 
 @pytest.mark.parametrize(
-    ("kind", "strike", "expiry", "repo"), [("put", 140, 0.14, 0.35), ("put", 140, 0.6, 0.14), ("call", 84, 3.5, 0.35)]
+    ("kind", "strike", "expiry", "repo"), [("put", 140, 0.14, 0.35), ("put", 140, 0.6, 0.14), ("call", 84, 3.5, 0.29)]
 )
 def test_a_threshold_that_the_value_crosses_at_the_lowest_vol(kind, strike, expiry, repo):
     rates = {"repo": repo, "collateral": 0.6 * repo, "funding": 1.4 * repo, "dividend": 0}

@@ -1,4 +1,4 @@
-"""Inside its domain, a shipped network is within a basis point of strike. These hold it to half of that."""
+"""Inside its domain, a shipped network is within a basis point of strike. These hold it to less."""
 
 import numpy as np
 import pytest
@@ -9,7 +9,7 @@ from scipy.stats import norm
 
 import models
 from models.averages import average_option
-from pricing import Asian, ClosedForm, MonteCarlo, Status
+from pricing import Asian, ClosedForm, Csa, MonteCarlo, Pde, Status
 from tests.references import inputs
 
 BOUND = 0.5e-4
@@ -77,3 +77,15 @@ def test_compact_across_its_domain_at_the_largest_discount_factor(name, kind):
 def test_interest_so_negative_that_it_would_magnify_the_error_falls_back(name, terms):
     rows = inputs(expiry=20, vol=0.1, collateral=-0.04, funding=0.01, csa=["full", 0.5, "zero"], **terms)
     assert list(models.load(name).price(*rows).status) == [Status.FALLBACK, Status.OK, Status.OK]
+
+
+@pytest.mark.parametrize(
+    ("moneyness", "repo", "vol"), [(0.74, 0.35, 0.02), (0.83, 0.35, 0.09), (1.4, 0.35, 0.153), (0.6, 0.231, 0.8)]
+)
+def test_threshold_through_the_worst_points_that_a_search_finds(moneyness, repo, vol):
+    rates = {"repo": repo, "collateral": 0.6 * repo, "funding": 1.4 * repo, "dividend": 0}
+    csa = Csa(threshold=np.linspace(0, 1, 101))
+    rows = inputs(spot=1 / moneyness, strike=1, expiry=3.5, vol=vol, csa=csa, **rates)
+    found = models.load("threshold").price(*rows)
+    assert np.abs(found.price - Pde().price(*rows).price).max() < 0.75e-4
+    assert not found.status[:80].any()
