@@ -34,7 +34,7 @@ def connect(address: str | None) -> Iterator[Workers | None]:
         raise ValueError(
             f"--scheduler needs Dask, which did not load ({error}); pip install 'piterbarg-bench[dask]' installs it"
         ) from None
-    for name in ("distributed", "tornado.application"):
+    for name in ("distributed", "distributed.client", "tornado.application"):
         logging.getLogger(name).setLevel(logging.CRITICAL)  # their failures reach us as exceptions too
     try:
         client = Client(address, timeout=_WAIT_SECONDS, set_as_default=False)

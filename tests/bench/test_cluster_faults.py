@@ -1,6 +1,7 @@
 """Each test that needs a cluster starts its own, on loopback."""
 
 import contextlib
+import logging
 import shutil
 import signal
 import sys
@@ -88,8 +89,9 @@ def test_no_worker_and_then_the_death_of_the_last_keeps_every_epoch(bench, site,
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGSTOP], ids=["dead", "silent"])
-def test_a_lost_scheduler(site, ending, capfd):
+def test_a_lost_scheduler(site, ending, caplog, monkeypatch):
     site.add_worker()
+    monkeypatch.setattr(logging.getLogger("distributed.client"), "handlers", [caplog.handler])
     sent = []
 
     def end(_):
@@ -99,7 +101,7 @@ def test_a_lost_scheduler(site, ending, capfd):
     with pytest.raises(cluster.ClusterLost, match=f"scheduler at {site.address}"):
         price_on(site, end)
     assert time.monotonic() - sent[0] < 30
-    assert "Traceback" not in capfd.readouterr().err
+    assert "Traceback" not in caplog.text
 
 
 @pytest.mark.parametrize(
