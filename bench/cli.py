@@ -8,7 +8,7 @@ import typer
 from bench.commands import accuracy, export, price, regress, reproduce, search, surface, timing, train, validate
 from bench.commands.options import with_option_groups
 from bench.interrupts import exit_soon_after_ctrl_c
-from bench.verdict import BAD_INPUT
+from bench.verdict import BAD_INPUT, EXIT_CODES, INCONCLUSIVE, ClusterLost
 
 app = typer.Typer(
     help="Prices options under collateral and funding rates, and checks when a neural network can take over.",
@@ -44,7 +44,7 @@ def run(arguments: Sequence[str]) -> None:
         app(arguments, prog_name="bench")
     except (ValueError, OSError, MemoryError) as error:
         print(f"Error: {_message(error)}", file=sys.stderr)
-        sys.exit(BAD_INPUT)
+        sys.exit(EXIT_CODES[INCONCLUSIVE] if isinstance(error, ClusterLost) else BAD_INPUT)
 
 
 def _message(error: Exception) -> str:

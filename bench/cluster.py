@@ -10,16 +10,13 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from typing import Any
 
+from bench.verdict import ClusterLost
 from models.workers import Workers
 from pricing.executor import OtherRelease, run_if_same_source, sealed
 
 _WAIT_SECONDS = 5  # to connect, and for a first worker
 _PATIENCE_SECONDS = 15  # in mid-run: time for a nanny to restart its worker, or for a busy scheduler to answer
 _POLL_SECONDS = 0.5
-
-
-class ClusterLost(ConnectionError):
-    """The cluster failed after the work had begun, so the result is not whole."""
 
 
 @contextlib.contextmanager

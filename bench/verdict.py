@@ -11,3 +11,7 @@ def overall(verdicts: Iterable[str]) -> str:
     """One failure fails the run, and a run that judged nothing never passes."""
     found = set(verdicts)
     return FAIL if FAIL in found else PASS if found == {PASS} else INCONCLUSIVE
+
+
+class ClusterLost(ConnectionError):
+    """The cluster failed after the work had begun, so the result is not whole."""

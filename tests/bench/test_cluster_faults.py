@@ -83,7 +83,7 @@ def test_no_worker_and_then_the_death_of_the_last_keeps_every_epoch(bench, site,
     site.add_worker()
     monkeypatch.setattr(terminal.TrainingProgress, "trained", lambda *_: site.kill_workers())
     run = bench(train, "model", "--scheduler", site.address)
-    assert (run.code in (2, 3), "has no workers" in run.err) == (True, True)
+    assert (run.code, "has no workers" in run.err) == (3, True)
     with np.load("model/checkpoints/all-single.npz") as kept:
         assert len(kept["training_loss"]) == 1
 
