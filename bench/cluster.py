@@ -12,7 +12,7 @@ from typing import Any
 
 from bench.verdict import ClusterLost
 from models.workers import Workers
-from pricing.executor import OtherRelease, run_if_same_source, sealed
+from pricing.engines.executor import OtherRelease, run_if_same_source, sealed
 
 _WAIT_SECONDS = 5  # to connect, and for a first worker
 _PATIENCE_SECONDS = 15  # in mid-run: time for a nanny to restart its worker, or for a busy scheduler to answer

@@ -16,7 +16,7 @@ from bench.experiments.records import Record
 from bench.products import EUROPEAN, PRODUCTS, Product
 from models.recipes import Recipe
 from pricing import Market, Status, Unsupported
-from pricing.batch import Batch
+from pricing.engines.batch import Batch
 from pricing.kernels.rows import Floats
 
 DEFAULT_MODELS = ("ann", "ensemble", "paper-ann")

@@ -9,8 +9,8 @@ import numpy as np
 from models.features import FEATURE_MAPS, threshold
 from models.sampling import TABLE_1, Fields, Ranges
 from pricing import Asian, ClosedForm, European, Market, MonteCarlo
-from pricing.batch import Batch
-from pricing.formulas import average_terms
+from pricing.engines.batch import Batch
+from pricing.engines.formulas import average_terms
 from pricing.kernels.rows import Floats
 
 # For each row: the forward of what the option is written on, its total vol, and the discount factor.

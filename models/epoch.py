@@ -12,8 +12,8 @@ from models.architecture import Architecture
 from models.features import FEATURE_MAPS
 from models.model import Member
 from models.recipes import VALIDATION_SHARE, Recipe
-from pricing.batch import Batch
-from pricing.executor import Runner
+from pricing.engines.batch import Batch
+from pricing.engines.executor import Runner
 from pricing.kernels.rows import Floats
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pricing import Status
-from pricing.batch import Batch
+from pricing.engines.batch import Batch
 from pricing.kernels.rows import Floats
 
 

@@ -23,7 +23,7 @@ from pricing import European, Greeks, Market, Prices, Unsupported
 from pricing.kernels.greeks import GREEKS
 from pricing.kernels.rows import Floats
 from pricing.kernels.threads import Threaded
-from pricing.trades import Option
+from pricing.products.option import Option
 
 Forward = Callable[[Floats], Floats]  # from a feature matrix to the members' mean output
 

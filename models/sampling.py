@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pricing import European, Market
-from pricing.fields import Field
+from pricing.inputs.fields import Field
 from pricing.kernels.rows import Floats
 
 Range = tuple[float, float]

@@ -1,16 +1,16 @@
 """Option pricers under Piterbarg's repo, collateral and funding rates."""
 
-from pricing.asian import Asian
-from pricing.barrier import Barrier
-from pricing.closed_form import ClosedForm
-from pricing.executor import Runner
-from pricing.implied import implied_vol
-from pricing.market import Market
-from pricing.monte_carlo import MonteCarlo
-from pricing.pde import Pde
+from pricing.engines.closed_form import ClosedForm
+from pricing.engines.executor import Runner
+from pricing.engines.implied import implied_vol
+from pricing.engines.monte_carlo import MonteCarlo
+from pricing.engines.pde import Pde
+from pricing.market.market import Market
+from pricing.market.term_structures import Curve, VolSurface
+from pricing.products.asian import Asian
+from pricing.products.barrier import Barrier
+from pricing.products.option import Csa, European
 from pricing.results import Greeks, ImpliedVols, Pricer, Prices, Status, Unsupported
-from pricing.term_structures import Curve, VolSurface
-from pricing.trades import Csa, European
 
 __all__ = [
     "Asian",

@@ -7,7 +7,7 @@ import numpy as np
 from bench.files.positions import Group
 from bench.pricers import Answer, Candidate
 from pricing import Csa, Pde, Runner, Status, Unsupported
-from pricing.batch import Batch
+from pricing.engines.batch import Batch
 from pricing.kernels.rows import Floats
 
 

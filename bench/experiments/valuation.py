@@ -28,7 +28,7 @@ from pricing import (
     implied_vol,
 )
 from pricing.kernels.rows import Floats
-from pricing.market import RATES
+from pricing.market.market import RATES
 
 # Each Greek's column says what it is per.
 GREEK_COLUMNS = {

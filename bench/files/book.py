@@ -17,8 +17,8 @@ from bench.files.tables import Table, read_table
 from bench.files.times import with_valuation_date
 from pricing import Curve
 from pricing.kernels.rows import Floats
-from pricing.market import RATES
-from pricing.trades import SIGNS
+from pricing.market.market import RATES
+from pricing.products.option import SIGNS
 
 
 class Book:

@@ -11,11 +11,11 @@ from bench.files import headers
 from bench.files.numbers import LARGEST_BARE_RATE, LARGEST_BARE_VOL, blank, fractions, numbers
 from bench.files.source import Column
 from bench.files.times import years
-from pricing.asian import AVERAGES
-from pricing.barrier import STYLES
+from pricing.inputs.payoffs import MAX_DATES
 from pricing.kernels.rows import LIMITS, Floats
-from pricing.paths import MAX_DATES
-from pricing.trades import SHARES, SIGNS
+from pricing.products.asian import AVERAGES
+from pricing.products.barrier import STYLES
+from pricing.products.option import SHARES, SIGNS
 
 _ANY = (-1e300, 1e300)
 _CSA_WORDS = SHARES | {

@@ -14,8 +14,8 @@ from bench.products import Product
 from bench.validation.domain import Domain
 from models.sampling import Range, Ranges
 from pricing import European
-from pricing.batch import Batch
-from pricing.market import RATES
+from pricing.engines.batch import Batch
+from pricing.market.market import RATES
 
 _MAX_BYTES = 2**20
 _MAX_CSAS = 20

@@ -17,7 +17,7 @@ import pyarrow.parquet
 from bench.files.book import Book
 from bench.files.numbers import LARGEST_BARE_RATE, LARGEST_BARE_VOL
 from bench.files.source import showable
-from pricing.market import RATES
+from pricing.market.market import RATES
 
 XLSX_ROWS = 1_048_575
 _XLSX_CHARACTERS = 32_767

@@ -15,10 +15,10 @@ from bench.files.quotes import read_quotes
 from models.features.threshold import under_threshold
 from models.sampling import Fields, trade_and_market
 from pricing import Asian, Barrier, European, Market, VolSurface
-from pricing.asian import AVERAGES
-from pricing.barrier import STYLES
 from pricing.kernels.rows import Floats
-from pricing.market import RATES
+from pricing.market.market import RATES
+from pricing.products.asian import AVERAGES
+from pricing.products.barrier import STYLES
 
 _OWN_TERMS = ("fixings", "average", "barrier", "style", "rebate", "observations", "threshold", "own_threshold")
 _OTHER_PRODUCTS = r"american|bermudan|digital|binary|lookback|quanto|cliquet|^(?:forward|future|swap|stock|bond)s?$"

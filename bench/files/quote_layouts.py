@@ -14,7 +14,7 @@ from bench.files.source import Column, Reading, one_line
 from bench.files.tables import Table
 from bench.files.times import is_tenor_or_date, years
 from pricing.kernels.rows import Floats
-from pricing.trades import SIGNS
+from pricing.products.option import SIGNS
 
 
 def _sided(side: str) -> tuple[str, ...]:

@@ -9,9 +9,9 @@ from models.features.base import OUTSIDE, FeatureMap, Features
 from models.kernels.compact import LEAST_INTEREST
 from models.sampling import Fields, edge_dense_points
 from pricing import Asian, Market, MonteCarlo, Runner
-from pricing.batch import Batch, require
+from pricing.engines.batch import Batch, require
+from pricing.engines.schedules import is_sloped, without_surface
 from pricing.kernels.rows import Floats, csa_rate
-from pricing.schedules import is_sloped, without_surface
 
 # Together these cover the paper's Table 1.
 MAX_TOTAL_VOL = 1.5

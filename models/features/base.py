@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from models.sampling import Fields, trade_and_market
 from pricing import European, Market, Runner
-from pricing.batch import Batch, require
+from pricing.engines.batch import Batch, require
 from pricing.kernels.rows import Floats
 
 OUTSIDE = -1

@@ -6,7 +6,7 @@ from models.features.base import FeatureMap, Features
 from models.kernels.compact import MAX_DISTANCE, MAX_TOTAL_VOL, compact_features
 from models.sampling import Fields, edge_dense_points
 from pricing import ClosedForm
-from pricing.batch import Batch
+from pricing.engines.batch import Batch
 from pricing.kernels.rows import Floats
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from models.features.base import OUTSIDE, FeatureMap, Features
 from models.sampling import TABLE_1, Fields
 from pricing import ClosedForm
-from pricing.batch import Batch
+from pricing.engines.batch import Batch
 from pricing.kernels.rows import INPUTS
 
 

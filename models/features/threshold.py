@@ -8,10 +8,10 @@ import numpy as np
 from models.features.base import OUTSIDE, FeatureMap, Features
 from models.sampling import TABLE_1, Fields, Ranges, edge_dense_points
 from pricing import Csa, European, Market, Pde, Unsupported
-from pricing.batch import Batch, require
-from pricing.fields import Field
+from pricing.engines.batch import Batch, require
+from pricing.engines.schedules import checked_for_paths, is_sloped
+from pricing.inputs.fields import Field
 from pricing.kernels.rows import INPUTS
-from pricing.schedules import checked_for_paths, is_sloped
 
 RANGES = Ranges({**TABLE_1.bounds, "threshold_over_strike": (0.0, 1.0)})
 # Here a call's funding cost is at its largest and bends sharply, and the error reaches a basis point of strike.

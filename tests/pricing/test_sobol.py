@@ -4,7 +4,7 @@ from scipy import stats
 from scipy.special import ndtr
 
 from pricing import Asian, ClosedForm, MonteCarlo
-from pricing.draws import sobol_table
+from pricing.engines.draws import sobol_table
 from tests.references import inputs
 
 COUNT = 2**12

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pricing.fields import Field, as_numbers, check_limits, read_only, whole_numbers, word_field
+from pricing.inputs.fields import Field, as_numbers, check_limits, read_only, whole_numbers, word_field
+from pricing.inputs.payoffs import MAX_DATES, Columns, Payoff, Schedule, Timetable, alike, evenly, over_spot
 from pricing.kernels.elementary import at_least
 from pricing.kernels.paths import Move, PayoffRule, path_exp
 from pricing.kernels.rows import LIMITS, Block, Floats, Record
-from pricing.paths import MAX_DATES, Columns, Payoff, Schedule, Timetable, alike, evenly, over_spot
-from pricing.trades import Option
+from pricing.products.option import Option
 
 AVERAGES = {"arithmetic": 0.0, "geometric": 1.0}
 DEFAULT_FIXINGS = 12

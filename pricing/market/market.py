@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from pricing.fields import IRREGULAR, Column, Field, Inputs, Rule, as_numbers, number_field
+from pricing.inputs.fields import IRREGULAR, Column, Field, Inputs, Rule, as_numbers, number_field
 from pricing.kernels.rows import csa_rate
-from pricing.term_structures import Curve, VolSurface
+from pricing.market.term_structures import Curve, VolSurface
 
 RATES = ("repo", "collateral", "funding", "dividend")
 

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pricing.batch import Batch, require
-from pricing.executor import HERE, Runner
-from pricing.fields import Field, limited_numbers, whole_number
+from pricing.engines.batch import Batch, require
+from pricing.engines.executor import HERE, Runner
+from pricing.engines.schedules import checked_for_paths
+from pricing.inputs.fields import Field, limited_numbers, whole_number
 from pricing.kernels.finite_differences import EXPIRY, FIRST_LEG, LAST_LEG, REFINEMENT, set_values
 from pricing.kernels.rows import Floats
-from pricing.market import RATES, Market
+from pricing.market.market import RATES, Market
+from pricing.market.term_structures import Curve
+from pricing.products.option import Csa, European
 from pricing.results import Prices, Status, Unsupported
-from pricing.schedules import checked_for_paths
-from pricing.term_structures import Curve
-from pricing.trades import Csa, European
 
 MAX_STEPS = 5_000
 MAX_TOTAL_VOL = 15.0

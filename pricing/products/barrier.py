@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pricing.fields import Field, limited_numbers, whole_numbers, word_field
+from pricing.inputs.fields import Field, limited_numbers, whole_numbers, word_field
+from pricing.inputs.payoffs import MAX_DATES, Columns, Payoff, Schedule, Timetable, alike, evenly, over_spot, steps
 from pricing.kernels.coefficients import MILLS_BOTTOM, MILLS_TOP
 from pricing.kernels.compiler import inline
 from pricing.kernels.elementary import at_least, polynomial
@@ -14,8 +15,7 @@ from pricing.kernels.greeks import NORMAL_PEAK
 from pricing.kernels.intrinsics import fma
 from pricing.kernels.paths import Move, PayoffRule, path_exp
 from pricing.kernels.rows import LIMITS, Block, Record
-from pricing.paths import MAX_DATES, Columns, Payoff, Schedule, Timetable, alike, evenly, over_spot, steps
-from pricing.trades import Option
+from pricing.products.option import Option
 
 STYLES = {"down-out": 0.0, "down-in": 1.0, "up-out": 2.0, "up-in": 3.0}
 # A continuous barrier is simulated exactly in one step, unless the path's law changes or a rebate's timing matters.

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pricing.draws import philox_table, sobol_table
-from pricing.executor import Runner
-from pricing.fields import Column
+from pricing.engines.draws import philox_table, sobol_table
+from pricing.engines.executor import Runner
+from pricing.inputs.fields import Column
 from pricing.kernels.rows import Floats
 from pricing.kernels.simulation import UNIT, add_in_order
 from pricing.kernels.threads import Threaded

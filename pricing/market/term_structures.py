@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pricing.fields import Column, Field, Rebuilt, as_numbers, check_limits, flat, read_only
+from pricing.inputs.fields import Column, Field, Rebuilt, as_numbers, check_limits, flat, read_only
 from pricing.kernels.interpolation import surface_vols, zero_rates
 from pricing.kernels.rows import LIMITS, Floats
 from pricing.kernels.threads import Threaded

@@ -4,12 +4,12 @@ import dataclasses
 
 import numpy as np
 
-from pricing.batch import Batch, require
-from pricing.fields import Field
+from pricing.engines.batch import Batch, require
+from pricing.inputs.fields import Field
 from pricing.kernels.inversion import implied_vols
-from pricing.market import Market
+from pricing.market.market import Market
+from pricing.products.option import European
 from pricing.results import ImpliedVols
-from pricing.trades import European
 
 
 def implied_vol(price: Field, trade: European, market: Market) -> ImpliedVols:

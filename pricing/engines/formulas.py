@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pricing.batch import Batch
-from pricing.fields import NO_ARRAY, Column, read_only
+from pricing.engines.batch import Batch
+from pricing.engines.schedules import is_sloped, schedules
+from pricing.inputs.fields import NO_ARRAY, Column, read_only
+from pricing.inputs.payoffs import Schedule
 from pricing.kernels.black import price_rows
 from pricing.kernels.lognormal import log_drift
 from pricing.kernels.reflection import barrier_prices
 from pricing.kernels.rows import INPUTS, Floats
-from pricing.market import RATES
-from pricing.paths import Schedule
+from pricing.market.market import RATES
 from pricing.results import Unsupported
-from pricing.schedules import is_sloped, schedules
 
 _UNDISCOUNTED = dict.fromkeys(INPUTS, 0.0) | {"expiry": 1.0}
 

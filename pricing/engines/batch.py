@@ -8,13 +8,13 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from pricing.fields import NO_ARRAY, SCALAR, Column, Field, as_numbers, check_limits, flat, is_series, read_only
+from pricing.inputs.fields import NO_ARRAY, SCALAR, Column, Field, as_numbers, check_limits, flat, is_series, read_only
 from pricing.kernels.greeks import GREEKS, greeks_of_partials
 from pricing.kernels.rows import INPUTS, LIMITS, Floats, forward_terms
 from pricing.kernels.threads import Threaded
-from pricing.market import Market
+from pricing.market.market import Market
+from pricing.products.option import Csa, Option
 from pricing.results import Greeks, Prices, Status, Unsupported, Values
-from pricing.trades import Csa, Option
 
 MAX_ROWS = 500_000_000
 _POOLED_NUMBERS = 2**22

@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass
 
-from pricing.asian import Asian
-from pricing.barrier import Barrier
-from pricing.batch import Batch, require
-from pricing.fields import SCALAR
-from pricing.formulas import continuous_barriers, geometric_asians
+from pricing.engines.batch import Batch, require
+from pricing.engines.formulas import continuous_barriers, geometric_asians
+from pricing.engines.schedules import checked_for_paths
+from pricing.inputs.fields import SCALAR
 from pricing.kernels.black import price_one, price_rows
 from pricing.kernels.greeks import GREEKS, black_greeks
-from pricing.market import Market
+from pricing.market.market import Market
+from pricing.products.asian import Asian
+from pricing.products.barrier import Barrier
+from pricing.products.option import European, Option
 from pricing.results import Greeks, Prices, Status
-from pricing.schedules import checked_for_paths
-from pricing.trades import European, Option
 
 _OK = Status.OK
 _FORMULAS = {Asian: geometric_asians, Barrier: continuous_barriers}

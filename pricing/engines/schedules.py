@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from pricing.batch import Batch
-from pricing.fields import Column
+from pricing.engines.batch import Batch
+from pricing.inputs.fields import Column
+from pricing.inputs.payoffs import Schedule, Timetable
 from pricing.kernels.rows import csa_rate
-from pricing.market import RATES
-from pricing.paths import Schedule, Timetable
+from pricing.market.market import RATES
+from pricing.market.term_structures import Curve, VolSurface
 from pricing.results import Unsupported
-from pricing.term_structures import Curve, VolSurface
 
 _DATES_PER_GROUP = 2**20  # rows times dates, which bounds memory
 

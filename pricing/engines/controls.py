@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pricing.asian import Asian
-from pricing.barrier import Barrier
-from pricing.fields import Column
-from pricing.formulas import average, black
-from pricing.paths import Payoff, Schedule
+from pricing.engines.formulas import average, black
+from pricing.inputs.fields import Column
+from pricing.inputs.payoffs import Payoff, Schedule
+from pricing.products.asian import Asian
+from pricing.products.barrier import Barrier
 
 
 class Reduced(NamedTuple):

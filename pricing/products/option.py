@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pricing.fields import Column, Field, Inputs, Rule, as_numbers, check_limits, limited_numbers, word_field
+from pricing.inputs.fields import Column, Field, Inputs, Rule, as_numbers, check_limits, limited_numbers, word_field
 from pricing.kernels.rows import LIMITS
 from pricing.results import Unsupported
 

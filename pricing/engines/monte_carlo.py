@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from pricing.batch import Batch, require
-from pricing.controls import REDUCTIONS
-from pricing.executor import HERE, Runner
-from pricing.fields import Column, whole_number
+from pricing.engines.batch import Batch, require
+from pricing.engines.controls import REDUCTIONS
+from pricing.engines.executor import HERE, Runner
+from pricing.engines.sampler import Moments, Sampler, Simulation
+from pricing.engines.schedules import checked_for_paths, schedules
+from pricing.inputs.fields import Column, whole_number
+from pricing.inputs.payoffs import Schedule, Terms, steps
 from pricing.kernels.european_paths import european_partials, european_payoffs
 from pricing.kernels.greeks import GREEKS, PARTIALS, black_greeks
 from pricing.kernels.lognormal import LOGNORMAL
 from pricing.kernels.paths import PathKernel
 from pricing.kernels.rows import Floats, records
-from pricing.market import Market
-from pricing.paths import Schedule, Terms, steps
+from pricing.market.market import Market
+from pricing.products.option import European, Option
 from pricing.results import Greeks, Prices
-from pricing.sampler import Moments, Sampler, Simulation
-from pricing.schedules import checked_for_paths, schedules
-from pricing.trades import European, Option
 
 MAX_PATHS = 10**12
 # Past this vol x sqrt(expiry), a call's value lies in paths that are rarely drawn, and its sample error hides that.

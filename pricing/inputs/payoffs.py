@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pricing.fields import Column
+from pricing.inputs.fields import Column
 from pricing.kernels.paths import PayoffRule
 from pricing.kernels.rows import Floats
 

@@ -1,0 +1,1 @@
+"""What prices. Each engine says what it takes."""

@@ -1,0 +1,1 @@
+"""Spot, vols and rates. Growth and discounting are worked out here."""

@@ -1,0 +1,1 @@
+"""What pays. A product has terms and a payoff, and never prices itself."""
