@@ -42,8 +42,8 @@ class Product:
 
 def _terminal(trade: Any, market: Market) -> Floats:
     """A CSA with thresholds counts as none at all."""
-    _, expiry, _, share = trade.columns
-    total_vol = Batch(trade, market).terms()[1]
+    expiry, share = trade.column("expiry"), trade.column("csa")
+    total_vol = Batch(trade, market).terms().total_vol
     return np.array(np.broadcast_arrays(market.forward(expiry), total_vol, market.discount(share, expiry)))
 
 

@@ -1,34 +1,26 @@
 """Option pricers under Piterbarg's repo, collateral and funding rates."""
 
-from pricing.engines.closed_form import ClosedForm
-from pricing.engines.executor import Runner
-from pricing.engines.implied import implied_vol
-from pricing.engines.monte_carlo import MonteCarlo
-from pricing.engines.pde import Pde
-from pricing.market.market import Market
-from pricing.market.term_structures import Curve, VolSurface
-from pricing.products.asian import Asian
-from pricing.products.barrier import Barrier
-from pricing.products.option import Csa, European
-from pricing.results import Greeks, ImpliedVols, Pricer, Prices, Status, Unsupported
+from pricing.engines.auto import Auto as Auto
+from pricing.engines.closed_form import ClosedForm as ClosedForm
+from pricing.engines.executor import Runner as Runner
+from pricing.engines.implied import implied_vol as implied_vol
+from pricing.engines.monte_carlo import MonteCarlo as MonteCarlo
+from pricing.engines.pde import Pde as Pde
+from pricing.market.market import Market as Market
+from pricing.market.term_structures import Curve as Curve
+from pricing.market.term_structures import VolSurface as VolSurface
+from pricing.products.asian import Asian as Asian
+from pricing.products.barrier import Barrier as Barrier
+from pricing.products.csa import Csa as Csa
+from pricing.products.european import European as European
+from pricing.results import Greeks as Greeks
+from pricing.results import ImpliedVols as ImpliedVols
+from pricing.results import Pricer as Pricer
+from pricing.results import Prices as Prices
+from pricing.results import Status as Status
+from pricing.results import Unsupported as Unsupported
+from pricing.risk.book import Book as Book
+from pricing.risk.book import Position as Position
+from pricing.risk.valuation import Valuation as Valuation
 
-__all__ = [
-    "Asian",
-    "Barrier",
-    "ClosedForm",
-    "Csa",
-    "Curve",
-    "European",
-    "Greeks",
-    "ImpliedVols",
-    "Market",
-    "MonteCarlo",
-    "Pde",
-    "Pricer",
-    "Prices",
-    "Runner",
-    "Status",
-    "Unsupported",
-    "VolSurface",
-    "implied_vol",
-]
+__all__ = [name for name, value in vars().copy().items() if callable(value)]

@@ -17,7 +17,9 @@ def price_under_thresholds(group: Group, pricer: Candidate, funded: Floats, runn
     alone, quantity = np.bincount(sets)[sets] == 1, group.quantity
     price, status = np.empty(batch.count), np.zeros(batch.count, np.int8)
     # q options under a threshold H are q times one option under H / q, and a short position meets our threshold.
-    threshold = np.where(quantity < 0, *group.trade.thresholds[::-1]) / np.where(quantity == 0, 1.0, np.abs(quantity))
+    threshold = np.where(quantity < 0, batch.column("own_threshold"), batch.column("threshold")) / np.where(
+        quantity == 0, 1.0, np.abs(quantity)
+    )
     one_lot = dataclasses.replace(group.trade, csa=Csa(threshold=threshold))
     answer = pricer.ask(*Batch(one_lot, group.market).subset(alone))  # which refuses a CSA that it cannot take
     price[alone], status[alone] = answer.price, answer.status

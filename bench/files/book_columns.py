@@ -15,7 +15,8 @@ from pricing.inputs.payoffs import MAX_DATES
 from pricing.kernels.rows import LIMITS, Floats
 from pricing.products.asian import AVERAGES
 from pricing.products.barrier import STYLES
-from pricing.products.option import SHARES, SIGNS
+from pricing.products.csa import SHARES
+from pricing.products.option import SIGNS
 
 _ANY = (-1e300, 1e300)
 _CSA_WORDS = SHARES | {

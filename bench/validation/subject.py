@@ -12,7 +12,7 @@ from bench.pricers import Answer, Candidate
 from bench.validation.domain import Domain, Points
 from pricing import Market
 from pricing.kernels.rows import Floats
-from pricing.products.option import SHARES
+from pricing.products.csa import SHARES
 
 _ROWS_PER_CALL = 2**16
 _MOST_RETESTS = 64

@@ -8,10 +8,10 @@ import numpy as np
 from models.features.base import OUTSIDE, FeatureMap, Features
 from models.kernels.compact import LEAST_INTEREST
 from models.sampling import Fields, edge_dense_points
-from pricing import Asian, Market, MonteCarlo, Runner
-from pricing.engines.batch import Batch, require
-from pricing.engines.schedules import is_sloped, without_surface
-from pricing.kernels.rows import Floats, csa_rate
+from pricing import Asian, MonteCarlo, Runner
+from pricing.engines.batch import Batch
+from pricing.engines.takes import Takes
+from pricing.kernels.rows import Floats
 
 # Together these cover the paper's Table 1.
 MAX_TOTAL_VOL = 1.5
@@ -34,6 +34,7 @@ class AsianMap(FeatureMap):
     heads = ("below", "above")  # the forward of the average, against the strike
     product = "asian"
     make = Asian
+    takes = Takes("This network", (Asian,))
     has_slow_labels = True
     reference = MonteCarlo(paths=2**18, sobol=True)
 
@@ -47,23 +48,18 @@ class AsianMap(FeatureMap):
             "intrinsic_beyond_z": MAX_DISTANCE,
         }
 
-    def batch(self, trade: Any, market: Market) -> Batch:
-        require("This network", trade, market, Asian)
-        return without_surface("This network", Batch(trade, market))
-
     def features(self, batch: Batch) -> Features:
-        (terminal, total_vol, larger, sign), fixings = batch.terms(), batch.extra("fixings")
-        expiry = batch.column("expiry")
-        growth = (batch.column("repo") - batch.column("dividend")) * expiry
+        (terminal, total_vol, larger_leg, sign), fixings = batch.terms(), batch.column("fixings")
+        growth = batch.log_growth()
         held = growth.clip(*GROWTH)
         x = terminal - held + _log_forward(held, fixings)
         inside = (growth == held) & (total_vol <= MAX_TOTAL_VOL) & (np.abs(x) <= MAX_LOG_MONEYNESS)
-        inside &= (fixings >= 2) & (fixings <= TRAINED_FIXINGS[0]) & (batch.extra("geometric") == 0)
-        inside &= csa_rate(*map(batch.column, ("share", "collateral", "funding"))) * expiry >= LEAST_INTEREST
-        inside &= batch.trade.fixing_times is None and not is_sloped(batch, "repo", "dividend")  # type: ignore[attr-defined]
+        inside &= (fixings >= 2) & (fixings <= TRAINED_FIXINGS[0]) & (batch.column("average") == 0)
+        inside &= batch.interest() >= LEAST_INTEREST
+        inside &= batch.trade.fixing_times is None and not batch.is_sloped("repo", "dividend")  # type: ignore[attr-defined]
         x, deviation = np.where(inside, x, 0.0), total_vol * _vol_share(fixings)
         distance = np.abs(x) / np.maximum(deviation, 1e-300)
-        strike = larger * np.exp(-np.maximum(terminal, 0.0))  # discounted
+        strike = larger_leg * np.exp(-np.maximum(terminal, 0.0))  # discounted
         unit = np.array(
             [distance / MAX_DISTANCE, total_vol / MAX_TOTAL_VOL, (held - GROWTH[0]) / np.ptp(GROWTH), 2 / fixings]
         )

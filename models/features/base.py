@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from models.sampling import Fields, trade_and_market
 from pricing import European, Market, Runner
-from pricing.engines.batch import Batch, require
+from pricing.engines.batch import Batch
+from pricing.engines.takes import Takes
 from pricing.kernels.rows import Floats
 
 OUTSIDE = -1
@@ -35,6 +36,7 @@ class FeatureMap(abc.ABC):
     domain: dict[str, Any]  # what the weights are trained on, as a manifest records it; `features` may trust less
     reference: Any  # prices the rows outside the domain
     product = "european"
+    takes = Takes("This network", (European,))
     make: Callable[..., Any] = European  # a trade, from plain fields
     # Where labels are slow, they are made once, and the fit is weighted by what each error would cost.
     has_slow_labels = False
@@ -52,8 +54,7 @@ class FeatureMap(abc.ABC):
 
     def batch(self, trade: Any, market: Market) -> Batch:
         """Refuses what is not this map's product."""
-        require("This network", trade, market, European)
-        return Batch(trade, market)
+        return self.takes.batch(trade, market)
 
     def build(self, fields: Fields) -> tuple[Any, Market]:
         return trade_and_market(fields, type(self).make)

@@ -26,19 +26,19 @@ class CompactMap(FeatureMap):
 
     def partials(self, batch: Batch, features: Features, jets: Floats) -> Floats:
         """The price's six PARTIALS, from the network's derivatives in its two scaled inputs."""
-        x, s, larger, sign = batch.terms()
+        x, s, larger_leg, sign = batch.terms()
         per_z, per_s = 2 / MAX_DISTANCE, 2 / MAX_TOTAL_VOL
         held = np.where(jets[0] > 0, jets, 0.0)  # as in the price, a negative output counts as none
         n, n_z, n_s, n_zz, n_zs, n_ss = held * np.c_[[1, per_z, per_s, per_z**2, per_z * per_s, per_s**2]]
         z, side = (features.matrix[0] + 1) / per_z, np.where(x > 0, 1.0, -1.0)
         # Time value is level x h, with h = s n(z, s) and a level that grows as exp(x / 2).
-        level = np.where(np.abs(x) <= MAX_DISTANCE * s, larger * np.exp(-0.5 * np.abs(x)), 0.0)
+        level = np.where(np.abs(x) <= MAX_DISTANCE * s, larger_leg * np.exp(-0.5 * np.abs(x)), 0.0)
         h, h_x, h_s = s * n, side * n_z, n - z * n_z + s * n_s
         h_xx = np.divide(n_zz, s, out=np.zeros_like(s), where=s > 1e-300)
         h_xs, h_ss = side * (n_zs - z * h_xx), z * z * h_xx + 2 * (n_s - z * n_zs) + s * n_ss
         partials = level * np.array([h, h / 2 + h_x, h_xx - h / 4, h_s, h_s / 2 + h_xs, h_ss])
         partials[0] += features.offset
-        partials[1] += np.where(side == sign, sign * larger * np.exp(np.minimum(x, 0.0)), 0.0)
+        partials[1] += np.where(side == sign, sign * larger_leg * np.exp(np.minimum(x, 0.0)), 0.0)
         return partials
 
     def sample(self, head: str, count: int, seed: int) -> Fields:

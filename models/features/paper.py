@@ -8,7 +8,6 @@ from models.features.base import OUTSIDE, FeatureMap, Features
 from models.sampling import TABLE_1, Fields
 from pricing import ClosedForm
 from pricing.engines.batch import Batch
-from pricing.kernels.rows import INPUTS
 
 
 class PaperMap(FeatureMap):
@@ -29,8 +28,7 @@ class PaperMap(FeatureMap):
         }
 
     def features(self, batch: Batch) -> Features:
-        batch.terms()  # checks every input
-        rows = dict(zip(INPUTS, batch.all_columns(), strict=True))
+        rows = batch.checked().named_columns()
         full, within = rows["share"] == 1, functools.partial(TABLE_1.within, fields=rows)
         inside = (rows["sign"] > 0) & (rows["dividend"] == 0) & (full | (rows["share"] == 0))
         inside &= within("strike_over_spot") & within("expiry") & within("vol") & within("repo")

@@ -8,10 +8,9 @@ import numpy as np
 from models.features.base import OUTSIDE, FeatureMap, Features
 from models.sampling import TABLE_1, Fields, Ranges, edge_dense_points
 from pricing import Csa, European, Market, Pde, Unsupported
-from pricing.engines.batch import Batch, require
-from pricing.engines.schedules import checked_for_paths, is_sloped
+from pricing.engines.batch import Batch
+from pricing.engines.takes import Takes
 from pricing.inputs.fields import Field
-from pricing.kernels.rows import INPUTS
 
 RANGES = Ranges({**TABLE_1.bounds, "threshold_over_strike": (0.0, 1.0)})
 # Here a call's funding cost is at its largest and bends sharply, and the error reaches a basis point of strike.
@@ -56,6 +55,7 @@ class ThresholdMap(FeatureMap):
     heads = ("call", "put")
     product = "threshold"
     make = under_threshold
+    takes = Takes("This network", (European,), thresholds=True, surfaces=False)
     has_slow_labels = True
     reference = Pde()
 
@@ -63,23 +63,22 @@ class ThresholdMap(FeatureMap):
         self.domain = {"dividend": [0, 0], **{name: list(RANGES.bounds[name]) for name in _TESTED}}
 
     def batch(self, trade: Any, market: Market) -> Batch:
-        require("This network", trade, market, European, nonlinear=True)
+        batch = self.takes.batch(trade, market)
         if type(trade.csa) is not Csa:
             raise Unsupported(
                 "this network prices CSAs with a threshold; for others use the closed form or the ensemble"
             )
-        return checked_for_paths("This network", Batch(trade, market))
+        return batch.checked()
 
     def features(self, batch: Batch) -> Features:
-        rows = dict(zip(INPUTS, batch.all_columns(), strict=True)) | {"threshold": batch.extra("threshold")}
-        inside = (rows["dividend"] == 0) & (not is_sloped(batch, "collateral", "funding"))
+        rows = batch.named_columns()
+        inside = (rows["dividend"] == 0) & (not batch.is_sloped("collateral", "funding"))
         for name in _TESTED:
             inside &= RANGES.within(name, rows)
         inside &= (rows["sign"] < 0) | ~UNTRUSTED_CALLS.contains(rows)
         trade = batch.trade
-        full = European(strike=trade.columns[0], expiry=trade.columns[1], kind=trade.kind, csa="full")
-        full_market = Market(**dict(zip(Market.FIELDS, batch.columns[4:], strict=True)))
-        value = np.broadcast_to(_european().price(full, full_market).price, batch.shape).reshape(-1)
+        full = European(strike=trade.column("strike"), expiry=trade.column("expiry"), kind=trade.kind, csa="full")
+        value = np.broadcast_to(_european().price(full, batch.market).price, batch.shape).reshape(-1)
         with np.errstate(all="ignore"):  # on rows outside the domain, whose features are not used
             accrued, total_vol = rows["collateral"] * rows["expiry"], rows["vol"] * np.sqrt(rows["expiry"])
             unfunded = np.expm1(accrued - rows["funding"] * rows["expiry"])

@@ -25,8 +25,8 @@ def feature_block(count: int, rows: Block, out: Block) -> None:
         intrinsic = complement * (1.0 + root) if rows.sign[i] * log_moneyness > 0.0 else 0.0
         out.distance[i] = fma(at_most(distance, MAX_DISTANCE), 2.0 / MAX_DISTANCE, -1.0)
         out.total_vol[i] = fma(at_most(total_vol, MAX_TOTAL_VOL), 2.0 / MAX_TOTAL_VOL, -1.0)
-        out.offset[i] = rows.larger[i] * intrinsic
-        out.scale[i] = rows.larger[i] * total_vol * root if distance <= MAX_DISTANCE else 0.0
+        out.offset[i] = rows.larger_leg[i] * intrinsic
+        out.scale[i] = rows.larger_leg[i] * total_vol * root if distance <= MAX_DISTANCE else 0.0
         interest = discount_rate(rows, i) * rows.expiry[i]
         out.head[i] = 0.0 if (total_vol <= MAX_TOTAL_VOL) & (interest >= LEAST_INTEREST) else -1.0
 

@@ -3,72 +3,79 @@
 import dataclasses
 import math
 import sys
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pricing.inputs.fields import NO_ARRAY, SCALAR, Column, Field, as_numbers, check_limits, flat, is_series, read_only
+from pricing.inputs.declared import SCALAR, Inputs
+from pricing.inputs.fields import NO_ARRAY, Column, Field, as_numbers, check_limits, flat, is_series, read_only
 from pricing.kernels.greeks import GREEKS, greeks_of_partials
 from pricing.kernels.rows import INPUTS, LIMITS, Floats, forward_terms
 from pricing.kernels.threads import Threaded
+from pricing.market import rates
 from pricing.market.market import Market
-from pricing.products.option import Csa, Option
-from pricing.results import Greeks, Prices, Status, Unsupported, Values
+from pricing.market.term_structures import Curve
+from pricing.products.option import Option
+from pricing.results import Greeks, Prices, Status, Values
 
 MAX_ROWS = 500_000_000
 _POOLED_NUMBERS = 2**22
 _POSITIONS = {name: position for position, name in enumerate(INPUTS)}
+_ALL = slice(None)
 
 
-def require(pricer: str, trade: Any, market: object, *supported: type, nonlinear: bool = False) -> None:
-    if type(trade) not in supported:  # a subclass may pay something else
-        raise Unsupported(f"{pricer} cannot take a trade of type {type(trade).__name__}")
-    if type(trade.csa) is Csa and not nonlinear:
-        raise Unsupported(f"{pricer} cannot take a CSA with thresholds; Pde can, for European options")
-    if not isinstance(market, Market):
-        raise Unsupported(f"{pricer} needs a Market, not {type(market).__name__}")
+class ForwardTerms(NamedTuple):
+    log_moneyness: Floats  # ln(forward / strike)
+    total_vol: Floats  # vol x sqrt(expiry)
+    larger_leg: Floats  # the larger of forward and strike, discounted
+    sign: Floats
 
 
 class Batch:
     """The rows of a trade and a market, broadcast together. Scalars are never spread into arrays."""
 
-    __slots__ = ("arrays", "columns", "count", "extras", "index", "market", "scalars", "shape", "trade")
+    __slots__ = ("arrays", "columns", "count", "index", "market", "other_columns", "scalars", "shape", "trade")
 
-    def __init__(self, trade: Option, market: Market, **extras: Field) -> None:
-        """`extras` are further numbers for each row."""
+    def __init__(self, trade: Option, market: Market, **other_columns: Field) -> None:
+        """The keywords are further numbers for each row."""
         self.trade, self.market = trade, market
         rows = market.rows if trade.rows == SCALAR else trade.rows
-        if 0 <= rows <= MAX_ROWS and market.rows in (rows, SCALAR) and not (extras or trade.indexes or market.indexes):
-            self.columns, self.extras, self.index = trade.columns + market.columns, trade.extras, None
+        if (
+            SCALAR <= rows <= MAX_ROWS
+            and market.rows in (rows, SCALAR)
+            and not (other_columns or trade.indexes or market.indexes)
+        ):
+            self.columns, self.other_columns, self.index = trade.columns + market.columns, trade.other_columns, None
             self.scalars, self.arrays = trade.scalars + market.scalars, trade.arrays + market.arrays
-            self.shape: tuple[int, ...] = (rows,)
-            self.count = rows
+            self.shape: tuple[int, ...] = () if rows == SCALAR else (rows,)
+            self.count = abs(rows)
         else:
-            self._broadcast(extras)
+            self._broadcast(other_columns)
 
-    def _broadcast(self, extras: dict[str, Field]) -> None:
+    def _broadcast(self, given: dict[str, Field]) -> None:
         trade, market = self.trade, self.market
-        self.columns = columns = trade.columns + market.columns_at(*trade.columns[:2])
-        self.extras = {**trade.extras, **{name: as_numbers(name, value) for name, value in extras.items()}}
+        self.columns = columns = trade.columns + market.columns_at(trade.column("strike"), trade.column("expiry"))
+        converted = {name: as_numbers(name, value) for name, value in given.items()}
+        self.other_columns = {**trade.other_columns, **market.other_columns, **converted}
         self.shape = shape = self._common_shape()
         self.count = math.prod(shape)
         if self.count > MAX_ROWS:
             raise ValueError(f"the fields broadcast to {shape}, past the limit of {MAX_ROWS:,} rows in a call")
-        indexes = {**trade.indexes, **market.indexes, **{name: v.index for name, v in extras.items() if is_series(v)}}
+        indexes = {**trade.indexes, **market.indexes, **{name: v.index for name, v in given.items() if is_series(v)}}
         self.index = _common_index(indexes, shape) if indexes else None
         self.scalars = tuple([column if type(column) is float else 0.0 for column in columns])
         self.arrays = tuple([NO_ARRAY if type(column) is float else flat(column, shape) for column in columns])
 
     def _common_shape(self) -> tuple[int, ...]:
-        columns: tuple[Any, ...] = (*self.columns, *self.extras.values())
+        columns: tuple[Any, ...] = (*self.columns, *self.other_columns.values())
         shapes = {column.shape for column in columns if type(column) is not float}
         if len(shapes) <= 1:
             return shapes.pop() if shapes else ()
         try:
             return np.broadcast_shapes(*shapes)
         except ValueError:
-            named = zip((*self.trade.FIELDS, *self.market.FIELDS, *self.extras), columns, strict=True)
+            named = zip((*self.trade.FIELDS, *self.market.FIELDS, *self.other_columns), columns, strict=True)
             listed = ", ".join(f"{name} {np.shape(column)}" for name, column in named if np.ndim(column))
             raise ValueError(f"these shapes do not broadcast together: {listed}") from None
 
@@ -81,39 +88,57 @@ class Batch:
             self.raise_fault()
         return out
 
-    def terms(self) -> Floats:
-        """ln(F/K), total vol, the larger of forward and strike discounted, and the sign, for each row."""
-        return self.run(forward_terms, 4)
+    def terms(self) -> ForwardTerms:
+        return ForwardTerms(*self.run(forward_terms, len(ForwardTerms._fields)))
 
-    def column(self, name: str) -> Floats:
-        """One of the kernels' inputs, with an entry for each row."""
-        position = INPUTS.index(name)
-        array = self.arrays[position]
-        return array if array.size else np.broadcast_to(self.scalars[position], self.count)
+    def checked(self) -> "Batch":
+        """For an engine that runs no row kernel, which would check the inputs."""
+        self.run(forward_terms, len(ForwardTerms._fields))
+        return self
 
-    def compact(self, name: str, rows: Any = slice(None)) -> Column:
-        """Any column, on some rows; but one number, if that is how it was given."""
-        if name in self.extras:
-            return self.extras[name] if type(self.extras[name]) is float else self.extra(name)[rows]
+    def compact(self, name: str, rows: Any = _ALL) -> Column:
+        """A kernel input or another column, on some rows; but one number, if that is how it was given."""
+        if name in self.other_columns:
+            column = self.other_columns[name]
+            return flat(column, self.shape)[rows] if isinstance(column, np.ndarray) else column
         position = _POSITIONS[name]
         return self.scalars[position] if type(self.columns[position]) is float else self.arrays[position][rows]
 
-    def extra(self, name: str) -> Floats:
-        return flat(read_only(np.asarray(self.extras[name])), self.shape or (1,))
+    def column(self, name: str) -> Floats:
+        """With an entry for each row."""
+        column = self.compact(name)
+        return column if isinstance(column, np.ndarray) else np.broadcast_to(column, self.count)
 
-    def all_columns(self) -> list[Floats]:
-        return [self.column(name) for name in INPUTS]
+    def named_columns(self) -> dict[str, Floats]:
+        return {name: self.column(name) for name in (*INPUTS, *self.other_columns)}
+
+    def log_growth(self, times: Column | None = None, rows: Any = _ALL) -> Any:
+        """ln(forward / spot), to expiry unless times are given."""
+        times = self.column("expiry")[rows] if times is None else times
+        return rates.log_growth(self._rate("repo", rows), self._rate("dividend", rows), times)
+
+    def interest(self, times: Column | None = None, rows: Any = _ALL) -> Any:
+        """Minus the logarithm of the discount factor, to expiry unless times are given."""
+        times = self.column("expiry")[rows] if times is None else times
+        collateral, funding = self._rate("collateral", rows), self._rate("funding", rows)
+        return rates.interest(self.compact("share", rows), collateral, funding, times)
+
+    def _rate(self, name: str, rows: Any) -> rates.Rate:
+        given = getattr(self.market, name)
+        return given if type(given) is Curve else self.compact(name, rows)
+
+    def is_sloped(self, *names: str) -> bool:
+        """Whether any of these rates changes with time."""
+        return any(type(rate := getattr(self.market, name)) is Curve and rate.is_sloped for name in names)
 
     def subset(self, chosen: NDArray[np.bool_]) -> tuple[Any, Market]:
         """The chosen rows, as a trade and a market of their own. Curves and surfaces stay whole."""
 
-        shared = self.trade.SHARED_LISTS
-
-        def picked(owner: Any) -> Any:
-            given = {field.name: getattr(owner, field.name) for field in dataclasses.fields(owner)}
-            rows = {name: value for name, value in given.items() if np.ndim(value) and name not in shared}
-            changes = {name: np.broadcast_to(np.asarray(v), self.shape).reshape(-1)[chosen] for name, v in rows.items()}
-            return dataclasses.replace(owner, **changes, **{n: picked(v) for n, v in given.items() if type(v) is Csa})
+        def picked(given: Any) -> Any:
+            if isinstance(given, Inputs):
+                by_row = {name: picked(v) for name, v in given.given().items() if name not in given.SHARED_LISTS}
+                return dataclasses.replace(given, **by_row)  # type: ignore[type-var]
+            return np.broadcast_to(np.asarray(given), self.shape).reshape(-1)[chosen] if np.ndim(given) else given
 
         return picked(self.trade), picked(self.market)
 
@@ -123,9 +148,9 @@ class Batch:
         for (owner, name), column, limits in zip(fields, self.columns, LIMITS.values(), strict=True):
             is_numeric_series = name in owner.indexes and getattr(owner, name).dtype.kind in "fiu"
             check_limits(name, getattr(owner, name).astype(float) if is_numeric_series else column, limits)
-        terms = np.empty((4, self.count))
+        terms = np.empty((len(ForwardTerms._fields), self.count))
         forward_terms(self.scalars, self.arrays, terms)
-        row = int(np.argmin(np.isfinite(terms[2])))
+        row = int(np.argmin(np.isfinite(ForwardTerms(*terms).larger_leg)))
         raise ValueError(
             f"the rates overflow the discounted forward or strike in row {row}, where expiry is "
             f"{self.column('expiry')[row]:g}; rates are decimals and expiries are years"

@@ -1,21 +1,19 @@
-"""Piterbarg's prices for European options: equations 10 to 12 of du Plooy and Venter (2021)."""
+"""Piterbarg's prices in closed form: equations 10 to 12 of du Plooy and Venter (2021)."""
 
 from dataclasses import dataclass
 
-from pricing.engines.batch import Batch, require
-from pricing.engines.formulas import continuous_barriers, geometric_asians
-from pricing.engines.schedules import checked_for_paths
-from pricing.inputs.fields import SCALAR
-from pricing.kernels.black import price_one, price_rows
+from pricing.engines.formulas import FORMULAS, has_formula
+from pricing.engines.takes import Takes
+from pricing.inputs.declared import SCALAR
+from pricing.kernels.black import price_one
 from pricing.kernels.greeks import GREEKS, black_greeks
 from pricing.market.market import Market
-from pricing.products.asian import Asian
-from pricing.products.barrier import Barrier
-from pricing.products.option import European, Option
-from pricing.results import Greeks, Prices, Status
+from pricing.products.european import European
+from pricing.products.option import Option
+from pricing.results import Greeks, Prices, Status, Unsupported
 
 _OK = Status.OK
-_FORMULAS = {Asian: geometric_asians, Barrier: continuous_barriers}
+_TAKES, _GREEKS = Takes("ClosedForm", FORMULAS), Takes("ClosedForm.greeks", (European,))
 
 
 @dataclass(frozen=True)
@@ -23,20 +21,24 @@ class ClosedForm:
     """Black's formula on the repo forward, discounted at the rate that the CSA implies.
 
     It also prices geometric Asians, and continuous barriers on flat rates.
+
+    >>> market = Market(spot=51_564.09, vol=0.185, repo=0.07, collateral=0.055, funding=0.085)
+    >>> ClosedForm().price(European(strike=53_396, expiry=345 / 365, kind="call", csa="zero"), market)
+    Prices(price=4422.902935, status=OK)
     """
 
     def price(self, trade: Option, market: Market) -> Prices:
+        """Prices of one option each, in the currency of spot and strike. Unsupported if any row has no formula."""
         if type(trade) is European and type(market) is Market and trade.rows == SCALAR == market.rows:
             price = price_one(*trade.columns, *market.columns)
             if price == price:  # an overflow is NaN, and is explained below
                 return Prices(price, _OK)
-        require("ClosedForm", trade, market, European, *_FORMULAS)
-        batch = Batch(trade, market)
-        if type(trade) is not European:
-            return batch.prices(_FORMULAS[type(trade)](checked_for_paths("ClosedForm", batch)))
-        return batch.prices(batch.run(price_rows, 1)[0])
+        batch, formula = _TAKES.batch(trade, market), FORMULAS[type(trade)]
+        if formula.gap and not has_formula(batch).all():
+            raise Unsupported(f"{formula.gap} has no closed form; use Auto or MonteCarlo")
+        return batch.prices(formula.prices(batch))
 
     def greeks(self, trade: European, market: Market) -> Greeks:
-        require("ClosedForm.greeks", trade, market, European)
-        batch = Batch(trade, market)
+        """The price and its derivatives, each per unit of its input."""
+        batch = _GREEKS.batch(trade, market)
         return batch.greeks(batch.run(black_greeks, 1 + len(GREEKS)))

@@ -1,4 +1,4 @@
-"""What makes a lognormal simulation quieter: a control variate's exact mean, and put-call parity."""
+"""What makes a lognormal simulation quieter: a control variate's exact mean, parity, and the share measure."""
 
 import dataclasses
 from collections.abc import Callable
@@ -17,8 +17,20 @@ class Reduced(NamedTuple):
     """The price is the payoff's scale times the sum of `offset` and its mean."""
 
     payoff: Payoff
-    control: Column = 0.0  # the exact mean of the payoff's control variate
+    control: Column | None = None  # the exact mean of the payoff's control variate
     offset: Column = 0.0
+    per_forward: Column = 0.0  # spot over the forward, on rows to be walked under the share measure too
+    unseen: Column = 0.0  # what a path is worth, on rows whose rare paths may go unseen
+
+
+def reduced(product: type, schedule: Schedule, payoff: Payoff, controlled: bool, plain_limit: float) -> Reduced:
+    volatile = schedule.column("vol") * np.sqrt(schedule.times[-1]) > plain_limit
+    plan = _CONTROLS[product](schedule, payoff, controlled, volatile) if product in _CONTROLS else Reduced(payoff)
+    if not volatile.any():
+        return plan
+    forward, grows = np.exp(schedule.log_forwards[-1]), plan.payoff.row["sign"] > 0
+    bound = np.where(grows, forward, payoff.row["strike"]) if payoff.bound is None else payoff.bound
+    return plan._replace(per_forward=(volatile & grows) / np.maximum(forward, 1e-300), unseen=volatile * bound)
 
 
 def _asian(schedule: Schedule, payoff: Payoff, controlled: bool, volatile: Any) -> Reduced:
@@ -38,4 +50,4 @@ def _barrier(schedule: Schedule, payoff: Payoff, controlled: bool, volatile: Any
     return Reduced(payoff, payoff.row["discount"] * black(forward, payoff.row["strike"], total_vol, payoff.row["sign"]))
 
 
-REDUCTIONS: dict[type, Callable[[Schedule, Payoff, bool, Any], Reduced]] = {Asian: _asian, Barrier: _barrier}
+_CONTROLS: dict[type, Callable[[Schedule, Payoff, bool, Any], Reduced]] = {Asian: _asian, Barrier: _barrier}

@@ -17,7 +17,10 @@ _JOBS_IN_FLIGHT = 256  # enough for a hundred workers, and it bounds memory
 
 @dataclass(frozen=True, kw_only=True)
 class Runner:
-    """Where a slow pricer's batches run, and who is told the share of them that is done."""
+    """Where a slow pricer's batches run, and who is told the share of them that is done, from 0 to 1.
+
+    `executor` is any `concurrent.futures` executor, such as Dask's; with none they run here, on Numba's threads.
+    """
 
     executor: Executor | None = None
     progress: Callable[[float], None] | None = None
@@ -53,7 +56,7 @@ HERE = Runner()
 
 def _source_digest() -> str:
     """Of the code that jobs run. A version number does not tell one commit from the next."""
-    root, digest = Path(__file__).parents[1], hashlib.sha256()
+    root, digest = Path(__file__).parents[2], hashlib.sha256()
     found = (path for package in ("pricing", "models") for path in (root / package).rglob("[!.]*.py"))
     for name in sorted(path.relative_to(root).as_posix() for path in found):
         digest.update(name.encode() + b"\0" + (root / name).read_bytes().replace(b"\r\n", b"\n") + b"\0")

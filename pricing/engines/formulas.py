@@ -1,19 +1,23 @@
-"""What is known exactly of path-dependent products under lognormal dynamics."""
+"""What is known exactly of each product under lognormal dynamics."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pricing.engines.batch import Batch
-from pricing.engines.schedules import is_sloped, schedules
+from pricing.engines.schedules import schedules
 from pricing.inputs.fields import NO_ARRAY, Column, read_only
 from pricing.inputs.payoffs import Schedule
 from pricing.kernels.black import price_rows
 from pricing.kernels.lognormal import log_drift
-from pricing.kernels.reflection import barrier_prices
-from pricing.kernels.rows import INPUTS, Floats
+from pricing.kernels.reflection import BARRIER_TERMS, barrier_prices
+from pricing.kernels.rows import INPUTS, Floats, records
 from pricing.market.market import RATES
-from pricing.results import Unsupported
+from pricing.products.asian import Asian
+from pricing.products.barrier import Barrier
+from pricing.products.european import European
 
 _UNDISCOUNTED = dict.fromkeys(INPUTS, 0.0) | {"expiry": 1.0}
 
@@ -44,7 +48,7 @@ def average(schedule: Schedule) -> Average:
     variance = (np.arange(2 * count - 1, 0, -2) / count**2) @ variances
     geometric = np.exp(mean @ log_drift(schedule.log_forwards, np.sqrt(variances)) + variance / 2)
     arithmetic = mean @ np.exp(schedule.log_forwards)
-    return Average(np.where(schedule.column("geometric"), geometric, arithmetic), geometric, np.sqrt(variance))
+    return Average(np.where(schedule.column("average"), geometric, arithmetic), geometric, np.sqrt(variance))
 
 
 def average_terms(batch: Batch) -> Floats:
@@ -57,17 +61,37 @@ def average_terms(batch: Batch) -> Floats:
     return terms
 
 
-def geometric_asians(batch: Batch) -> Floats:
-    if np.any((batch.extra("geometric") == 0) & (batch.extra("fixings") > 1)):
-        raise Unsupported("an arithmetic Asian has no closed form; use Monte Carlo or the asian network")
-    forward, total_vol, discount = average_terms(batch)
+def _geometric_asians(batch: Batch) -> Floats:
+    forward, total_vol, discount = average_terms(batch.checked())
     return discount * black(forward, batch.compact("strike"), total_vol, batch.compact("sign"))
 
 
-def continuous_barriers(batch: Batch) -> Floats:
-    if np.isfinite(batch.extra("observations")).any():
-        raise Unsupported("a barrier with discrete observations has no closed form; use Monte Carlo")
-    if is_sloped(batch, *RATES):
-        raise Unsupported("a barrier on sloped curves has no closed form; use Monte Carlo")
-    terms = np.array([batch.extra(name) for name in ("barrier", "rebate", "side", "knocks_in")])
-    return batch.run(barrier_prices, 1, terms)[0]
+def _continuous_barriers(batch: Batch) -> Floats:
+    terms = records(batch.count, {name: batch.compact(name) for name in BARRIER_TERMS})
+    return batch.run(barrier_prices, 1, terms.view(np.float64))[0]
+
+
+class Formula(NamedTuple):
+    prices: Callable[[Batch], Floats]
+    covers: Callable[[Batch], Any] = lambda batch: True  # which rows
+    gap: str = ""  # what it leaves
+
+
+FORMULAS: dict[type, Formula] = {
+    European: Formula(lambda batch: batch.run(price_rows, 1)[0]),
+    Asian: Formula(
+        _geometric_asians,
+        lambda batch: (batch.compact("average") > 0) | (batch.compact("fixings") == 1),
+        "an arithmetic Asian",
+    ),
+    Barrier: Formula(
+        _continuous_barriers,
+        lambda batch: np.isinf(batch.compact("observations")) & (not batch.is_sloped(*RATES)),
+        "a barrier with discrete observations, or on sloped curves,",
+    ),
+}
+
+
+def has_formula(batch: Batch) -> NDArray[np.bool_]:
+    formula = FORMULAS.get(type(batch.trade)) if batch.market.is_lognormal else None
+    return np.full(batch.count, formula.covers(batch) if formula else False)

@@ -6,20 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from pricing.engines.batch import Batch, require
-from pricing.engines.controls import REDUCTIONS
+from pricing.engines.batch import Batch, ForwardTerms
+from pricing.engines.controls import Reduced, reduced
 from pricing.engines.executor import HERE, Runner
 from pricing.engines.sampler import Moments, Sampler, Simulation
-from pricing.engines.schedules import checked_for_paths, schedules
+from pricing.engines.schedules import schedules
+from pricing.engines.takes import Takes
 from pricing.inputs.fields import Column, whole_number
-from pricing.inputs.payoffs import Schedule, Terms, steps
+from pricing.inputs.payoffs import Schedule, Terms
 from pricing.kernels.european_paths import european_partials, european_payoffs
 from pricing.kernels.greeks import GREEKS, PARTIALS, black_greeks
-from pricing.kernels.lognormal import LOGNORMAL
 from pricing.kernels.paths import PathKernel
 from pricing.kernels.rows import Floats, records
 from pricing.market.market import Market
-from pricing.products.option import European, Option
+from pricing.products.european import European
+from pricing.products.option import PRODUCTS, Option
 from pricing.results import Greeks, Prices
 
 MAX_PATHS = 10**12
@@ -28,6 +29,7 @@ VOLATILE_EUROPEAN, VOLATILE_PATH = 1.0, 1.5  # a path product has a control vari
 
 # Outcomes that no path met may still be worth a few paths' share of the payoff's bound; three errors then allow six.
 _UNSEEN_PATHS = 2.0
+_TAKES, _GREEKS = Takes("MonteCarlo", PRODUCTS, any_dynamics=True), Takes("MonteCarlo.greeks", (European,))
 _THETA = 1 + GREEKS.index("theta")
 
 
@@ -40,6 +42,11 @@ class MonteCarlo:
     rounds each up to a power of two. `control_variate` applies to Asians and barriers. A very volatile row is
     simulated through a bounded payoff. The result depends on the seed and on a row's position, never on the threads or
     machines that it ran on.
+
+    >>> market = Market(spot=100, vol=0.2, repo=0.04, collateral=0.03, funding=0.05)
+    >>> found = MonteCarlo(paths=2**14, sobol=True).price(Asian(strike=100, expiry=1, kind="call", csa="zero"), market)
+    >>> round(found.price, 2), found.std_error < 0.001
+    (5.83, True)
     """
 
     paths: int = 500_000
@@ -57,51 +64,51 @@ class MonteCarlo:
             raise ValueError(f"paths must be even to form antithetic pairs, but it is {self.paths}")
 
     def price(self, trade: Option, market: Market, runner: Runner = HERE) -> Prices:
-        require("MonteCarlo", trade, market, European, *REDUCTIONS)
-        batch = Batch(trade, market)
-        if type(trade) is European:
+        """Prices and their standard errors, in currency. `runner` says where the batches run."""
+        batch = _TAKES.batch(trade, market)
+        if type(trade) is European and market.is_lognormal:
             price, error = self._europeans(batch, runner)
         else:
             (price, error), done = np.empty((2, batch.count)), 0
-            for schedule in schedules(checked_for_paths("MonteCarlo", batch)):
+            for schedule in schedules(batch.checked()):
                 rows = schedule.timetable.rows
                 part = runner.part(done / batch.count, len(rows) / batch.count)
-                price[rows], error[rows] = self._on_paths(trade, schedule, part)
+                price[rows], error[rows] = self._on_paths(batch, schedule, part)
                 done += len(rows)
         return batch.prices(np.maximum(price, 0.0), std_error=error)
 
-    def _on_paths(self, trade: Any, schedule: Schedule, runner: Runner) -> tuple[Floats, Floats]:
-        vol, rows = schedule.column("vol"), schedule.timetable.rows
-        volatile = vol * np.sqrt(schedule.times[-1]) > self._plain_limit(VOLATILE_PATH)
-        payoff, control, offset = REDUCTIONS[type(trade)](
-            schedule, trade.payoff(schedule), self.control_variate, volatile
-        )
-        deviation = vol * np.sqrt(steps(schedule.times))
-        per_forward = (volatile & (payoff.row["sign"] > 0)) * np.exp(-schedule.log_forwards[-1])
-        dates = {"growth": steps(schedule.log_forwards), "deviation": deviation, "tilt": deviation}
+    def _on_paths(self, batch: Batch, schedule: Schedule, runner: Runner) -> tuple[Floats, Floats]:
+        dynamics, rows, plan = batch.market.dynamics, schedule.timetable.rows, Reduced(batch.trade.payoff(schedule))
+        if batch.market.is_lognormal:
+            plan = reduced(
+                type(batch.trade), schedule, plan.payoff, self.control_variate, self._plain_limit(VOLATILE_PATH)
+            )
+        payoff = plan.payoff
         simulation = Simulation(
-            PathKernel(LOGNORMAL, payoff.rule),
+            PathKernel(dynamics.STEP, payoff.rule),
             3,
-            records(len(rows), {**payoff.row, "per_forward": per_forward, "stream": rows}),
-            records(schedule.times.shape, {**payoff.date, **dates}),
+            records(len(rows), {**payoff.row, "per_forward": plan.per_forward, "stream": rows}),
+            records(schedule.times.shape, {"tilt": 0.0, **payoff.date, **dynamics.step_terms(schedule)}),
             tuple(schedule.timetable.dates.tolist()),
         )
         moments = self._moments(simulation, runner)
-        plain = moments.means[:, -1], moments.variance[-1]
-        mean, error = moments.controlled(control) if self.control_variate else moments.estimate(*plain)
-        return payoff.scale * (offset + mean), payoff.scale * np.hypot(error, self._unseen(volatile, payoff.bound))
+        is_controlled = self.control_variate and plan.control is not None
+        mean, error = moments.controlled(plan.control) if is_controlled else moments.uncontrolled()
+        return payoff.scale * (plan.offset + mean), payoff.scale * np.hypot(error, self._unseen(plan.unseen))
 
     def _europeans(self, batch: Batch, runner: Runner) -> tuple[Floats, Floats]:
-        log_moneyness, _, larger, sign = terms = batch.terms()
+        log_moneyness, _, larger_leg, sign = terms = batch.terms()
         rows, volatile = self._bounded(terms)
         (mean,), (error,) = self._moments(_terminal(european_payoffs, 1, rows), runner).estimate()
-        unseen = self._unseen(volatile, np.exp(-np.abs(log_moneyness)))
-        return larger * (mean - np.expm1(-np.maximum(sign * log_moneyness, 0.0))), larger * np.hypot(error, unseen)
+        unseen = self._unseen(volatile * np.exp(-np.abs(log_moneyness)))
+        return larger_leg * (mean - np.expm1(-np.maximum(sign * log_moneyness, 0.0))), larger_leg * np.hypot(
+            error, unseen
+        )
 
     def greeks(self, trade: European, market: Market, runner: Runner = HERE) -> Greeks:
-        require("MonteCarlo.greeks", trade, market, European)
-        batch = Batch(trade, market)
-        log_moneyness, total_vol, larger, sign = terms = batch.terms()
+        """Pathwise and likelihood-ratio derivatives, each per unit of its input and with its standard error."""
+        batch = _GREEKS.batch(trade, market)
+        log_moneyness, total_vol, larger_leg, sign = terms = batch.terms()
         (rows, volatile), basis = self._bounded(terms), np.eye(len(PARTIALS))
         # Theta mixes three partials, so its error must be measured path by path.
         weights = {
@@ -113,17 +120,17 @@ class MonteCarlo:
         parity, smaller = volatile & (sign * log_moneyness > 0), np.exp(-np.abs(log_moneyness))
         mean[PARTIALS.index("value")] += parity * (1 - smaller)
         mean[PARTIALS.index("by_x")] += parity * np.where(sign > 0, 1.0, -smaller)
-        unseen = self._unseen(volatile, smaller * (1 + total_vol**2 / 4))
-        values = batch.chain_rule(larger * mean[:-1])
-        errors = np.abs(batch.chain_rule(larger * np.hypot(error[:-1], unseen)))
-        errors[_THETA] = larger * np.hypot(error[-1], unseen * sum(map(np.abs, weights.values())))
+        unseen = self._unseen(volatile * smaller * (1 + total_vol**2 / 4))
+        values = batch.chain_rule(larger_leg * mean[:-1])
+        errors = np.abs(batch.chain_rule(larger_leg * np.hypot(error[:-1], unseen)))
+        errors[_THETA] = larger_leg * np.hypot(error[-1], unseen * sum(map(np.abs, weights.values())))
         # With no vol there is nothing to simulate, and the likelihood ratio is undefined.
         certain = total_vol == 0
         if certain.any():
             values[:, certain], errors[:, certain] = batch.run(black_greeks, len(values))[:, certain], 0.0
         return batch.greeks(values, std_error=batch.greeks(errors))
 
-    def _bounded(self, terms: Floats) -> tuple[Terms, Any]:
+    def _bounded(self, terms: ForwardTerms) -> tuple[Terms, Any]:
         """A volatile row's time value is simulated as a put on the larger of forward and strike, at the smaller."""
         log_moneyness, total_vol, _, sign = terms
         volatile = total_vol > self._plain_limit(VOLATILE_EUROPEAN)
@@ -138,8 +145,8 @@ class MonteCarlo:
     def _draws(self) -> int:
         return self.paths // 2 if self.antithetic else self.paths
 
-    def _unseen(self, volatile: Any, bound: Column) -> Floats:
-        return volatile * bound * (_UNSEEN_PATHS / self._draws)
+    def _unseen(self, bound: Column) -> Any:
+        return bound * (_UNSEEN_PATHS / self._draws)
 
     def _moments(self, simulation: Simulation, runner: Runner) -> Moments:
         sampler = Sampler(self._draws, self.seed, bool(self.antithetic), self.shared_draws, self.sobol)

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from pricing.engines.draws import philox_table, sobol_table
 from pricing.engines.executor import Runner
-from pricing.inputs.fields import Column
 from pricing.kernels.rows import Floats
 from pricing.kernels.simulation import UNIT, add_in_order
 from pricing.kernels.threads import Threaded
@@ -58,7 +57,10 @@ class Moments(NamedTuple):
         spread = np.square(means - mean).sum(axis=0)
         return mean, np.sqrt(spread * ((1 + _FEW_SCRAMBLES / sets) ** 2 / (sets * (sets - 1))))
 
-    def controlled(self, exact: Column) -> tuple[Floats, Floats]:
+    def uncontrolled(self) -> tuple[Floats, Floats]:
+        return self.estimate(self.means[:, -1], self.variance[-1])
+
+    def controlled(self, exact: Any) -> tuple[Floats, Floats]:
         """The outputs are a payoff less its control, the control, and the payoff. `exact` is the control's mean."""
         gap, control, payoff = self.variance
         covariance = (payoff - gap - control) / 2

@@ -41,9 +41,9 @@ class Payoff:
 
     rule: PayoffRule
     scale: Column
-    bound: Column  # the most that the rule gives, on a path that ends at the forward or for a put on any path
-    row: Terms  # with a `sign`, which is 1 if the payoff grows with the price
+    row: Terms  # with its `strike`, and a `sign` that is 1 if the payoff grows with the price
     date: Terms = field(default_factory=dict)
+    bound: Column | None = None  # the most that a path is worth, if that is not the strike or, for a call, the forward
 
 
 def steps(totals: Floats) -> Floats:

@@ -70,7 +70,7 @@ def black_block(count: int, rows: Block, work: Block) -> None:
         direct = work.gaussian[i] * work.mills_gap[i]
         time_value = reflected if work.near[i] < REFLECT_BELOW else direct
         work.smaller[i] = smaller
-        work.price[i] = rows.larger[i] * (intrinsic + time_value)
+        work.price[i] = rows.larger_leg[i] * (intrinsic + time_value)
 
 
 @row_kernel()

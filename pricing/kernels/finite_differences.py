@@ -13,13 +13,8 @@ from pricing.kernels.compiler import allocator, inline, stage
 from pricing.kernels.elementary import TINY, at_least, at_most, exp_or_overflow
 from pricing.kernels.interpolation import zero_rate
 from pricing.kernels.intrinsics import fma
-from pricing.kernels.rows import Floats
+from pricing.kernels.rows import Floats, Record
 from pricing.kernels.threads import threaded
-
-# The lines of `sets`. Each rate is a flat part here, plus a curve that all sets share.
-FIRST_LEG, LAST_LEG, VOL, COLLATERAL, FUNDING, UNCOVERED, THRESHOLD, OWN_THRESHOLD, REFINEMENT = range(9)
-# The lines of `legs`, which run from the latest expiry to the earliest within a set.
-EXPIRY, FORWARD, STRIKE, SIGN, QUANTITY = range(5)
 
 _REACH = 5.5  # standard deviations
 _NODES_PER_DEVIATION = 0.25  # for each time step
@@ -49,15 +44,15 @@ def _mend_kink(values: Floats, below: int, gap: float, slope: float, bend: float
 
 
 @stage
-def _add_payoff(values: Floats, leg: Floats, weight: float, lowest: float, spacing: float) -> None:
+def _add_payoff(values: Floats, leg: Record, weight: float, lowest: float, spacing: float) -> None:
     """At node j, ln(price / forward) is `lowest + j * spacing`."""
-    sign, forward, strike = leg[SIGN], leg[FORWARD], leg[STRIKE]
+    sign, forward, strike = leg.sign, leg.forward, leg.strike
     for j in range(len(values)):
         values[j] += weight * at_least(sign * (forward * exp_or_overflow(lowest + j * spacing) - strike), 0.0)
-    if spacing > 0.0 and leg[STRIKE] > 0.0 and leg[EXPIRY] > 0.0:
-        kink = (math.log(leg[STRIKE] / leg[FORWARD]) - lowest) / spacing
+    if spacing > 0.0 and leg.strike > 0.0 and leg.expiry > 0.0:
+        kink = (math.log(leg.strike / leg.forward) - lowest) / spacing
         if 0.0 < kink < len(values) - 1:
-            slope = weight * leg[STRIKE] * spacing
+            slope = weight * leg.strike * spacing
             _mend_kink(values, int(kink), int(kink) + 1.0 - kink, slope, slope * spacing)
 
 
@@ -140,22 +135,20 @@ def _implicit_part(values: Floats, nodes: int, diffusion: float, cost: float, li
 
 
 @stage
-def _roll_back(values: Floats, grid: Any, terms: Floats, curves: Any, span: Any, steps: int, work: Floats) -> None:
+def _roll_back(values: Floats, grid: Any, terms: Record, curves: Any, span: Any, steps: int, work: Floats) -> None:
     """From the later end of `span` to the earlier. The first two steps are each two implicit half steps."""
     (end, start), (nodes, spacing), halves = span, grid, 0
     limits, spread = (0.0, 0.0), 0.0
     # Chosen so that a step is exact on exp(z), and so on any forward.
-    growth, curvature = (
-        0.25 * terms[VOL] ** 2 * (end - start) / steps,
-        max((2.0 * math.sinh(0.5 * spacing)) ** 2, 1e-300),
-    )
+    growth = 0.25 * terms.vol**2 * (end - start) / steps
+    curvature = max((2.0 * math.sinh(0.5 * spacing)) ** 2, 1e-300)
     damped_diffusion, diffusion = -math.expm1(-growth) / curvature, math.tanh(growth) / curvature
     while halves <= 2 * steps:
         time = end + (start - end) * halves / (2 * steps)
-        collateral = _accrued(terms[COLLATERAL], curves[0], time)
+        collateral = _accrued(terms.collateral, curves[0], time)
         discount = at_least(exp_or_overflow(-collateral), TINY)
-        later_limits, limits = limits, (-terms[OWN_THRESHOLD] * discount, terms[THRESHOLD] * discount)
-        later_spread, spread = spread, terms[UNCOVERED] * (_accrued(terms[FUNDING], curves[1], time) - collateral)
+        later_limits, limits = limits, (-terms.own_threshold * discount, terms.threshold * discount)
+        later_spread, spread = spread, terms.uncovered * (_accrued(terms.funding, curves[1], time) - collateral)
         if halves:
             explicit, cost = 0.0 if halves <= 4 else 1.0, later_spread - spread
             _explicit_part(values, nodes, explicit * diffusion, 0.5 * explicit * cost, cost, later_limits, work[0])
@@ -165,12 +158,12 @@ def _roll_back(values: Floats, grid: Any, terms: Floats, curves: Any, span: Any,
 
 
 @allocator
-def _solve(terms: Floats, legs: Floats, curves: Any, base_steps: int, doubling: int) -> float:
-    first, last = int(terms[FIRST_LEG]), int(terms[LAST_LEG])
-    latest, earliest = legs[EXPIRY, first], legs[EXPIRY, first]
+def _solve(terms: Record, legs: Any, curves: Any, base_steps: int, doubling: int) -> float:
+    first, last = int(terms.first_leg), int(terms.last_leg)
+    latest, earliest = legs[first].expiry, legs[first].expiry
     for leg in range(first, last):
-        earliest = legs[EXPIRY, leg] if legs[EXPIRY, leg] > 0.0 else earliest
-    total_vol, fineness = terms[VOL] * math.sqrt(latest), base_steps * terms[REFINEMENT]
+        earliest = legs[leg].expiry if legs[leg].expiry > 0.0 else earliest
+    total_vol, fineness = terms.vol * math.sqrt(latest), base_steps * terms.refinement
     density = fineness * _NODES_PER_DEVIATION * (min(math.sqrt(latest / earliest), _FINEST) if latest else 1.0)
     below, above = doubling * math.ceil(_REACH * density), doubling * math.ceil((_REACH + total_vol) * density)
     spacing = total_vol / (doubling * density)
@@ -178,9 +171,9 @@ def _solve(terms: Floats, legs: Floats, curves: Any, base_steps: int, doubling: 
     padded = -(-nodes // _VECTOR) * _VECTOR + 2  # so that no loop has a scalar remainder
     values, work = np.zeros(padded), np.ones((4, padded))
     for leg in range(first, last):
-        end, start = legs[EXPIRY, leg], legs[EXPIRY, leg + 1] if leg + 1 < last else 0.0
-        weight = legs[QUANTITY, leg] * math.exp(-_accrued(terms[COLLATERAL], curves[0], end))
-        _add_payoff(values[:nodes], legs[:, leg], weight, -below * spacing - 0.5 * terms[VOL] ** 2 * end, spacing)
+        end, start = legs[leg].expiry, legs[leg + 1].expiry if leg + 1 < last else 0.0
+        weight = legs[leg].quantity * math.exp(-_accrued(terms.collateral, curves[0], end))
+        _add_payoff(values[:nodes], legs[leg], weight, -below * spacing - 0.5 * terms.vol**2 * end, spacing)
         if end > start:
             steps = doubling * max(math.ceil(fineness * max(1.0 - start / end, _FEWEST_STEPS)), 2)
             _roll_back(values, (nodes, spacing), terms, curves, (end, start), steps, work)
@@ -188,12 +181,13 @@ def _solve(terms: Floats, legs: Floats, curves: Any, base_steps: int, doubling: 
 
 
 @threaded(grain=1, worth_threads=2, allocates=True)
-def set_values(first: int, last: int, settings: tuple[int, bool], operands: tuple[Floats, ...], out: Floats) -> bool:
+def set_values(first: int, last: int, settings: tuple[int, bool], operands: Any, out: Floats) -> bool:
+    """A set's rates are a flat part, plus curves that all share. Its legs run from the latest expiry to the first."""
     (steps, extrapolate), (sets, legs, collateral, funding) = settings, operands
     for index in range(first, last):
         value = 0.0
         for doubling in range(1, 3 if extrapolate else 2):
-            solved = _solve(sets[:, index], legs, (collateral, funding), steps, doubling)
+            solved = _solve(sets[index], legs, (collateral, funding), steps, doubling)
             value = solved if doubling == 1 else solved + (solved - value) / 3.0  # Richardson
         out[0, index] = value
     return True

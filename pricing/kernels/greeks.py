@@ -53,10 +53,10 @@ def _black_partials(count: int, rows: Block, work: Block, out: Block) -> None:
         tail_is_the_puts = forward_is_larger | (work.near[i] < REFLECT_BELOW)
         forward = 1.0 if forward_is_larger else work.smaller[i]
         share = forward - tail if is_call == tail_is_the_puts else tail
-        out.value[i], out.by_x[i] = work.price[i], rows.sign[i] * rows.larger[i] * share
+        out.value[i], out.by_x[i] = work.price[i], rows.sign[i] * rows.larger_leg[i] * share
     for i in range(count):
         near, far = at_most(work.near[i], _FARTHEST), at_most(work.far[i], _FARTHEST)
-        by_s = NORMAL_PEAK * rows.larger[i] * work.gaussian[i]
+        by_s = NORMAL_PEAK * rows.larger_leg[i] * work.gaussian[i]
         diffuses = rows.total_vol[i] > TINY
         convexity = by_s / at_least(rows.total_vol[i], TINY) if diffuses else 0.0
         minus_d2 = -near if rows.log_moneyness[i] > 0.0 else far

@@ -12,7 +12,7 @@ from pricing.kernels.elementary import TINY, at_least, at_most, log_ratio
 from pricing.kernels.greeks import NORMAL_PEAK
 from pricing.kernels.intrinsics import fma, on_stack
 from pricing.kernels.rows import Arrays, Block, Floats, lanes, row_kernel, store
-from pricing.results import Status
+from pricing.kernels.status import Status
 
 _OK, _MISSING, _NO_TIME_VALUE, _BELOW, _ABOVE = map(
     float, (Status.OK, Status.MISSING, Status.NO_TIME_VALUE, Status.BELOW_BOUND, Status.ABOVE_BOUND)
@@ -39,7 +39,7 @@ def _total_vol_at(near: float, distance: float) -> float:
 def _classify(count: int, rows: Block, quotes: Block) -> None:
     """Sets each status. A row with no vol to find gets a harmless problem, so that no loop need branch."""
     for i in range(count):
-        price, larger = quotes.price[i], rows.larger[i]
+        price, larger = quotes.price[i], rows.larger_leg[i]
         intrinsic, smaller = intrinsic_and_smaller(rows.log_moneyness[i], rows.sign[i])
         lower = larger * intrinsic
         upper = lower if rows.expiry[i] == 0.0 else larger if intrinsic > 0.0 else larger * smaller

@@ -9,8 +9,11 @@ import numpy as np
 
 from pricing.kernels.compiler import stage
 from pricing.kernels.greeks import NORMAL_PEAK
-from pricing.kernels.rows import BLOCK, Arrays, Block, Floats, discount_rate, growth_rate, row_kernel
+from pricing.kernels.rows import BLOCK, Arrays, Block, Floats, discount_rate, growth_rate, record_layout, row_kernel
 
+BARRIER_TERMS = ("barrier", "rebate", "side", "knocks_in")
+
+_BARRIER = record_layout(BARRIER_TERMS)
 _SMALLEST_TOTAL_VOL = 1e-9
 # The tanh-sinh rule from 0 to 1, whose nodes crowd at both ends.
 _ABSCISSAS = np.linspace(-3.0, 3.0, 193)
@@ -97,11 +100,12 @@ def _price(growth: float, accrued: float, s: float, strike: float, sign: float, 
 
 @row_kernel(worth_threads=2 * BLOCK)
 def barrier_prices(start: int, count: int, rows: Block, arrays: Arrays, out: Floats) -> None:
-    """The operand has lines for barrier, rebate, side, and 1 if it knocks in."""
-    own, total = arrays[-1], out.shape[1]
+    """The operand holds a record of BARRIER_TERMS for each row."""
+    barriers = arrays[-1].view(_BARRIER)
     for i in range(count):
         row, spot, expiry = start + i, rows.spot[i], rows.expiry[i]
-        terms = math.log(own[row] / spot), own[total + row] / spot, own[2 * total + row], own[3 * total + row]
+        given = barriers[row]
+        terms = math.log(given.barrier / spot), given.rebate / spot, given.side, given.knocks_in
         rates = growth_rate(rows, i) * expiry, discount_rate(rows, i) * expiry
         value = _price(rates[0], rates[1], rows.total_vol[i], rows.strike[i] / spot, rows.sign[i], terms)
         out[0, row] = 0.0 if value < 0.0 else spot * value

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from pricing.kernels import rates
 from pricing.kernels.compiler import inline, made_of, stage
 from pricing.kernels.elementary import TINY, at_least, exp_or_overflow, log_ratio
 from pricing.kernels.intrinsics import fma, on_stack, prefetch
@@ -46,7 +47,7 @@ LIMITS = {
 }
 INPUTS = tuple(LIMITS)
 # ln(F/K), vol x sqrt(expiry), and the larger of forward and strike, discounted.
-TERMS = ("log_moneyness", "total_vol", "larger")
+TERMS = ("log_moneyness", "total_vol", "larger_leg")
 
 _LOWEST, _HIGHEST = (np.array(ends) for ends in zip(*LIMITS.values(), strict=True))
 
@@ -63,13 +64,13 @@ def lanes(*names: str, length: int = BLOCK, dtype: type = np.float64) -> np.dtyp
 
 
 @functools.cache
-def _layout(names: tuple[str, ...]) -> np.dtype[np.void]:
+def record_layout(names: tuple[str, ...]) -> np.dtype[np.void]:
     return np.dtype([(name, np.float64) for name in names], align=True)
 
 
 def records(shape: int | tuple[int, ...], fields: Mapping[str, Any]) -> NDArray[np.void]:
     """A structured array for a kernel to read by name. Each field is broadcast to the shape."""
-    table = np.empty(shape, _layout(tuple(fields)))
+    table = np.empty(shape, record_layout(tuple(fields)))
     for name, values in fields.items():
         table[name] = values
     return table
@@ -78,22 +79,17 @@ def records(shape: int | tuple[int, ...], fields: Mapping[str, Any]) -> NDArray[
 ROWS = lanes(*INPUTS, *TERMS)
 
 
+_growth_rate, _discount_rate = inline(rates.growth_rate), inline(rates.discount_rate)
+
+
 @inline
 def growth_rate(rows: Block, i: int) -> float:
-    return rows.repo[i] - rows.dividend[i]
-
-
-def csa_rate(share: Any, collateral: Any, funding: Any) -> Any:
-    """The discount rate where this share of the value is collateralised, for numbers or arrays."""
-    return share * collateral + (1.0 - share) * funding
-
-
-_csa_rate = inline(csa_rate)
+    return _growth_rate(rows.repo[i], rows.dividend[i])
 
 
 @inline
 def discount_rate(rows: Block, i: int) -> float:
-    return _csa_rate(rows.share[i], rows.collateral[i], rows.funding[i])
+    return _discount_rate(rows.share[i], rows.collateral[i], rows.funding[i])
 
 
 @stage
@@ -145,8 +141,8 @@ def derive_terms(count: int, rows: Block) -> bool:
         spot, strike, growth = rows.spot[i], rows.strike[i], growth_rate(rows, i)
         forward_is_larger = rows.log_moneyness[i] > 0.0
         rate = (growth if forward_is_larger else 0.0) - discount_rate(rows, i)
-        rows.larger[i] = (spot if forward_is_larger else strike) * exp_or_overflow(rate * rows.expiry[i])
-        finite += rows.larger[i] < math.inf
+        rows.larger_leg[i] = (spot if forward_is_larger else strike) * exp_or_overflow(rate * rows.expiry[i])
+        finite += rows.larger_leg[i] < math.inf
     return finite == count
 
 
@@ -189,5 +185,5 @@ def forward_terms(start: int, count: int, rows: Block, arrays: Arrays, out: Floa
     """Writes the three TERMS and the sign of each row to the four rows of `out`."""
     store(rows.log_moneyness, count, out[0, start:])
     store(rows.total_vol, count, out[1, start:])
-    store(rows.larger, count, out[2, start:])
+    store(rows.larger_leg, count, out[2, start:])
     store(rows.sign, count, out[3, start:])

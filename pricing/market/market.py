@@ -5,37 +5,50 @@ from typing import Any
 
 import numpy as np
 
-from pricing.inputs.fields import IRREGULAR, Column, Field, Inputs, Rule, as_numbers, number_field
-from pricing.kernels.rows import csa_rate
+from pricing.dynamics.base import Dynamics
+from pricing.dynamics.lognormal import LOGNORMAL
+from pricing.inputs.declared import IRREGULAR, Inputs, kernel_input
+from pricing.inputs.fields import Column, Field, as_numbers, number_field
+from pricing.market.rates import average_rate, interest, log_growth
 from pricing.market.term_structures import Curve, VolSurface
 
 RATES = ("repo", "collateral", "funding", "dividend")
 
 
 def _vol_field(name: str, value: Field) -> Any:
-    return value if value is None or type(value) is VolSurface else number_field(name, value)
+    return value if value is None or isinstance(value, VolSurface | Dynamics) else number_field(name, value)
 
 
 def _rate_field(name: str, value: Field) -> Any:
     return value if type(value) is Curve else number_field(name, value)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Market(Inputs):
-    """Spot, vol and Piterbarg's rates. Rates are continuous and, like vols, decimal: 7% is 0.07.
+    """Spot, in currency, with vol and Piterbarg's rates. Rates are continuous and, like vols, decimal: 7% is 0.07.
 
     The forward grows at `repo - dividend`. The collateralised share of a price is discounted at
     `collateral`, and the rest at `funding`. A rate may be a Curve, and `vol` a VolSurface.
+
+    >>> market = Market(spot=100, vol=0.2, repo=0.04, collateral=0.03, funding=0.05, dividend=0.01)
+    >>> print(f"{market.forward(1):.4f} {market.discount(share=1, expiry=1):.4f}")
+    103.0455 0.9704
     """
 
-    spot: Field
-    vol: Field = None
-    repo: Field
-    collateral: Field
-    funding: Field
-    dividend: Field = 0.0
+    spot: Field = kernel_input()
+    vol: Field = kernel_input(_vol_field, default=None)
+    repo: Field = kernel_input(_rate_field)
+    collateral: Field = kernel_input(_rate_field)
+    funding: Field = kernel_input(_rate_field)
+    dividend: Field = kernel_input(_rate_field, default=0.0)
 
-    RULES = (Rule("spot"), Rule("vol", _vol_field), *(Rule(name, _rate_field) for name in RATES))
+    @property
+    def dynamics(self) -> Dynamics:
+        return self.vol if isinstance(self.vol, Dynamics) else LOGNORMAL
+
+    @property
+    def is_lognormal(self) -> bool:
+        return self.dynamics is LOGNORMAL
 
     def columns_at(self, strike: Column, expiry: Column) -> tuple[Column, ...]:
         """Each row's own vol and average rates, which are all that a European price depends on."""
@@ -47,27 +60,25 @@ class Market(Inputs):
 
     def at(self, trade: Any) -> "Market":
         """This market with its curves and surface read off at the trade's expiries and strikes."""
-        read_off = zip(self.FIELDS, self.columns, self.columns_at(*trade.columns[:2]), strict=True)
-        return replace(self, **{name: number for name, column, number in read_off if number is not column})
+        read_off = zip(self.FIELDS, self.columns_at(trade.column("strike"), trade.column("expiry")), strict=True)
+        return replace(self, **{n: number for n, number in read_off if isinstance(self.column(n), Curve | VolSurface)})
 
     def forward(self, expiry: Field) -> Column:
-        expiry = as_numbers("expiry", expiry)
-        spot, _, repo, _, _, dividend = self.columns
-        return spot * np.exp((_number_at(repo, 0.0, expiry) - _number_at(dividend, 0.0, expiry)) * expiry)
+        """In currency, for an expiry in years."""
+        growth = log_growth(self.column("repo"), self.column("dividend"), as_numbers("expiry", expiry))
+        return self.column("spot") * np.exp(growth)
 
     def discount(self, share: Field, expiry: Field) -> Column:
         """The discount factor where this share of the value is collateralised."""
-        expiry = as_numbers("expiry", expiry)
-        collateral, funding = (_number_at(column, 0.0, expiry) for column in self.columns[3:5])
-        return np.exp(-csa_rate(share, collateral, funding) * expiry)
+        return np.exp(-interest(share, self.column("collateral"), self.column("funding"), as_numbers("expiry", expiry)))
 
     def rates_in_usual_order(self, trade: Any) -> bool:
         """Whether collateral <= repo <= funding to every expiry. Other orders are priced all the same."""
-        repo, collateral, funding = (_number_at(column, *trade.columns[:2]) for column in self.columns[2:5])
-        return bool(np.all(collateral <= repo) and np.all(repo <= funding))
+        rate = {name: average_rate(self.column(name), trade.column("expiry")) for name in RATES}
+        return bool(np.all(rate["collateral"] <= rate["repo"]) and np.all(rate["repo"] <= rate["funding"]))
 
 
 def _number_at(column: Any, strike: Column, expiry: Column) -> Column:
-    if type(column) is VolSurface:
+    if isinstance(column, VolSurface):
         return column.vol(expiry=expiry, strike=strike)
-    return column.rate(expiry) if type(column) is Curve else column
+    return 0.0 if isinstance(column, Dynamics) else average_rate(column, expiry)  # its fields stand in for the vol

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pricing.inputs.fields import Column, Field, Rebuilt, as_numbers, check_limits, flat, read_only
+from pricing.inputs.declared import Frozen
+from pricing.inputs.fields import Column, Field, as_numbers, check_limits, flat, read_only
 from pricing.kernels.interpolation import surface_vols, zero_rates
 from pricing.kernels.rows import LIMITS, Floats
 from pricing.kernels.threads import Threaded
@@ -13,11 +14,14 @@ from pricing.kernels.threads import Threaded
 _POSITIVE_TIME = (1e-12, LIMITS["expiry"][1])
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Curve(Rebuilt):
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Curve(Frozen):
     """Continuous zero rates at times in years, log-linear in the discount factor between them.
 
     The forward rate is therefore constant on each segment; the last one carries on past the last time.
+
+    >>> print(f"{Curve(times=[1, 2], rates=[0.03, 0.04]).rate(1.5):.6f}")
+    0.036667
     """
 
     times: Field
@@ -35,6 +39,7 @@ class Curve(Rebuilt):
 
     @classmethod
     def from_discounts(cls, *, times: Field, discounts: Field) -> "Curve":
+        """From discount factors at times in years."""
         times, discounts = _nodes(times=(times, LIMITS["expiry"]), discounts=(discounts, LIMITS["spot"]))
         if times[0] == 0 and discounts[0] != 1:
             raise ValueError(f"the discount factor at time 0 must be 1, but it is {discounts[0]}")
@@ -46,19 +51,28 @@ class Curve(Rebuilt):
         """Three lines: each segment's start, the zero rate there, and its forward rate."""
         return self.__dict__["_segments"]
 
+    @property
+    def is_sloped(self) -> bool:
+        return bool(np.ptp(self.rates[self.times > 0]) > 0)
+
     def rate(self, time: Field) -> Column:
         """The zero rate: the average of the forward rate from now to `time`."""
         return _look_up(zero_rates, tuple(self.segments), as_numbers("time", time))
 
     def discount(self, time: Field) -> Column:
+        """The value today of 1 paid at `time`, in years."""
         return np.exp(-self.rate(time) * as_numbers("time", time))
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class VolSurface(Rebuilt):
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class VolSurface(Frozen):
     """Implied vols, with one entry in each field for each quote. Expiries may have different strikes.
 
     Linear in vol along the strike, then linear in total variance along expiry; flat outside the quotes.
+    Expiries are in years, strikes in currency, and vols decimal.
+
+    >>> VolSurface(expiries=[1, 1], strikes=[90, 110], vols=[0.25, 0.15]).vol(expiry=1, strike=100)
+    0.2
     """
 
     expiries: Field
@@ -76,6 +90,7 @@ class VolSurface(Rebuilt):
         self.__dict__.update(expiries=expiries, strikes=strikes, vols=vols, _smiles=smiles)
 
     def vol(self, *, expiry: Field, strike: Field) -> Column:
+        """At any expiries and strikes, which broadcast together."""
         at = as_numbers("expiry", expiry), as_numbers("strike", strike)
         return _look_up(surface_vols, self.__dict__["_smiles"], *at)
 

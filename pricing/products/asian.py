@@ -1,55 +1,57 @@
 """Options on the average of the price at a set of dates."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from pricing.inputs.fields import Field, as_numbers, check_limits, read_only, whole_numbers, word_field
-from pricing.inputs.payoffs import MAX_DATES, Columns, Payoff, Schedule, Timetable, alike, evenly, over_spot
+from pricing.inputs.declared import converted_by, one_of
+from pricing.inputs.fields import Field, as_numbers, check_limits, read_only, whole_numbers
+from pricing.inputs.payoffs import MAX_DATES, Columns, Payoff, Schedule, Timetable, alike, evenly
 from pricing.kernels.elementary import at_least
 from pricing.kernels.paths import Move, PayoffRule, path_exp
 from pricing.kernels.rows import LIMITS, Block, Floats, Record
-from pricing.products.option import Option
+from pricing.products.option import Option, paid_at_expiry
 
-AVERAGES = {"arithmetic": 0.0, "geometric": 1.0}
+AVERAGES = {"arithmetic": 0.0, "geometric": 1.0}  # so the column says whether it is geometric
 DEFAULT_FIXINGS = 12
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Asian(Option):
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Asian(Option, has_payoff=True):
     """Fixed-strike Asian options, paid at `expiry`.
 
     n `fixings` fall at i x expiry / n, for i from 1 to n; there are 12 by default. In their place,
-    `fixing_times` gives one list of years for all rows, where 0 is today's spot.
+    `fixing_times` gives one list of years for all rows, where 0 is today's spot. The other fields are a European's.
+
+    >>> Asian(strike=100, expiry=1, kind="call", csa="full", fixing_times=[0.5, 1], average="geometric")
+    Asian(strike=100, expiry=1, kind='call', csa='full', fixing_times=[0.5, 1], average='geometric')
     """
 
-    fixings: Field = None
+    fixings: Field = converted_by(functools.partial(whole_numbers, highest=MAX_DATES), default=None)
     fixing_times: Field = None
-    average: Field = "arithmetic"
+    average: Field = one_of(AVERAGES, default="arithmetic")
 
     SHARED_LISTS = ("fixing_times",)
 
     def __post_init__(self) -> None:
-        super().__post_init__()
-        count = DEFAULT_FIXINGS if self.fixings is None else self.fixings
         if self.fixing_times is not None:
             if self.fixings is not None:
                 raise ValueError("give fixings or fixing_times, not both")
             self.__dict__["fixing_times"] = self._checked_times()
-            count = len(self.fixing_times)
-        geometric = word_field("average", self.average, AVERAGES, '"arithmetic" or "geometric"')
-        self.add_extra("fixings", count, whole_numbers("fixings", count, MAX_DATES))
-        self.add_extra("geometric", self.average, geometric)
+        super().__post_init__()
+
+    def in_place_of_none(self, name: str) -> Field:
+        return None if name != "fixings" else DEFAULT_FIXINGS if self.fixing_times is None else len(self.fixing_times)
 
     def _checked_times(self) -> Floats:
         times = np.atleast_1d(as_numbers("fixing_times", self.fixing_times))
         if times.ndim > 1 or not 0 < len(times) <= MAX_DATES:
             raise ValueError(f"fixing_times must be one list of 1 to {MAX_DATES:,} times, shared by all rows")
         check_limits("fixing_times", times, LIMITS["expiry"])
-        check_limits(
-            "expiry, which no fixing may follow,", self.expiry, (times.max() * (1 - 1e-12), LIMITS["expiry"][1])
-        )
+        latest = (times.max() * (1 - 1e-12), LIMITS["expiry"][1])
+        check_limits("expiry, which no fixing may follow,", as_numbers("expiry", self.expiry), latest)
         return read_only(np.sort(times))
 
     def timetables(self, column: Columns, count: int, steady: bool) -> Iterator[Timetable]:
@@ -61,10 +63,7 @@ class Asian(Option):
                 yield Timetable(rows, self.fixing_times, in_years=True)
 
     def payoff(self, schedule: Schedule) -> Payoff:
-        strike, column = over_spot(schedule, "strike"), schedule.column
-        terms = {"strike": strike, "sign": column("sign"), "geometric": column("geometric")}
-        scale = column("spot") * np.exp(-schedule.interest(column("expiry")))
-        return Payoff(_AVERAGE, scale, strike, terms | {"weight": 1 / len(schedule.times)})
+        return paid_at_expiry(_AVERAGE, schedule, geometric=schedule.column("average"), weight=1 / len(schedule.times))
 
 
 def _fix(row: Record, date: Record, move: Move, paths: Block, i: int) -> None:

@@ -1,12 +1,14 @@
 """Options that a barrier knocks in or out."""
 
+import functools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from pricing.inputs.fields import Field, limited_numbers, whole_numbers, word_field
+from pricing.inputs.declared import converted_by, one_of, within
+from pricing.inputs.fields import Field, whole_numbers
 from pricing.inputs.payoffs import MAX_DATES, Columns, Payoff, Schedule, Timetable, alike, evenly, over_spot, steps
 from pricing.kernels.coefficients import MILLS_BOTTOM, MILLS_TOP
 from pricing.kernels.compiler import inline
@@ -24,28 +26,31 @@ CONTINUOUS_STEPS = 64
 _SMALLEST_DEVIATION = 1e-12
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Barrier(Option):
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Barrier(Option, has_payoff=True):
     """Barrier options. A knock-out's rebate is paid at the hit, and a knock-in's at expiry if there was none.
 
     The barrier is watched continuously, or at n `observations`, at i x expiry / n for i from 1 to n.
-    In an array of observations, infinity means continuously.
+    In an array of observations, infinity means continuously. `barrier` and `rebate` are in currency, and `style` is
+    "down-out", "down-in", "up-out" or "up-in". The other fields are a European's.
     """
 
-    barrier: Field
-    style: Field = "down-out"
-    rebate: Field = 0.0
-    observations: Field = None
+    barrier: Field = within(*LIMITS["spot"])
+    style: Field = one_of(STYLES, default="down-out")
+    rebate: Field = within(*LIMITS["strike"], default=0.0)
+    observations: Field = converted_by(functools.partial(whole_numbers, highest=MAX_DATES, also=math.inf), default=None)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        observations = math.inf if self.observations is None else self.observations
-        style = word_field("style", self.style, STYLES, f"one of {', '.join(STYLES)}")
-        self.add_extra("barrier", self.barrier, limited_numbers("barrier", self.barrier, LIMITS["spot"]))
-        self.add_extra("rebate", self.rebate, limited_numbers("rebate", self.rebate, LIMITS["strike"]))
-        self.add_extra("side", self.style, 1 - 2 * (style // 2))  # 1 for a barrier below spot, or -1
-        self.add_extra("knocks_in", self.style, style % 2)
-        self.add_extra("observations", observations, whole_numbers("observations", observations, MAX_DATES, math.inf))
+        self.add_column("side", 1 - 2 * (self.column("style") // 2))  # 1 for a barrier below spot, or -1
+        self.add_column("knocks_in", self.column("style") % 2)
+
+    def in_place_of_none(self, name: str) -> Field:
+        return math.inf if name == "observations" else None
+
+    @property
+    def pays_early(self) -> bool:
+        return bool(np.any(self.column("rebate")))
 
     def timetables(self, column: Columns, count: int, steady: bool) -> Iterator[Timetable]:
         """Rows are grouped by their rule too: continuous ones have the key 0, or -1 with a rebate at the hit."""

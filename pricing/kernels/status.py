@@ -1,0 +1,16 @@
+"""Kernels compile these codes in, so they live where the disk cache sees a change to them."""
+
+import enum
+
+
+class Status(enum.IntEnum):
+    """How a row got its answer, or why it has none and is NaN."""
+
+    OK = 0
+    FALLBACK = 1  # outside a network's domain, and priced by the reference pricer
+    TOO_FEW_PATHS = 2  # from a user's simulation that cannot resolve the row
+    # Of a quote given to implied_vol:
+    MISSING = 3
+    BELOW_BOUND = 4  # less than its discounted intrinsic value
+    ABOVE_BOUND = 5  # as much as the discounted forward (a call) or strike (a put), or more
+    NO_TIME_VALUE = 6  # its intrinsic value to within rounding; the vol is 0

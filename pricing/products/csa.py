@@ -1,0 +1,48 @@
+"""Collateral agreements (CSAs): a share of the value, or thresholds."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pricing.inputs.declared import Inputs, within
+from pricing.inputs.fields import Column, Field, as_numbers, check_limits
+from pricing.inputs.words import word_field
+from pricing.kernels.rows import LIMITS
+
+SHARES = {"zero": 0.0, "zc": 0.0, "full": 1.0, "fc": 1.0}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Csa(Inputs):
+    """A CSA with thresholds, in currency. They post collateral for value above `threshold`, and we for value
+    below minus `own_threshold`, which is the same by default. A side that never posts has an infinite one.
+    """
+
+    threshold: Field = within(0.0, math.inf)
+    own_threshold: Field = within(0.0, math.inf, default=None)
+
+    def in_place_of_none(self, name: str) -> Field:
+        return self.threshold
+
+
+def _share(entry: object) -> float:
+    if isinstance(entry, str) and entry.strip().lower() in SHARES:
+        return SHARES[entry.strip().lower()]
+    try:
+        # NumPy turns the numbers in a list such as ["zero", 0.5] into text.
+        share = float(entry)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        return math.nan
+    return share if 0 <= share <= 1 else math.nan
+
+
+def share_field(name: str, csa: Field) -> Column:
+    if type(csa) is Csa:
+        return 0.0  # within its thresholds, nothing is collateralised
+    if isinstance(csa, float | int) or (isinstance(getattr(csa, "dtype", None), np.dtype) and csa.dtype.kind in "fiu"):
+        share = as_numbers(name, csa)
+        if type(share) is float and not 0 <= share <= 1:
+            check_limits(name, share, LIMITS["share"])
+        return share
+    return word_field(name, csa, _share, '"zero", "full" or a share from 0 to 1')

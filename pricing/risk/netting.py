@@ -1,0 +1,59 @@
+"""Values positions under thresholds, where prices neither add nor scale."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pricing.engines.batch import Batch
+from pricing.engines.closed_form import ClosedForm
+from pricing.kernels.rows import Floats
+from pricing.market.market import Market
+from pricing.market.term_structures import Curve
+from pricing.products.csa import Csa
+from pricing.products.european import European
+from pricing.results import Prices
+
+
+def joined(batches: Sequence[Batch]) -> Batch:
+    """Europeans under thresholds and on the same curves, as the rows of one batch."""
+
+    def column(name: str) -> Any:
+        given = getattr(batches[0].market, name, None)
+        return given if isinstance(given, Curve) else np.concatenate([batch.column(name) for batch in batches])
+
+    trade = European(
+        strike=column("strike"),
+        expiry=column("expiry"),
+        kind=np.where(column("sign") > 0, "call", "put"),
+        csa=Csa(threshold=column("threshold"), own_threshold=column("own_threshold")),
+    )
+    return Batch(trade, Market(**{name: column(name) for name in Market.FIELDS}), quantity=column("quantity"))
+
+
+def price_in_sets(
+    batch: Batch, sets: NDArray[np.int64], price_alone: Callable[..., Prices], price_netted: Callable[..., Prices]
+) -> tuple[Prices, Floats]:
+    """Each row's price, such that a set's positions add up to its value; and its price under full collateral."""
+    quantity, sets = batch.column("quantity"), np.unique(sets, return_inverse=True)[1]
+    collateralised = ClosedForm().price(dataclasses.replace(batch.trade, csa="full"), batch.market).price
+    price, status = np.empty(batch.count), np.zeros(batch.count, np.int8)
+    alone = np.bincount(sets)[sets] == 1
+    if alone.any():
+        # q options under a threshold H are q times one option under H / q, and a short position meets our threshold.
+        threshold = np.where(quantity < 0, batch.column("own_threshold"), batch.column("threshold"))
+        one_lot = Csa(threshold=threshold / np.where(quantity == 0, 1.0, np.abs(quantity)))
+        answer = price_alone(*Batch(dataclasses.replace(batch.trade, csa=one_lot), batch.market).subset(alone))
+        price[alone], status[alone] = answer.price, answer.status
+    if not alone.all():
+        netted, sets = ~alone, np.unique(sets[~alone], return_inverse=True)[1]
+        trades, market = batch.subset(netted)
+        answer = price_netted(trades, quantity[netted], market, sets)
+        legs = (quantity * collateralised)[netted]
+        gross = np.bincount(sets, np.abs(legs))
+        # The set's funding adjustment is shared out in proportion to the size of each leg.
+        rate = np.divide(answer.price - np.bincount(sets, legs), gross, out=np.zeros_like(gross), where=gross > 0)
+        price[netted], status[netted] = collateralised[netted] * (1 + np.sign(legs) * rate[sets]), answer.status[sets]
+    return Prices(price, status), collateralised

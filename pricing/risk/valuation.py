@@ -1,0 +1,165 @@
+"""Prices a book's positions, and works out their values and funding adjustments."""
+
+import collections
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pricing.engines.auto import Auto
+from pricing.engines.batch import Batch
+from pricing.engines.executor import Runner
+from pricing.engines.monte_carlo import MonteCarlo
+from pricing.engines.pde import Pde
+from pricing.kernels.greeks import GREEKS
+from pricing.market.market import RATES
+from pricing.market.term_structures import Curve
+from pricing.products.csa import Csa
+from pricing.products.european import European
+from pricing.results import Greeks, Prices, Result, Status, Unsupported, Values
+from pricing.risk.netting import joined, price_in_sets
+
+Lines = dict[str, Any]  # an array for each name, with an entry for each row of the book
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Valuation(Result):
+    """An entry for each row of a book, in currency. `price`, `std_error` and `greeks` are those of one option.
+
+    `value` is the position's, and `funding_adjustment` is that less its value under full collateral. A netting set's
+    adjustment is shared among its rows in proportion to their sizes. Rows with no Greeks have NaN.
+    """
+
+    product: Values
+    netting_set: Values
+    quantity: Values
+    price: Values
+    status: Values
+    value: Values
+    funding_adjustment: Values
+    std_error: Values = None
+    greeks: Greeks | None = None
+
+    @classmethod
+    def of(cls, lines: Lines) -> "Valuation":
+        def greeks(prefix: str, price: str, errors: Greeks | None) -> Greeks | None:
+            if f"{prefix}delta" not in lines:
+                return None
+            named = {name: lines[prefix + name] for name in GREEKS}
+            return Greeks(price=lines[price], **named, status=lines["status"], std_error=errors)
+
+        own = {field.name: lines.get(field.name) for field in dataclasses.fields(cls)}
+        return cls(**own | {"greeks": greeks("", "price", greeks("error in ", "std_error", None))})
+
+    @property
+    def total(self) -> float:
+        """The book's value; NaN if any row has none."""
+        return float(np.sum(np.asarray(self.value)))
+
+    def __repr__(self) -> str:
+        adjustment = np.sum(np.asarray(self.funding_adjustment))
+        return f"Valuation({len(self.value):,} rows, total={self.total:.8g}, funding_adjustment={adjustment:.6g})"
+
+
+class Part(NamedTuple):
+    """A position's rows. Its batch has a column `quantity`."""
+
+    name: str
+    rows: slice
+    batch: Batch
+
+
+def value_parts(parts: Sequence[Part], sets: NDArray[np.int64], pricer: Any, greeks: bool, runner: Runner) -> Lines:
+    """`sets` numbers each row's netting set, or is -1."""
+    count = len(sets)
+    lines: Lines = collections.defaultdict(lambda: np.full(count, np.nan))
+    netted = collections.defaultdict(list)  # by their curves, which a joint solution must share
+    owner = np.full(count, -1)
+    for number, part in enumerate(parts):
+        if type(part.batch.trade.csa) is Csa:
+            rates = (getattr(part.batch.market, name) for name in RATES)
+            netted[tuple(rate if isinstance(rate, Curve) else None for rate in rates)].append(part)
+            continue
+        share = runner.part(part.rows.start / max(count, 1), part.batch.count / max(count, 1))
+        with _naming([part], parts):
+            for name, values in _alone(part.batch, _with_own_seed(pricer, number), greeks, share).items():
+                lines[name][part.rows].reshape(part.batch.shape)[...] = values
+    for number, group in enumerate(netted.values()):
+        owner[np.r_[tuple(part.rows for part in group)]] = number
+    for number, group in enumerate(netted.values()):
+        rows = np.flatnonzero(owner == number)
+        if np.isin(sets[owner != number], sets[rows][sets[rows] >= 0]).any():
+            raise ValueError("a netting set has one CSA and one market, but the positions of one here have several")
+        with _naming(group, parts):
+            answer, lines["collateralised"][rows] = price_in_sets(
+                joined([part.batch for part in group]),
+                np.where(sets[rows] < 0, count + rows, sets[rows]),
+                _method(pricer, "price", runner),
+                _method(pricer, "price_netted", runner) if hasattr(pricer, "price_netted") else _by_pde(runner),
+            )
+        lines["price"][rows], lines["status"][rows] = answer.price, answer.status
+    if greeks and "delta" not in lines:
+        raise Unsupported("Greeks are given for European options without thresholds only")
+    if "std_error" in lines:  # a row that was not simulated has none
+        lines["std_error"][np.isnan(lines["std_error"]) & ~np.isnan(lines["price"])] = 0.0
+    quantity = np.concatenate([part.batch.column("quantity") for part in parts])
+    adjustment = quantity * (lines["price"] - lines.pop("collateralised")) + 0.0  # never -0
+    results = {"quantity": quantity, "value": quantity * lines["price"], "funding_adjustment": adjustment}
+    return {**lines, **results, "status": lines["status"].astype(np.int8)}
+
+
+def _alone(batch: Batch, pricer: Any, greeks: bool, runner: Runner) -> Lines:
+    trade, market, price = batch.trade, batch.market, _method(pricer, "price", runner)
+    answer = price(trade, market)
+    lines = {"price": answer.price, "status": answer.status, "std_error": getattr(answer, "std_error", None)}
+    if trade.pays_early:
+        lines["collateralised"] = price(dataclasses.replace(trade, csa="full"), market).price
+    else:
+        expiry = trade.column("expiry")
+        ratio = market.discount(1.0, expiry) / market.discount(trade.share, expiry)
+        lines["collateralised"] = np.asarray(answer.price) * ratio
+    if greeks and type(trade) is European:
+        if not hasattr(pricer, "greeks"):
+            raise Unsupported(f"{type(pricer).__name__} gives no Greeks")
+        found = _method(pricer, "greeks", runner if isinstance(pricer, MonteCarlo) else None)(trade, market)
+        lines |= {name: getattr(found, name) for name in GREEKS}
+        if found.std_error is not None:
+            lines |= {f"error in {name}": getattr(found.std_error, name) for name in GREEKS}
+    return {name: np.asarray(values) for name, values in lines.items() if values is not None}
+
+
+def _method(pricer: Any, name: str, runner: Runner | None) -> Callable[..., Any]:
+    takes_runner = runner and isinstance(pricer, Auto | MonteCarlo | Pde)
+    return functools.partial(getattr(pricer, name), **({"runner": runner} if takes_runner else {}))
+
+
+def _by_pde(runner: Runner) -> Callable[..., Prices]:
+    def price_netted(*arguments: Any) -> Prices:
+        values = Pde().price_netted(*arguments, runner=runner).price  # type: ignore[misc]
+        return Prices(values, np.full(len(values), Status.FALLBACK))
+
+    return price_netted
+
+
+def _with_own_seed(pricer: Any, number: int) -> Any:
+    if isinstance(pricer, Auto):
+        return dataclasses.replace(pricer, simulation=_with_own_seed(pricer.simulation, number))
+    if isinstance(pricer, MonteCarlo):
+        return dataclasses.replace(pricer, seed=(pricer.seed + (number << 32)) % 2**64)
+    return pricer
+
+
+@contextlib.contextmanager
+def _naming(chosen: Sequence[Part], parts: Sequence[Part]) -> Iterator[None]:
+    """An engine counts rows from the first that it was given."""
+    try:
+        yield
+    except ValueError as error:
+        if len(parts) > 1:
+            error.args = (f"{error} (in {' and '.join(part.name for part in chosen[:3])}{' ...' * (len(chosen) > 3)})",)
+        raise

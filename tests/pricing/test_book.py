@@ -1,0 +1,127 @@
+import dataclasses
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import models
+from pricing import (
+    Asian,
+    Auto,
+    Barrier,
+    Book,
+    ClosedForm,
+    Csa,
+    Curve,
+    European,
+    Market,
+    MonteCarlo,
+    Pde,
+    Position,
+    Status,
+    Unsupported,
+)
+
+FUNDING = Curve(times=[0.5, 2], rates=[0.06, 0.09])
+MARKET = Market(spot=100, vol=0.25, repo=0.04, collateral=0.03, funding=FUNDING, dividend=0.01)
+QUICK = Auto(simulation=MonteCarlo(paths=4_000))
+
+
+def option(product=European, **changes):
+    return product(**{"strike": 100, "expiry": 1, "kind": "call", "csa": "zero"} | changes)
+
+
+def test_values_and_funding_adjustments_of_mixed_products():
+    trades = [option(strike=[90, 110]), option(Asian, average="geometric", csa=0.5)]
+    found = Book(positions=[Position(trade=trades[0], quantity=[10, -5]), trades[1]]).value(MARKET)
+    prices, full = (
+        np.hstack([ClosedForm().price(dataclasses.replace(trade, **csa), MARKET).price for trade in trades])
+        for csa in ({}, {"csa": "full"})
+    )
+    assert found.value == pytest.approx([10, -5, 1] * prices, rel=1e-14)
+    assert found.funding_adjustment == pytest.approx([10, -5, 1] * (prices - full), rel=1e-12)
+    assert (found.total, found.std_error) == (pytest.approx(np.dot([10, -5, 1], prices)), None)
+    frame = found.to_frame()
+    assert (list(frame["product"]), set(frame["status"])) == (["European", "European", "Asian"], {"OK"})
+
+
+def test_a_rebate_paid_at_the_hit_is_valued_again_for_its_adjustment():
+    flat = dataclasses.replace(MARKET, funding=0.1)
+    trade = option(Barrier, strike=1e6, barrier=99.9, rebate=10)  # which is all but sure to be paid at once
+    assert -0.01 < Book(positions=[trade]).value(flat).funding_adjustment[0] < 0
+
+
+def test_a_netting_set_is_one_claim_across_positions():
+    csa = Csa(threshold=15, own_threshold=np.inf)
+    calls, put = option(strike=[95, 105], csa=csa), option(kind="put", expiry=2, csa=csa)
+    positions = [Position(trade=calls, quantity=[4, 3], netting_set=["A", None]), option()]
+    found = Book(positions=[*positions, Position(trade=put, quantity=-2, netting_set="A")]).value(MARKET)
+    together = Pde(steps=256).price_netted([option(strike=95, csa=csa), put], [4, -2], MARKET).price
+    assert found.value[[0, 3]].sum() == pytest.approx(together, abs=6e-4)
+    assert found.value[1] == pytest.approx(Pde().price_netted(option(strike=105, csa=csa), 3, MARKET).price, abs=3e-4)
+    apart = Book(positions=[*positions, Position(trade=put, quantity=-2)]).value(MARKET)
+    assert abs(apart.total - found.total) > 0.1
+
+
+def test_a_short_position_meets_our_own_threshold():
+    short = Position(trade=option(csa=Csa(threshold=0, own_threshold=np.inf)), quantity=-3)
+    expected = -3 * ClosedForm().price(option(), MARKET).price
+    assert Book(positions=[short]).value(MARKET).total == pytest.approx(expected, abs=3e-4)
+
+
+def test_a_network_hands_a_netting_set_to_the_pde():
+    market = Market(spot=100, vol=0.25, repo=0.1, collateral=0.07, funding=0.13)
+    legs = Position(trade=option(strike=[90, 100, 110], csa=Csa(threshold=5)), netting_set=["A", "B", "A"])
+    found = Book(positions=[legs]).value(market, pricer=models.load("threshold"))
+    assert list(found.status) == [Status.FALLBACK, Status.OK, Status.FALLBACK]
+    assert found.value == pytest.approx(Book(positions=[legs]).value(market).value, abs=0.01)
+
+
+def test_equal_positions_have_independent_errors():
+    found = Book(positions=[option(Asian)] * 2 + [option()]).value(MARKET, pricer=QUICK)
+    assert found.price[0] != found.price[1]
+    assert list(found.std_error > 0) == [True, True, False]
+
+
+def test_greeks_are_there_for_the_rows_that_have_them():
+    found = Book(positions=[option(Asian), option()]).value(MARKET, pricer=QUICK, greeks=True)
+    assert found.greeks.vega == pytest.approx([np.nan, ClosedForm().greeks(option(), MARKET).vega], nan_ok=True)
+    simulated = Book(positions=[option()]).value(MARKET, pricer=MonteCarlo(paths=1000), greeks=True).to_frame()
+    assert (simulated[["delta", "delta_std_error", "std_error"]] > 0).all(axis=None)
+
+
+def test_rows_keep_their_labels_places_and_own_markets():
+    strikes = pd.Series([90.0, 110.0], ["x", "y"])
+    other = Position(trade=option(strike=pd.Series([50.0], ["z"])), market=dataclasses.replace(MARKET, spot=50))
+    book = pickle.loads(pickle.dumps(Book(positions=[option(strike=strikes), other], places=[2, 0, 1])))
+    found = book.value(MARKET).price
+    assert list(found.index) == ["y", "z", "x"]
+    assert found["x"] == ClosedForm().price(option(strike=90), MARKET).price
+    assert found["z"] == pytest.approx(ClosedForm().price(option(), MARKET).price / 2)
+
+
+@pytest.mark.parametrize(
+    ("positions", "message"),
+    [
+        (lambda: [], "needs a position"),
+        (lambda: ["call"], "trade must be a product"),
+        (lambda: [Position(trade=option(), quantity=[1, np.nan])], "quantity must be.*row 1 is nan"),
+        (lambda: [Position(trade=option(strike=[1, 2]), quantity=[1, 2, 3])], r"quantity \(3,\)"),
+        (lambda: [option(), option(strike=[1, -2])], r"row 1 is -2.*\(in position 1\)"),
+        (lambda: [Position(trade=option(csa=csa), netting_set=7) for csa in ("zero", Csa(threshold=1))], "one CSA"),
+        (lambda: [Position(trade=option(csa=Csa(threshold=h)), netting_set=7) for h in (1, 2)], "threshold differs"),
+    ],
+)
+def test_bad_books_are_named(positions, message):
+    with pytest.raises(ValueError, match=message):
+        Book(positions=positions()).value(MARKET)
+
+
+def test_what_cannot_be_done_is_refused():
+    with pytest.raises(ValueError, match="give a Market"):
+        Book(positions=[option()]).value()
+    with pytest.raises(Unsupported, match="no closed form"):
+        Book(positions=[option(Asian)]).value(MARKET, pricer=ClosedForm())
+    with pytest.raises(Unsupported, match="no Greeks"):
+        Book(positions=[option()]).value(MARKET, pricer=Pde(), greeks=True)
