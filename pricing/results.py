@@ -19,6 +19,8 @@ class Status(enum.IntEnum):
     BELOW_BOUND = 4  # less than its discounted intrinsic value
     ABOVE_BOUND = 5  # as much as the discounted forward (a call) or strike (a put), or more
     NO_TIME_VALUE = 6  # its intrinsic value to within rounding; the vol is 0
+    # Of a book priced from a file of quotes:
+    EXTRAPOLATED = 7  # it has a price, but its strike or expiry lies well beyond the quotes
 
 
 class Unsupported(ValueError):
