@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 import typer
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 REPORTS = Path("reports")
 _UNITS = dict.fromkeys(("expiry", "quote_expiry", "curve_time"), ("years", "months", "weeks", "days"))
+_UNITS |= {"premium": ("currency", "underlying")}
 _FRACTIONS = ("vol", "repo", "collateral", "funding", "dividend", "csa", "moneyness")
 
 
@@ -45,11 +46,20 @@ Repo = Annotated[str | None, _rate_option("Repo rate")]
 Collateral = Annotated[str | None, _rate_option("Collateral rate")]
 Funding = Annotated[str | None, _rate_option("Funding rate")]
 Dividend = Annotated[str | None, _rate_option("Dividend yield")]
+_MAY_NAME_A_FILE = (Quotes, Repo, Collateral, Funding, Dividend)
 
 
 @dataclass(frozen=True)
 class FileOptions:
-    date: Annotated[str | None, option("The valuation date, such as 2026-01-30.", "D", panel="Market")] = None
+    date: Annotated[
+        str | None, option("The valuation date, perhaps with a time: 2026-01-30 10:00.", "D", panel="Market")
+    ] = None
+    where: Annotated[
+        list[str] | None, _file_option("Reads only these rows, of each file that has the column.", "COLUMN=VALUE")
+    ] = None
+    ignore: Annotated[list[str] | None, _file_option("A column that does not matter, and is not read.", "COLUMN")] = (
+        None
+    )
     column: Annotated[list[str] | None, _file_option("Names a column: vol=Mark.", "FIELD=NAME")] = None
     unit: Annotated[
         list[str] | None,
@@ -59,7 +69,7 @@ class FileOptions:
     date_order: Annotated[Literal["dmy", "mdy"] | None, _file_option("How to read 04/05/2026.")] = None
     across: Annotated[
         Literal["strike", "moneyness", "percent"] | None,
-        _file_option("What a wide table's labels are.", "LABELS"),
+        _file_option("What the strikes or labels of quotes are.", "LABELS"),
     ] = None
     sheet: Annotated[list[str] | None, _file_option("The sheet of a workbook.", "NAME")] = None
     encoding: Annotated[str | None, _file_option("Of a text file, if not Unicode: cp1252.", "NAME")] = None
@@ -67,13 +77,21 @@ class FileOptions:
     def reading(self, fields: Collection[str]) -> "Reading":
         """`fields` are those that --column may name."""
         from bench.files.source import Reading
-        from bench.files.times import option_date
+        from bench.files.times import with_option_date
 
         units = {field: unit.lower() for field, unit in pairs("--unit", self.unit, [*_UNITS, *_FRACTIONS]).items()}
         for field, unit in units.items():
             if unit not in (allowed := _UNITS.get(field, ("percent", "decimal"))):
                 raise ValueError(f"--unit: {field} may be in {' or '.join(allowed)}, not {unit!r}")
+        where: dict[str, tuple[str, ...]] = {}
+        for text in self.where or ():
+            header, equals, value = (part.strip() for part in text.partition("="))
+            if not (header and equals):
+                raise ValueError(f"--where takes COLUMN=VALUE, not {text!r}")
+            where[header] = (*where.get(header, ()), value)
         reading = Reading(
+            where=where,
+            ignore=tuple(self.ignore or ()),
             columns=pairs("--column", self.column, fields),
             units=units,
             decimal={"point": ".", "comma": ",", None: None}[self.decimal],
@@ -82,7 +100,7 @@ class FileOptions:
             sheets=tuple(self.sheet or ()),
             encoding=self.encoding,
         )
-        return reading if self.date is None else dataclasses.replace(reading, date=option_date(self.date, reading))
+        return reading if self.date is None else with_option_date(self.date, reading)
 
 
 def pairs(name: str, given: list[str] | None, fields: Collection[str]) -> dict[str, str]:
@@ -97,16 +115,30 @@ def pairs(name: str, given: list[str] | None, fields: Collection[str]) -> dict[s
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Shows Typer the fields of each dataclass parameter as options, and hands the command the dataclass."""
-    given = inspect.signature(command).parameters
+    given = dict(inspect.signature(command).parameters)
+    # Typer would keep the last of two files in silence, so it is asked for them all.
+    single = [name for name, p in given.items() if p.annotation in _MAY_NAME_A_FILE]
+    given |= {name: _repeatable(given[name]) for name in single}
     groups: dict[str, Any] = {name: p.annotation for name, p in given.items() if dataclasses.is_dataclass(p.annotation)}
     members = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
     @functools.wraps(command)
     def expanded(**options: Any) -> None:
         built = {name: groups[name](**{field: options.pop(field) for field in members[name]}) for name in groups}
-        command(**options, **built)
+        command(**options | {name: _only(name, options[name]) for name in single}, **built)
 
     flat = [p for name, p in given.items() if name not in groups] + [p for m in members.values() for p in m.values()]
     expanded.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])  # type: ignore[attr-defined]
     expanded.__annotations__ = {p.name: p.annotation for p in flat}
     return expanded
+
+
+def _repeatable(parameter: inspect.Parameter) -> inspect.Parameter:
+    optional, info = get_args(parameter.annotation)
+    return parameter.replace(annotation=Annotated[list[get_args(optional)[0]] | None, info])  # type: ignore[misc]
+
+
+def _only(name: str, values: list[Any] | None) -> Any:
+    if len(files := [str(value) for value in dict.fromkeys(values or ()) if Path(value).is_file()]) > 1:
+        raise ValueError(f"--{name} takes one file, but is given {' and '.join(files)}")
+    return values[-1] if values else None

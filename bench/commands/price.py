@@ -6,6 +6,7 @@ import typer
 
 from bench.commands import options
 from bench.commands.options import option
+from bench.verdict import EXIT_CODES, INCONCLUSIVE
 
 
 def _term(help: str, metavar: str = "X") -> Any:
@@ -35,12 +36,16 @@ def price(
     kind: Annotated[str | None, _term("call or put.")] = None,
     csa: Annotated[str | None, _term("zero, full, or the share that is collateralised.")] = None,
     quantity: Annotated[str | None, _term("Negative for a short position; 1 if not given.")] = None,
+    multiplier: Annotated[str | None, _term("Options in one contract; 1 if not given.")] = None,
     threshold: Annotated[str | None, _term("The value above which they post collateral.")] = None,
     own_threshold: Annotated[str | None, _term("Ours, if it differs; inf if we never post.")] = None,
     fixings: Annotated[str | None, _term("Makes the rows Asians.", "N")] = None,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Price a book of options. Each input comes from a column or an option; no rate or CSA is guessed."""
+    """Price a book of options. Each input comes from a column or an option; no rate or CSA is guessed.
+
+    If some rows get no price, the book is still written, and the exit code is 3.
+    """
     given = locals()
     from bench import cluster, report, terminal
     from bench.experiments.valuation import Choice, value_book
@@ -59,6 +64,7 @@ def price(
         read = Book(book, reading, {field: given.get(field) for field in BOOK_FIELDS})
         check_output(out, [], read.rows)
         positions = read_positions(read, quotes, implied_vol)
+        reading.check_matched()
         report.prepare(out.parent)
         runner = Runner(executor=workers.executor if workers else None, progress=functools.partial(progress, "Pricing"))
         added, record = value_book(positions, Choice(pricer, paths, seed, runner), greeks)
@@ -68,3 +74,5 @@ def price(
     about = {"greeks": greeks, "origins": read.origins, "unused": unused, "renamed": renamed}
     terminal.show(document(record | about))
     terminal.say(f"\nWrote {out}")
+    if record["totals"][-1]["unpriced"]:
+        raise typer.Exit(EXIT_CODES[INCONCLUSIVE])

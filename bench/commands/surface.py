@@ -31,6 +31,7 @@ def surface(
     reading = files.reading(FIELDS)
     carry = {"repo": 0.0, "dividend": 0.0} | read_rates(reading, repo=repo, dividend=dividend)
     read = read_quotes(quotes, option_spot(spot, reading), reading, **carry)
+    reading.check_matched()
     check_output(out, [quotes, repo, dividend], len(read.surface.vols))
     report.prepare(out.parent)
     record = inspect_quotes(read, **carry)

@@ -12,7 +12,7 @@ import pandas as pd
 from bench import pricers
 from bench.experiments.netting import price_under_thresholds
 from bench.experiments.records import Record
-from bench.files.positions import Group, Positions
+from bench.files.positions import Group, Growth, Positions
 from bench.pricers import Answer, Candidate, ModelFault
 from pricing import (
     Barrier,
@@ -42,6 +42,7 @@ GREEK_COLUMNS = {
 }
 _MOST_CSAS_LISTED = 12
 _UNDER_THRESHOLDS = 2.0  # in place of a share, for the totals
+_PRICED = (Status.OK, Status.FALLBACK, Status.EXTRAPOLATED)
 
 Columns = dict[str, Any]
 
@@ -87,6 +88,7 @@ def value_book(positions: Positions, choice: Choice, greeks: bool) -> tuple[Colu
         variance[group.rows] = (group.quantity * columns.get("std_error", 0.0)) ** 2
     if greeks and GREEK_COLUMNS["delta"] not in added:
         raise Unsupported("Greeks are given for European options without thresholds only")
+    added["status"][positions.extrapolated & (added["status"] <= Status.FALLBACK)] = Status.EXTRAPOLATED
     names = [status.name for status in Status]
     statuses = {
         name: pd.Categorical.from_codes(np.nan_to_num(added[name], nan=Status.MISSING).astype(np.int8), names)
@@ -97,7 +99,9 @@ def value_book(positions: Positions, choice: Choice, greeks: bool) -> tuple[Colu
         "pricer": ", ".join(dict.fromkeys(used)),
         "totals": _totals(added, shares, variance),
         "statuses": {name: column.value_counts()[lambda n: n > 0].to_dict() for name, column in statuses.items()},
-        "rates_in_usual_order": all(group.market.rates_in_usual_order(group.trade) for group in positions.groups),
+        "rates_in_usual_order": all(
+            group.market.rates_in_usual_order(group.trade) for group in positions.groups if group.growth == Growth.RATES
+        ),
     }
     return dict(added) | statuses, record
 
@@ -120,6 +124,8 @@ def _value_group(group: Group, pricer: Candidate, greeks: bool, premium: Floats 
     if is_plain:
         market = market.at(trade)
     sensitivities = _greek_columns(pricer, trade, market) if greeks and is_plain else {}
+    if group.growth == Growth.FUTURE:  # no rate moves its forward
+        sensitivities |= {name: 0.0 for name in sensitivities if name.startswith(("rho_repo", "rho_dividend"))}
     answer, funded = _prices(dataclasses.replace(group, market=market), pricer, runner)
     _refuse_unexplained(answer, pricer)
     columns: Columns = {"price": answer.price, "status": answer.status}
@@ -150,7 +156,7 @@ def _prices(group: Group, pricer: Candidate, runner: Runner) -> tuple[Answer, Fl
 
 
 def _refuse_unexplained(answer: Answer, pricer: Candidate) -> None:
-    if count := np.sum(~np.isfinite(answer.price) & (answer.status <= Status.FALLBACK)):
+    if count := np.sum(~np.isfinite(answer.price) & np.isin(answer.status, _PRICED)):
         raise ModelFault(f"{pricer.name} returned {count:,} prices that are not finite")
     if not np.isin(answer.status, list(Status)).all():
         raise ModelFault(f"{pricer.name} returned a .status that is not a pricing.Status")

@@ -1,6 +1,5 @@
 """Reads a book of trades. Each input comes from a column, and an option fills the cells that are empty."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,15 +9,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bench.files import curves, headers
-from bench.files.book_columns import NAMES, SIDE_WORDS, checked, looked_up
+from bench.files.book_columns import NAMES, checked
 from bench.files.numbers import blank
-from bench.files.source import Column, Reading, one_line
+from bench.files.source import Column, Reading
 from bench.files.tables import Table, read_table
 from bench.files.times import with_valuation_date
 from pricing import Curve
 from pricing.kernels.rows import Floats
 from pricing.market import RATES
-from pricing.trades import SIGNS
 
 
 class Book:
@@ -31,22 +29,27 @@ class Book:
         self.rows = len(self.table.cells)
         self.origins: dict[str, str] = {}  # where each input came from, in words
         self.parsed: dict[int, Floats] = {}  # the columns that were used, by position
+        self.values: dict[str, Any] = {}  # what each field came to
         self._missing: list[str] = []
+        for position in self.table.positions("date", NAMES)[:1]:
+            self.note_used("date", position)
 
     def has(self, field: str) -> bool:
         return field in self.options or self.table.find(field, NAMES) is not None
 
     def take(self, field: str, default: float | None = None, empty: float | None = None) -> Any:
         """A number, an entry for each row, or a Curve. `default` serves if nothing gives the field at all."""
-        column, option = self.table.find(field, NAMES), self._option(field)
+        self.values[field] = self._read(field, default, empty)
+        return self.values[field]
+
+    def _read(self, field: str, default: float | None, empty: float | None) -> Any:
+        column, option = self.table.find(field, NAMES), self.option(field)
         if column is None:
             if option is None and default is None:
                 self._missing.append(field)
-            elif option is not None:
-                self.origins[field] = f"--{field.replace('_', '-')} {self.options[field]}"
             return default if option is None else option
         values = checked(column, field)
-        self._note_used(field, self.table.positions(field, NAMES)[0], values)
+        self.note_used(field, self.table.positions(field, NAMES)[0], values)
         gaps = np.isnan(values)
         gaps[gaps] = blank(column.where(gaps))
         if gaps.any() and (option is not None or empty is not None):
@@ -59,36 +62,13 @@ class Book:
             column.reject(gaps, "gives no value")
         return np.where(gaps, next((x for x in (option, empty) if x is not None), np.nan), values)
 
-    def quantities(self) -> Any:
-        """Signed: a column such as buy/sell may give the sign."""
-        quantity, named = self.take("quantity", default=1.0), self.table.positions("side", NAMES)
-        worded = [
-            i for i in self.unused() if self.table.column(i).where(slice(50)).text.str.fullmatch(SIDE_WORDS).all()
-        ]
-        sides = [i for i in dict.fromkeys(named + worded) if np.isnan(looked_up(self.table.column(i), SIGNS)).any()]
-        if len(sides) > 1 and "side" not in self.table.source.reading.columns:
-            raise ValueError(f"{self.table.listed(sides)} could each say buy or sell; choose with --column side=NAME")
-        if not sides:
-            return quantity
-        side = self.table.column(sides[0])
-        sign = checked(side, "side")
-        self._note_used("side", sides[0], sign)
-        side.reject(blank(side), "gives no value")
-        side.reject((sign > 0) & (quantity < 0), "contradicts the negative quantity")
-        return sign * np.abs(quantity)
-
     def labels(self, field: str) -> NDArray[np.int64] | None:
         """A number for each distinct name, whatever its case, and -1 for an empty cell."""
         column = self.table.find(field, NAMES)
         if column is None:
             return None
-        self._note_used(field, self.table.positions(field, NAMES)[0], np.empty(0))
+        self.note_used(field, self.table.positions(field, NAMES)[0])
         return np.where(blank(column), -1, pd.factorize(column.text.str.casefold())[0])
-
-    def descriptions(self) -> list[Column]:
-        """The columns that may say what product a row is."""
-        named = "product|instrument|exercise|payoff|style|type"
-        return [self.table.column(i) for i in self.unused() if re.search(named, headers.key(self.table.headers[i]))]
 
     def in_cells(self, field: str) -> Any:
         """What the rows themselves say, apart from any option."""
@@ -123,12 +103,18 @@ class Book:
     def unused(self) -> list[int]:
         return [position for position in range(len(self.table.headers)) if position not in self.parsed]
 
-    def _note_used(self, field: str, position: int, values: Floats) -> None:
-        self.parsed[position], self.origins[field] = values, f"column {one_line(self.table.headers[position])!r}"
+    def unread(self) -> list[int]:
+        """The unused columns that the user has not vouched for."""
+        return [position for position in self.table.heeded() if position not in self.parsed]
 
-    def _option(self, field: str) -> float | Curve | None:
+    def note_used(self, field: str, position: int, values: Floats | None = None) -> None:
+        self.parsed[position] = np.empty(0) if values is None else values
+        self.origins[field] = f"column {self.table.column(position).name}"
+
+    def option(self, field: str) -> float | Curve | None:
         if field not in self.options:
             return None
+        self.origins[field] = f"--{field.replace('_', '-')} {self.options[field]}"
         if field in RATES:
             return curves.read_rate(field, self.options[field], self.table.source.reading)
         column = Column.of_option(f"--{field.replace('_', '-')}", self.options[field], self.table.source.reading)

@@ -1,6 +1,7 @@
 """The columns of a book: their usual names, how their cells are read, and their limits."""
 
 import functools
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bench.files import headers
-from bench.files.numbers import LARGEST_BARE_RATE, LARGEST_BARE_VOL, blank, fractions, numbers
+from bench.files.numbers import CURRENCY, LARGEST_BARE_RATE, LARGEST_BARE_VOL, blank, fractions, numbers
 from bench.files.source import Column
 from bench.files.times import years
 from pricing.asian import AVERAGES
@@ -25,8 +26,13 @@ _CSA_WORDS = SHARES | {
     **dict.fromkeys(["fullcollateral", "collateralised", "collateralized", "fullycollateralised"], 1.0),
 }
 _CSA_WORDS["threshold"] = 2.0  # read as empty
-_SIDES = dict.fromkeys(["buy", "b", "bought", "long", "l"], 1.0) | dict.fromkeys(["sell", "s", "sold", "short"], -1.0)
-SIDE_WORDS = "(?i)buy|sell|bought|sold|long|short"
+_BUYING = ["buy", "b", "bought", "bot", "long", "l", "purchase", "purchased", "buyer", "bto", "buytoopen", "buytoclose"]
+_SELLING = ["sell", "s", "sold", "sld", "short", "sale", "seller", "write", "written", "writer", "sto", "sellshort"]
+SIDES = dict.fromkeys(_BUYING, 1.0) | dict.fromkeys([*_SELLING, "shortsell", "selltoopen", "selltoclose"], -1.0)
+_HIT = ["yes", "y", "true", "t", "1", "1.0", "hit", "knocked", "knockedout", "knockedin", "breached", "touched"]
+_NOT_HIT = ["no", "n", "false", "f", "0", "0.0", "nothit", "live", "alive", "active", "untouched", "notknocked"]
+_HITS = dict.fromkeys([*_HIT, "triggered"], 1.0) | dict.fromkeys(_NOT_HIT, 0.0)
+_LARGEST_BARE_DIVIDEND = 0.2  # under a header that does not say yield
 
 
 @dataclass(frozen=True)
@@ -88,10 +94,21 @@ def _barrier_styles(column: Column) -> Floats:
     return values
 
 
+def _dividend_yields(column: Column) -> Floats:
+    values = fractions(column, "dividend", LARGEST_BARE_RATE)
+    if "dividend" not in column.source.reading.units:
+        cash = column.text.str.contains(CURRENCY).to_numpy() & ~blank(column)
+        if not re.search("yield|yld|rate|pct|percent|^q$", headers.words(column.header)):
+            cash |= (values > _LARGEST_BARE_DIVIDEND) & ~column.text.str.endswith("%").to_numpy()
+        column.reject(cash, "looks like cash, which is not priced; if it is a yield, say --unit dividend=decimal")
+    return values
+
+
 def _rate(field: str, *names: str) -> Input:
     return Input(names, functools.partial(fractions, field=field, largest_bare=LARGEST_BARE_RATE), LIMITS[field])
 
 
+_COUNTERPARTY = ("counterparty", "cpty", "ctpy", "cparty", "client", "customer")
 _THRESHOLD = functools.partial(_numbers_or_words, also=dict.fromkeys(["inf", "infinite", "infinity"], np.inf))
 INPUTS = {
     "spot": Input((*headers.SPOT, "underlyinglevel"), numbers, LIMITS["spot"]),
@@ -107,10 +124,26 @@ INPUTS = {
     "repo": _rate("repo", "repo reporate", "rr"),
     "collateral": _rate("collateral", "collateralrate", "collateral rc"),
     "funding": _rate("funding", "funding fundingrate", "rf"),
-    "dividend": _rate("dividend", "dividend dividendyield divyield dividendrate", "div dividends q"),
+    "dividend": Input(
+        ("dividend dividendyield divyield dividendrate dvdyield divyld", "div dividends q"),
+        _dividend_yields,
+        LIMITS["dividend"],
+    ),
+    "forward": Input(
+        (f"forward fwd {headers.joined('forward fwd future futures', 'price px level')}",), numbers, LIMITS["spot"]
+    ),
     "quantity": Input(("quantity qty", "position units contracts lots size"), numbers),
+    "multiplier": Input(
+        (
+            f"multiplier mult {headers.joined('contract option price', 'multiplier mult')}",
+            f"contractsize lotsize pointvalue {headers.joined('shares units', 'percontract perlot')}",
+        ),
+        functools.partial(_numbers_or_words, also={"regular": 100}),  # Yahoo's word
+        (1e-12, _ANY[1]),
+    ),
     "side": Input(
-        ("side buysell bs longshort ls direction",), functools.partial(words, meanings=_SIDES, rule="buy or sell")
+        ("side buysell bs longshort ls", headers.joined("buysell bs longshort ls", "flag ind indicator"), "direction"),
+        functools.partial(words, meanings=SIDES | {"1": 1, "+1": 1, "-1": -1}, rule="buy or sell"),
     ),
     "fixings": Input(("fixings numberoffixings nfixings",), functools.partial(_counts, also={}), (1, np.inf)),
     "average": Input(
@@ -118,14 +151,26 @@ INPUTS = {
     ),
     "barrier": Input(("barrier barrierlevel",), numbers, LIMITS["spot"]),
     "style": Input(("barriertype barrierstyle", "style"), _barrier_styles),
+    "hit": Input(
+        (
+            "barrierhit barrierbreached barriertouched barriertriggered barrierstatus",
+            "hit knocked knockedout knockedin",
+        ),
+        functools.partial(words, meanings=_HITS, rule="yes or no"),
+    ),
     "rebate": Input(("rebate",), numbers, LIMITS["strike"]),
     "observations": Input(("observations",), functools.partial(_counts, also={"continuous": np.inf}), (1, np.inf)),
-    "threshold": Input(("threshold theirthreshold counterpartythreshold",), _THRESHOLD, (0, np.inf)),
+    "threshold": Input(
+        ("threshold theirthreshold counterpartythreshold cptythreshold", "csathreshold thresholdamount"),
+        _THRESHOLD,
+        (0, np.inf),
+    ),
     "own_threshold": Input(("ownthreshold ourthreshold",), _THRESHOLD, (0, np.inf)),
     "premium": Input(("premium marketprice quote optionprice", "price mid"), numbers),
 }
 NAMES = {field: given.names for field, given in INPUTS.items()} | {
     "netting_set": ("nettingset nettingsetid nettinggroup",),
+    "counterparty": tuple(f"{name}{end}" for end in ("id", "", "name", "code", "lei") for name in _COUNTERPARTY),
     "underlying": headers.UNDERLYING,
     "date": headers.VALUATION_DATE,
 }
@@ -134,9 +179,8 @@ FIELDS = tuple(NAMES)
 
 def checked(column: Column, field: str) -> Floats:
     values, (lowest, highest) = INPUTS[field].parse(column), INPUTS[field].limits
-    below = {"expiry": "is before the valuation date", "spot": "is not above 0", "barrier": "is not above 0"}.get(
-        field, f"is below {lowest:g}"
-    )
+    below = "is not above 0" if 0 < lowest < 1 else f"is below {lowest:g}"
+    below = "is before the valuation date" if field == "expiry" else below
     column.reject(values < lowest, below)
     column.reject(values > highest, f"is above {highest:g}")
     return values

@@ -11,6 +11,12 @@ from bench.files.source import Reading
 # For each field, its names from best to worst. Names in one string are equally good.
 Names = Mapping[str, Sequence[str]]
 
+
+def joined(firsts: str, seconds: str) -> str:
+    """Every name that is one of the first words and then one of the second."""
+    return " ".join(first + second for first in firsts.split() for second in seconds.split())
+
+
 EXPIRY = (
     "expiry expiration maturity expirydate expirationdate maturitydate expdate exdate expires",
     "tenor term ttm timetomaturity timetoexpiry tau years t",
@@ -24,13 +30,22 @@ VOL = (
 )
 KIND = ("kind optiontype callput putcall cp pc cpflag callorput opttype", "type right flag")
 SPOT = ("spot spotprice underlyingprice underlyinglast", "s s0")
-VALUATION_DATE = ("valuationdate valdate quotedate asof asofdate pricingdate",)
-UNDERLYING = ("underlying underlier ticker",)
-
-_WORDS = ("kind", "side", "style", "average", "netting_set", "underlying", "date")
-_HARMLESS = (
-    r"[A-Z]{3}(?<!BPS)(?<!MIO)|[$€£¥R]|(?i:mid|close|decimal|annual\w*|p\.?a\.?|cont\w*\.?|nacc|signed|lots|points|pts)"
+_VALUED = "valuation val pricing quote asof asat"
+_OBSERVED = (
+    "price priced px market mkt mark mtm cob eod close business bus report reporting position snapshot snap calc "
+    "calculation eval evaluation curve data nav risk"
 )
+VALUATION_DATE = (
+    f"asof asat {joined(_VALUED, 'date dt')}",
+    f"cob today valuedon pricedon {joined(_OBSERVED, 'date dt')} {joined('dateof', f'{_VALUED} {_OBSERVED}')}",
+    joined("valuation pricing asof snapshot", "day time datetime timestamp"),
+)
+UNDERLYING = ("underlying underlier ticker", *joined("underlying underlier und", "symbol ticker name id code").split())
+COINS = "btc|xbt|eth|sol|xrp|bnb|ltc|bch|doge|coins?|bitcoin|ether|ethereum"
+
+_WORDS = ("kind", "side", "style", "average", "netting_set", "counterparty", "underlying", "date", "hit")
+_MONEY = r"[A-Z]{3}(?<!BPS)(?<!MIO)|[$€£¥R]"
+_HARMLESS = r"(?i:mid|close|decimal|annual\w*|p\.?a\.?|cont\w*\.?|nacc|signed|net|lots|points|pts)"
 _FRACTIONS = ("vol", "call_vol", "put_vol", "repo", "collateral", "funding", "dividend", "rate", "csa", "moneyness")
 _UNITS = dict.fromkeys(_FRACTIONS, r"(?i:(in )?(%|pct|percent)( p\.?a\.?)?|k/s|0-1|zero/full)") | dict.fromkeys(
     ("expiry", "time"), r"(?i:(in )?(d|w|m|y|(day|week|month|year|wk|mth|yr)s?)|date|[dmy]{1,4}([-/.][dmy]{1,4}){2})"
@@ -53,29 +68,46 @@ def key(header: str) -> str:
     return re.sub(r"[\W_]", "", without_unit)
 
 
+def words(header: str) -> str:
+    """A header as lower-case words with single spaces: KOLevel_2 is "ko level 2"."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z\d])|(?<=[A-Z])(?=[A-Z][a-z]{2}|\d)", " ", header.replace("%", " pct "))
+    return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
+
+
 def strange_unit(header: str, field: str, names: Names) -> str | None:
     """Whatever a header says of its numbers that we would otherwise ignore, such as (000s), or % on a strike."""
     for note in re.findall(r"[(\[]\s*(.*?)\s*[)\]]", header) + re.findall(r"(?i)%|\bpct\b|percent", header):
         is_own_name = key(note) in " ".join(names[field]).split()
-        if not (field in _WORDS or is_own_name or re.fullmatch(f"{_HARMLESS}|{_UNITS.get(field, _HARMLESS)}", note)):
+        # A currency may say which rate is meant, but it makes a dividend cash and a quantity a notional.
+        harmless = _HARMLESS if field in ("dividend", "quantity") else f"{_HARMLESS}|{_MONEY}"
+        if not (field in _WORDS or is_own_name or re.fullmatch(f"{harmless}|{_UNITS.get(field, harmless)}", note)):
             return note
     return None
 
 
+def named(headers: Sequence[str], wanted: str, by_number: bool = True) -> list[int]:
+    """The positions of the columns that a user means by a name."""
+    exact = [i for i, header in enumerate(headers) if header.casefold().split() == wanted.casefold().split()]
+    found = [i for i in exact if headers[i].split() == wanted.split()] or exact
+    found = found or [i for i, header in enumerate(headers) if key(header) and key(header) == key(wanted)]
+    if by_number and wanted.isdecimal() and not found and 0 < int(wanted) <= len(headers):
+        return [int(wanted) - 1]
+    return found
+
+
+def ignored(headers: Sequence[str], reading: Reading) -> set[int]:
+    return {position for name in reading.ignore for position in named(headers, name, by_number=False)}
+
+
 def matches(headers: Sequence[str], field: str, names: Names, reading: Reading) -> list[int]:
     """The positions of the best headers for a field."""
-    if field in reading.columns:
-        wanted = reading.columns[field]
-        exact = [i for i, header in enumerate(headers) if header.split() == wanted.split()]
-        found = exact or [i for i, header in enumerate(headers) if header and key(header) == key(wanted)]
-        if wanted.isdecimal() and not found and 0 < int(wanted) <= len(headers):
-            found = [int(wanted) - 1]
-        if found or reading.is_main_file:
-            return found
-    taken = {key(header) for other, header in reading.columns.items() if other in names}
-    keys = ["" if key(header) in taken else key(header) for header in headers]
+    if field in reading.columns and ((found := named(headers, reading.columns[field])) or reading.is_main_file):
+        return found
+    taken = ignored(headers, reading)
+    taken.update(i for other, header in reading.columns.items() if other in names for i in named(headers, header))
+    keys = ["" if i in taken else key(header) for i, header in enumerate(headers)]
     for tier in names[field]:
-        if found := [i for i, name in enumerate(keys) if name in tier.split()]:
+        if found := [i for i, name in enumerate(keys) if name and f" {name} " in f" {tier} "]:
             return found
     return []
 

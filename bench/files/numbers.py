@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bench.files.source import Column, Mask, Reading
+from bench.files.source import Column, Mask, Percentage, Reading
 from pricing.kernels.rows import Floats
 
 BLANKS = ("", "-", "--", "\u2013", "\u2014", "n/a", "na", "n.a.", "#n/a", "#n/a n/a", "nan", "null", "none")
@@ -15,7 +15,7 @@ BLANKS = ("", "-", "--", "\u2013", "\u2014", "n/a", "na", "n.a.", "#n/a", "#n/a 
 LARGEST_BARE_VOL = 3.0
 LARGEST_BARE_RATE = 0.5
 
-_CURRENCY = r"(?:[$€£¥]|R|USD|EUR|GBP|ZAR|CHF|JPY)"
+CURRENCY = r"(?:[$€£¥]|R|USD|EUR|GBP|ZAR|CHF|JPY)"
 _GAP = "[ '\u2019\u00a0\u202f\u2009]"
 
 
@@ -29,8 +29,8 @@ _EITHER_WAY = r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}"
 _TIDYING = (
     ("\u2212", "-"),
     (r"^\((.*)\)$", r"-\1"),
-    (rf"^([+-]?){_CURRENCY}{_GAP}?", r"\1"),
-    (rf"{_GAP}?(?:%|{_CURRENCY})$", ""),
+    (rf"^([+-]?){CURRENCY}{_GAP}?", r"\1"),
+    (rf"{_GAP}?(?:%|{CURRENCY})$", ""),
     (rf"{_GAP}([0-9])", r"_\1"),
     (r"^([0-9].*)-$", r"-\1"),
 )
@@ -62,7 +62,7 @@ def fractions(column: Column, field: str, largest_bare: float) -> Floats:
     settle = f"say --unit {field}=percent or --unit {field}=decimal"
     if unit is None and re.search(r"%|percent|pct", column.header, re.IGNORECASE):
         unit = "percent"
-        # A spreadsheet stores 25% as 0.25, whatever its header says.
+        # A spreadsheet exports 25% as 0.25, whatever its header says.
         if not np.any(np.abs(values[bare]) > largest_bare):
             column.reject(bare & (values != 0), f"could be a percentage, as its header says, or a decimal; {settle}")
     if unit is None:
@@ -92,7 +92,8 @@ def _read(column: Column) -> tuple[Floats, Mask]:
     if cells.dtype.kind in "fiu":
         values = cells.to_numpy(float, na_value=np.nan)
     elif cells.dtype == object:  # a spreadsheet's column: typed numbers need no reading
-        typed = cells.map(lambda cell: type(cell) in (int, float)).to_numpy(bool)
+        typed = cells.map(lambda cell: type(cell) in (int, float, Percentage)).to_numpy(bool)
+        percent = cells.map(lambda cell: type(cell) is Percentage).to_numpy(bool, copy=True)
         values[typed] = cells[typed].to_numpy(float)
         values[~typed], percent[~typed] = _read_text(column.where(~typed))
     else:

@@ -11,17 +11,17 @@ import pandas as pd
 from bench.files import headers
 from bench.files.numbers import blank, fractions, looks_numeric, numbers
 from bench.files.source import Column, Reading, one_line
-from bench.files.tables import Table
+from bench.files.tables import MAX_COLUMNS, Table
 from bench.files.times import is_tenor_or_date, years
 from pricing.kernels.rows import Floats
 from pricing.trades import SIGNS
 
 
-def _sided(side: str) -> tuple[str, ...]:
+def _sided(side: str, names: Sequence[str] = headers.VOL) -> tuple[str, ...]:
     """Such as "call IV", "C_IV" and "IV call"."""
     return tuple(
         " ".join(f"{word}{name} {name}{word}" for name in tier.split() for word in (side, f"{side}s", side[0]))
-        for tier in headers.VOL
+        for tier in names
     )
 
 
@@ -39,6 +39,7 @@ NAMES = {
     "date": headers.VALUATION_DATE,
 }
 _BESIDE_A_WIDE_TABLE = f"{' '.join(headers.EXPIRY)} date forward fwd impfwd future futures spot rate".split()
+_PRICES = {"bid": ("bid bidprice bidpx bestbid",), "ask": ("ask askprice askpx bestask offer",)}
 _NEAR = 3.0  # the middle quote lies within this factor of the money
 _LARGEST_BARE_MONEYNESS = 10.0
 
@@ -51,24 +52,36 @@ class Strip:
     strike: Floats
     sign: Floats
     vols: Column
+    bid: Floats | float = np.nan
+    ask: Floats | float = np.nan
 
 
 def judge(row: Sequence[str], reading: Reading) -> headers.Fit:
-    across = _across(row)
+    across = _across(row, reading)
     if across:  # beats a row with one known name, and loses to one with two
-        return headers.Fit(2 - 1 / len(across), True)
+        # A name for the expiries tells the header from a row of vols that starts with some label.
+        evidence = len(across) + MAX_COLUMNS * bool(headers.matches(row, "expiry", NAMES, reading))
+        return headers.Fit(2 - 1 / evidence, True)
     return headers.fit(row, NAMES, ["expiry"], reading)
+
+
+def dated_names(table: Table) -> headers.Names:
+    """A plain "date" is the day of the quotes, unless it is all that can date their expiries."""
+    if _across(table.headers, table.source.reading) or not table.positions("expiry", NAMES):
+        return NAMES
+    return {**NAMES, "date": (*NAMES["date"], "date tradedate")}
 
 
 def strips(table: Table, spot: float) -> tuple[str, list[Strip]]:
     """The layout in words, and its quotes."""
-    across = _across(table.headers)
+    across = _across(table.headers, table.source.reading)
     return _wide(table, across, spot) if across else _long_or_chain(table, spot)
 
 
-def _across(row: Sequence[str]) -> list[int]:
+def _across(row: Sequence[str], reading: Reading) -> list[int]:
     """The positions of a wide table's labels, if this row is its header."""
-    filled = [i for i, cell in enumerate(row) if cell.strip()]
+    aside = _set_aside(row, reading)
+    filled = [i for i, cell in enumerate(row) if cell.strip() and i not in aside]
     for is_label in (lambda cell: looks_numeric(cell) or cell.strip().upper() == "ATM", is_tenor_or_date):
         labels = list(itertools.takewhile(lambda i: is_label(row[i]), reversed(filled)))[::-1]  # noqa: B023
         if len(labels) >= 2:
@@ -77,9 +90,16 @@ def _across(row: Sequence[str]) -> list[int]:
     return []
 
 
+def _set_aside(row: Sequence[str], reading: Reading) -> set[int]:
+    """A wide table's columns that the user has ignored, or that serve only to pick its rows."""
+    picking = {i for name in reading.where for i in headers.named(row, name, by_number=False)}
+    return headers.ignored(row, reading) | (picking - set(headers.matches(row, "expiry", NAMES, reading)))
+
+
 def _column_down(table: Table, across: list[int]) -> Column:
+    taken = {*across, *_set_aside(table.headers, table.source.reading)}
     others = [
-        column for i in range(len(table.headers)) if i not in across and not blank(column := table.column(i)).all()
+        column for i in range(len(table.headers)) if i not in taken and not blank(column := table.column(i)).all()
     ]
     if len(others) == 1:
         return others[0]
@@ -87,7 +107,7 @@ def _column_down(table: Table, across: list[int]) -> Column:
         if headers.key(column.header) not in _BESIDE_A_WIDE_TABLE:
             raise ValueError(
                 f"{table.source.name}: a column has values, but its label on line {table.header_line}, "
-                f"{one_line(column.header)!r}, is no strike or moneyness"
+                f"{one_line(column.header)!r}, is no strike or moneyness; {column.if_harmless}"
             )
     return table.need("expiry", NAMES)
 
@@ -131,6 +151,10 @@ def _strikes_run_down(down: Column, top: Column, spot: float) -> bool:
     return bool(near[0])
 
 
+def _scales(spot: float) -> dict[str, float]:
+    return {"strike": 1.0, "moneyness": spot, "percent": spot / 100}
+
+
 def _strikes_of_labels(labels: Column, corner: str, spot: float) -> tuple[str, Floats]:
     text = labels.text
     at_the_money, percent = (text.str.upper() == "ATM").to_numpy(), text.str.endswith("%").to_numpy()
@@ -138,7 +162,7 @@ def _strikes_of_labels(labels: Column, corner: str, spot: float) -> tuple[str, F
     values[~at_the_money] = numbers(Column(labels.header, text[~at_the_money].str.rstrip("% "), labels.source))
     labels.reject(values <= 0, "is not a strike or a moneyness K/S")
     labels.source.raise_faults()
-    scales = {"strike": 1.0, "moneyness": spot, "percent": spot / 100}
+    scales = _scales(spot)
     meaning = labels.source.reading.across or ("percent" if percent.any() else None)
     if meaning is None:
         middle = np.median(values[~at_the_money]) if not at_the_money.all() else spot
@@ -173,15 +197,39 @@ def _long_or_chain(table: Table, spot: float) -> tuple[str, list[Strip]]:
     expiries, strikes = np.full((2, len(quoted)), np.nan)
     expiry, strike = expiry.where(quoted), strike.where(quoted)
     expiries[quoted] = years(expiry)
-    strikes[quoted] = spot * fractions(strike, "moneyness", _LARGEST_BARE_MONEYNESS) if moneyness else numbers(strike)
+    if moneyness:
+        strikes[quoted] = spot * fractions(strike, "moneyness", _LARGEST_BARE_MONEYNESS)
+    else:
+        strikes[quoted] = numbers(strike) * _scales(spot)[table.source.reading.across or "strike"]
     strike.reject(strikes[quoted] <= 0, "is not above 0")
     for column in (expiry, strike):
         column.reject(blank(column), "gives no value")
     used = ", ".join(repr(one_line(column.header)) for column in (expiry, strike, *vols))
     if sides:
-        found = [Strip(expiries, strikes, np.full(len(quoted), sign), column) for column, sign in sides]
+        found = [
+            Strip(expiries, strikes, np.full(len(quoted), sign), column, *_bid_and_ask(table, sign))
+            for column, sign in sides
+        ]
         return f"a chain with calls and puts side by side, from columns {used}", found
-    return f"long, from columns {used}", [Strip(expiries, strikes, _signs(table, quoted, expiries, strikes), vols[0])]
+    signs = _signs(table, quoted, expiries, strikes)
+    return f"long, from columns {used}", [Strip(expiries, strikes, signs, vols[0], *_bid_and_ask(table, None))]
+
+
+def _bid_and_ask(table: Table, sign: float | None) -> list[Floats | float]:
+    """Of one side of a chain, or of a long table's rows. They only test the vols, so a bad cell is as good as none."""
+    found: list[Floats | float] = []
+    for field, names in _PRICES.items():
+        positions = table.positions(field, {field: names})
+        if sign is not None:
+            on_its_side = positions[:: int(sign * _left_sign(table))][:1] if len(positions) == 2 else []
+            positions = table.positions(field, {field: _sided("call" if sign > 0 else "put", names)}) or on_its_side
+        found.append(numbers(table.column(positions[0]).on_trial()) if positions else np.nan)
+    return found
+
+
+def _left_sign(table: Table) -> float:
+    mentions = [found[0] for header in table.headers if (found := re.search("call|put", header.lower()))]
+    return SIGNS[mentions[0]] if mentions else 1.0
 
 
 def _sides(table: Table) -> list[tuple[Column, float]]:
@@ -191,14 +239,18 @@ def _sides(table: Table) -> list[tuple[Column, float]]:
         return [(column, sign) for column, sign in named if column]
     vols, strikes = table.positions("vol", NAMES), table.positions("strike", NAMES)
     if len(vols) == 2 and strikes and vols[0] < strikes[-1] < vols[1]:
-        mentions = [found[0] for header in table.headers if (found := re.search("call|put", header.lower()))]
-        left = SIGNS[mentions[0]] if mentions else 1.0
+        left = _left_sign(table)
         return [(table.column(vols[0]), left), (table.column(vols[1]), -left)]
     return []
 
 
 def _signs(table: Table, quoted: np.typing.NDArray[np.bool_], expiries: Floats, strikes: Floats) -> Floats:
     kind, premium = table.find("kind", NAMES), table.find("premium", NAMES)
+    if kind is None:  # then any column that holds nothing but calls and puts
+        columns = (table.column(position) for position in table.heeded())
+        kind = next(
+            (c for c in columns if c.where(slice(50)).text.str.lower().str.fullmatch("calls?|puts?").all()), None
+        )
     if kind is None:
         return np.zeros(len(quoted))
     words = kind.text.str.lower()

@@ -1,21 +1,25 @@
 """The one reader of vol quotes: what it keeps, and what it drops and why."""
 
 import datetime
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from bench.files import curves, quote_layouts
-from bench.files.numbers import LARGEST_BARE_VOL, blank, fractions, looks_numeric, numbers
-from bench.files.source import Reading, one_line
+from bench.files import curves, headers, quote_layouts
+from bench.files.numbers import LARGEST_BARE_VOL, blank, fractions, numbers
+from bench.files.source import Reading
 from bench.files.tables import Table, read_table
 from bench.files.times import with_valuation_date
+from bench.files.underlyings import are_one, underlyings
 from pricing import Curve, Market, VolSurface
 
 FIELDS = (*quote_layouts.NAMES, *curves.NAMES)  # what --column may name, where quotes and curves are read
 SMALLEST_VOL = 0.001  # feeds write 0, -1 or 0.00001 where they found no vol
+_FARTHEST_STRIKE = 1.5  # some strike lies within this factor of spot
+_LARGEST_SPOT_MOVE = 0.05  # between the file's spot and the user's
 
 Rate = float | Curve
 
@@ -28,12 +32,16 @@ class Quotes:
     date: datetime.date | None
     surface: VolSurface
     dropped: dict[str, list[int]]  # for each reason, the line of each quote
+    underlyings: set[str]  # the ticker, if the file gives it
+    listed: pd.DataFrame  # the calls and puts that have a bid and an ask, by expiry and strike
 
 
 def read_quotes(path: Path, spot: float | None, reading: Reading, repo: Rate = 0.0, dividend: Rate = 0.0) -> Quotes:
     """Spot and date may come from the file. The rates give the forward, which decides the out-of-the-money side."""
     table = read_table(path, lambda row: quote_layouts.judge(row, reading), reading)
-    table.source.reading = with_valuation_date(table, quote_layouts.NAMES)
+    table.source.reading = with_valuation_date(table, quote_layouts.dated_names(table))
+    tickers = _one_underlying(table)
+    _refuse_other_vols(table)
     spot, date = _spot(table, spot), table.source.reading.date
     layout, strips = quote_layouts.strips(table, spot)
     table.source.raise_faults()
@@ -53,28 +61,61 @@ def read_quotes(path: Path, spot: float | None, reading: Reading, repo: Rate = 0
     if kept.empty:
         reasons = "; ".join(f"{len(lines):,} because {reason}" for reason, lines in dropped.items())
         raise ValueError(f"{path.name} has no usable quotes. Dropped: {reasons or 'none'}")
+    if (
+        reading.across is None
+        and not kept["strike"].min() / _FARTHEST_STRIKE < spot < kept["strike"].max() * _FARTHEST_STRIKE
+    ):
+        raise ValueError(
+            f"{path.name}: strikes from {kept['strike'].min():g} to {kept['strike'].max():g} are far from a spot of "
+            f"{spot:g}. Check --spot; or say what they are, with --across percent, moneyness or strike"
+        )
     surface = VolSurface(expiries=kept["expiry"], strikes=kept["strike"], vols=kept["vol"])
-    return Quotes(path.name, layout, spot, date, surface, dropped)
+    return Quotes(path.name, layout, spot, date, surface, dropped, tickers, _listed(rows))
+
+
+def _one_underlying(table: Table) -> set[str]:
+    column, tickers = underlyings(table)
+    if column and not are_one(tickers):
+        raise ValueError(
+            f"{table.source.name}: column {column.name} names several underlyings, and a surface is for one. "
+            f"Pick it with --where {column.name}=NAME; {column.if_harmless}"
+        )
+    return tickers
+
+
+def _refuse_other_vols(table: Table) -> None:
+    for column in map(table.column, table.heeded()):
+        if re.search("type|model|convention|unit|basis", headers.words(column.header)):
+            other = column.text.str.lower().str.match("normal|bachelier|shifted|local|variance|bps?$")
+            column.reject(other, f"is not a Black-Scholes vol; pick other rows with --where, or {column.if_harmless}")
 
 
 def _spot(table: Table, given: float | None) -> float:
-    names = table.find("underlying", quote_layouts.NAMES)
-    if (
-        names
-        and not any(map(looks_numeric, names.text.head(1)))
-        and names.where(~blank(names)).text.str.casefold().nunique() > 1
-    ):
-        raise ValueError(
-            f"{table.source.name}: column {one_line(names.header)!r} names several underlyings; a surface is for one"
-        )
+    name, names = table.source.name, quote_layouts.NAMES
     if given is not None:
+        for column in map(table.column, table.positions("spot", names)):
+            stated = numbers(column.on_trial())
+            if (stated > 0).any() and abs((own := np.median(stated[stated > 0])) / given - 1) > _LARGEST_SPOT_MOVE:
+                raise ValueError(
+                    f"{name}: column {column.name} gives a spot of {own:g}, not {given:g}, so the quotes seem to be "
+                    f"of another day or underlying. Check the spot; {column.if_harmless}"
+                )
         return given
-    column = table.find("spot", quote_layouts.NAMES)
-    spots = np.unique(numbers(column.where(~blank(column)))) if column else np.empty(0)
+    found = table.find("spot", names)
+    spots = np.unique(numbers(found.where(~blank(found)))) if found else np.empty(0)
     table.source.raise_faults()
     if len(spots) != 1 or spots[0] <= 0:
-        raise ValueError(f"{table.source.name} has no column that holds one spot, so --spot must give it")
+        raise ValueError(f"{name} has no column that holds one spot, so --spot must give it")
     return spots.item()
+
+
+def _listed(rows: pd.DataFrame) -> pd.DataFrame:
+    """Some files bid and ask in vol, and those are no prices."""
+    listed = rows[(rows["sign"].abs() == 1) & (rows["expiry"] > 0) & (rows["bid"] > 0) & (rows["ask"] >= rows["bid"])]
+    known = listed[listed["vol"] > 0]
+    if any((scale * known["vol"]).between(known["bid"], known["ask"]).mean() > 0.5 for scale in (1, 100)):
+        listed = listed.head(0)
+    return listed.sort_values(["expiry", "strike"])
 
 
 def _rows(strip: quote_layouts.Strip, number: int) -> pd.DataFrame:
@@ -82,6 +123,8 @@ def _rows(strip: quote_layouts.Strip, number: int) -> pd.DataFrame:
         "expiry": strip.expiry,
         "strike": strip.strike,
         "sign": strip.sign,
+        "bid": strip.bid,
+        "ask": strip.ask,
         "line": strip.vols.cells.index,
     }
     return pd.DataFrame(
@@ -112,5 +155,5 @@ def _drop_repeats(rows: pd.DataFrame, name: str) -> None:
         raise ValueError(
             f"{name}: lines {first.line} and {second.line} give different vols, {first.vol:g} and {second.vol:g}, "
             f"for strike {first.strike:g} at {first.expiry:.4g} years. Remove one; if they are a call and a put, "
-            "name the column that says so with --column kind=NAME"
+            "name the column that says so with --column kind=NAME; or pick one set of quotes with --where"
         )

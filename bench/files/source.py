@@ -22,6 +22,9 @@ class Reading:
     """The user's word on whatever a file leaves ambiguous."""
 
     date: datetime.date | None = None
+    time: datetime.time | None = None  # of the valuation; without it, expiries are whole days away
+    where: dict[str, tuple[str, ...]] = field(default_factory=dict)  # header -> the values of the rows to read
+    ignore: tuple[str, ...] = ()  # headers of the columns not to read
     columns: dict[str, str] = field(default_factory=dict)  # field -> header
     units: dict[str, str] = field(default_factory=dict)  # field -> unit of its bare numbers
     decimal: str | None = None
@@ -32,9 +35,21 @@ class Reading:
     # A side file, such as a curve, takes only those columns and sheets that it has.
     is_main_file: bool = True
     expiry_field: str = "expiry"  # as --unit knows it; a side file's expiries have a name of their own
+    matched: set[str] = field(default_factory=set, compare=False)  # of `where` and `ignore`; copies share it
 
     def for_side_file(self, expiry_field: str) -> "Reading":
         return replace(self, is_main_file=False, expiry_field=expiry_field)
+
+    def check_matched(self) -> None:
+        """For when every file has been read: a misspelt column must not pass for one that was heeded."""
+        for option, names in (("--where", self.where), ("--ignore", self.ignore)):
+            for name in names:
+                if name not in self.matched:
+                    raise ValueError(f"{option}: no file that was read has a column {name!r}")
+
+
+class Percentage(float):
+    """A workbook's number that is shown with a percent sign. 25% is stored as 0.25."""
 
 
 @dataclass
@@ -86,6 +101,19 @@ class Column:
     def where(self, chosen: Mask | slice) -> "Column":
         return Column(self.header, self.cells.iloc[chosen], self.source)
 
+    def on_trial(self) -> "Column":
+        """The same cells, to be read without their faults counting against the file."""
+        return Column(self.header, self.cells, replace(self.source, _shown=[], _count=0))
+
+    @property
+    def name(self) -> str:
+        return repr(one_line(self.header))
+
+    @property
+    def if_harmless(self) -> str:
+        """The way out of every doubt about a column."""
+        return f"if it does not matter, say --ignore {self.name}" if self.header else "give the column a name"
+
     def reject(self, bad: Any, reason: str) -> None:
         positions = np.flatnonzero(bad)
         first = self.cells.iloc[positions[:_FAULTS_SHOWN]]
@@ -96,7 +124,9 @@ class Column:
     def _fault(self, line: int, cell: object, reason: str) -> str:
         text = "" if pd.isna(cell) else str(cell).strip()
         value = repr(text[:_LONGEST_VALUE_SHOWN] + "..." * (len(text) > _LONGEST_VALUE_SHOWN))
-        place = f"line {line}, column {one_line(self.header)!r}: " if line else ""
+        place = f"line {line}, column {self.name}: " if line else ""
+        if text.startswith("="):
+            reason = "is a formula that was never calculated; open the file in a spreadsheet, recalculate and save it"
         return f"{place}{value if text else 'the cell' if line else 'the value'} {reason}"
 
 

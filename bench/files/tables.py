@@ -16,7 +16,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from bench.files.headers import Fit, Names, matches, strange_unit
+from bench.files.headers import Fit, Names, ignored, matches, strange_unit
+from bench.files.selection import chosen_rows
 from bench.files.source import Column, Reading, Source, as_text, one_line
 from bench.files.workbooks import load_sheets
 
@@ -39,6 +40,10 @@ class Table:
 
     def column(self, position: int) -> Column:
         return Column(self.headers[position], self.cells[position], self.source)
+
+    def heeded(self) -> list[int]:
+        """The positions of the columns that the user has not said to ignore."""
+        return sorted(set(range(len(self.headers))) - ignored(self.headers, self.source.reading))
 
     def positions(self, field: str, names: Names) -> list[int]:
         found = matches(self.headers, field, names, self.source.reading)
@@ -84,6 +89,7 @@ def read_table(path: Path, judge: Judge, reading: Reading) -> Table:
     cells = _data_rows(headers, cells)
     if cells.empty:
         raise ValueError(f"{path.name} has no rows under its header")
+    cells = chosen_rows(path.name, headers, cells, reading)
     # Only columns that we know, or a wide table's, show the decimal mark: an id such as 1.1 does not.
     known = [i for i, header in enumerate(headers) if judge([header]).score > 0 or header[:1].isdigit()]
     written = [cell.strip() for cell in cells.head(200)[known].to_numpy(object).flat if isinstance(cell, str)]

@@ -1,5 +1,6 @@
 """Expiries as years, tenors or dates, and dates as people spell them."""
 
+import contextlib
 import dataclasses
 import datetime
 import re
@@ -10,7 +11,7 @@ from dateutil import parser
 
 from bench.files.headers import Names
 from bench.files.numbers import BLANKS, blank, numbers
-from bench.files.source import Column, Reading
+from bench.files.source import Column, Mask, Reading
 from bench.files.tables import Table
 from pricing.kernels.rows import Floats
 
@@ -25,7 +26,9 @@ _COMPACT_DATE = r"(?:19|20|21)[0-9]{6}"
 _SERIAL_DATE = r"[3-7][0-9]{4}(?:\.0+)?"  # a spreadsheet's day numbers, from 1982 to 2119
 _SERIAL_ORIGIN = datetime.date(1899, 12, 30)
 _NUMBER_ALONE = r"[+-]?[0-9]*[.,]?[0-9]*(?:[eE][+-]?[0-9]+)?"
+_CLOCK = r"(?i)(?<![0-9:+])(?:[0-9]{1,2}:[0-9]{2}|[0-9]{1,2} ?[ap]m\b).*"
 _LONGEST_DATE = 60
+_SECONDS_PER_DAY = 86_400
 
 
 def is_tenor_or_date(cell: str) -> bool:
@@ -72,8 +75,54 @@ def _spelled_years(column: Column) -> Floats:
             "is a date, so --date must give the valuation date",
         )
     else:
-        result[np.isnan(result)] = (days - np.datetime64(today)) / np.timedelta64(DAYS_PER_YEAR, "D")
+        whole_days = (days - np.datetime64(today)) / np.timedelta64(1, "D")
+        result[np.isnan(result)] = (whole_days + _part_days(dated, today)) / DAYS_PER_YEAR
     return result
+
+
+def _part_days(column: Column, today: datetime.date) -> Floats:
+    """How much later in its day each cell is than the valuation. It is 0 unless both give a time."""
+    now = column.source.reading.time
+    if now is None:
+        return np.zeros(len(column.cells))
+
+    def later(cell: str) -> float:
+        try:
+            clock = _time_of_day(cell) or now
+            gap = datetime.datetime.combine(today, clock) - datetime.datetime.combine(today, now)
+        except (TypeError, ValueError):
+            return np.nan
+        return gap.total_seconds() / _SECONDS_PER_DAY
+
+    codes, spellings = pd.factorize(column.text)
+    parts = np.array([later(cell) for cell in spellings], float)[codes]
+    column.reject(
+        np.isnan(parts), "has a time that cannot be set against --date; give both a zone such as +01:00, or neither"
+    )
+    return parts
+
+
+def has_time_of_day(column: Column) -> Mask:
+    return column.text.str.contains(r"[1-9]0?:[0-9]{2}|:0?[1-9]").to_numpy()
+
+
+def _time_of_day(cell: str) -> datetime.time | None:
+    """Midnight is how typed files store a plain date."""
+    clock = _clock(cell)
+    return None if clock is None or clock.replace(tzinfo=None) == datetime.time() else clock
+
+
+def _clock(cell: str) -> datetime.time | None:
+    def zone(name: str | None, offset: int | None) -> int | None:
+        if name and offset is None:
+            raise ValueError(f"the time zone {name} must be written as an offset, such as -05:00")
+        return offset
+
+    found = re.search(_CLOCK, cell)
+    try:
+        return parser.parse(found[0], tzinfos=zone).timetz() if found else None  # type: ignore[arg-type]
+    except ArithmeticError as error:
+        raise ValueError(str(error)) from None
 
 
 def dates(column: Column, otherwise: str = "is not a date") -> np.typing.NDArray[np.datetime64]:
@@ -92,11 +141,15 @@ def dates(column: Column, otherwise: str = "is not a date") -> np.typing.NDArray
     return chosen
 
 
-def option_date(text: str, reading: Reading) -> datetime.date:
+def with_option_date(text: str, reading: Reading) -> Reading:
+    """The reading, with a valuation date that may have a time of day."""
     column = Column.of_option("--date", text, reading)
     days = dates(column)
     column.source.raise_faults()
-    return days[0].item()
+    try:
+        return dataclasses.replace(reading, date=days[0].item(), time=_clock(text))
+    except ValueError as error:
+        raise ValueError(f"--date: {error}") from None
 
 
 def with_valuation_date(table: Table, names: Names) -> Reading:
@@ -104,14 +157,21 @@ def with_valuation_date(table: Table, names: Names) -> Reading:
     reading, column = table.source.reading, table.find("date", names)
     if column is None:
         return reading
-    found = np.unique(dates(column.where(~blank(column))))
+    stated = column.where(~blank(column))
+    if stated.text.str.fullmatch("[0-9]{1,2}:[0-9:]+").all():  # a time alone dates nothing
+        return reading
+    found = np.unique(dates(stated))
     column.source.raise_faults()
     days = {day for day in (*found.tolist(), reading.date) if day}
     if len(days) > 1:
+        way_out = f"Pick one with --where {column.name}=DATE" if len(found) > 1 else "Change --date"
         raise ValueError(
-            f"{table.source.name}: there must be one valuation date, but column {column.header!r} and any --date give "
-            f"{min(days)} and {max(days)}"
+            f"{table.source.name}: there must be one valuation date, but column {column.name} and any --date give "
+            f"{min(days)} and {max(days)}. {way_out}; or {column.if_harmless}"
         )
+    if reading.time is None and stated.text.nunique() == 1:
+        with contextlib.suppress(ValueError):
+            reading = dataclasses.replace(reading, time=_time_of_day(stated.text.iloc[0]))
     return dataclasses.replace(reading, date=days.pop() if days else None)
 
 

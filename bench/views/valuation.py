@@ -33,6 +33,8 @@ def document(record: Record) -> Document:
     for column, counts in record["statuses"].items():
         if set(counts) != {"OK"}:
             yield f"{column}: {', '.join(f'{count(n)} {name}' for name, n in counts.items())}."
+    if "EXTRAPOLATED" in record["statuses"]["status"]:
+        yield "An EXTRAPOLATED row lies well beyond the quotes, and has the vol of the nearest one."
     if record["greeks"]:
         yield "Greeks are for one option: vega is per 1.00 of vol, a rho per 1.00 of its rate, and theta per year."
         yield "Rows with thresholds, fixings or barriers have none."

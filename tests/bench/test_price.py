@@ -18,7 +18,7 @@ def price(bench):
     def run(book, options=MARKET, out="out.csv"):
         Path("book.csv").write_text(book)
         result = bench(f"price book.csv --out {out} {options}")
-        if result.code == 0 and out.endswith(".csv"):
+        if result.code in (0, 3) and out.endswith(".csv"):
             result.table = pd.read_csv(out, dtype={"id": str})
         return result
 
@@ -71,7 +71,7 @@ def test_implied_vols_with_their_statuses(price):
     assert run.table["implied_vol"][0] == pytest.approx(0.25)
     assert run.table["price_bound"][2] == pytest.approx(80 * np.exp(-0.005))
     assert list(run.table["price_in"][:3]) == pytest.approx([CALL, -1, 80])
-    assert "totals leave out: 3" in run.out
+    assert (run.code, "totals leave out: 3" in run.out) == (3, True)
 
 
 def test_every_bad_cell_is_listed_and_nothing_is_written(price):

@@ -1,0 +1,141 @@
+"""What the words in a book's cells say of a trade, whatever their column is called."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from bench.files import headers
+from bench.files.book import Book
+from bench.files.numbers import blank
+from bench.files.source import Column, Mask
+from pricing.asian import AVERAGES
+from pricing.barrier import STYLES
+from pricing.kernels.rows import Floats
+
+# The last word of a header whose cells are about people, places and records, and may say anything.
+_FREE_TEXT = (
+    r"(\b(id|ids|ref|reference|uti|isin|cusip|sedol|figi|lei|by|tags?|book|desk|user|owner|entity|source|venue|city)"
+    r"|comments?|notes?|remarks?|memo|reason|rationale|trader|sales|strategy|portfolio|account|counterparty|cpty|client"
+    r"|customer|broker|dealer|fund|manager|region|country|sector|industry|exchange|issuer|company|underl(ying|ier)"
+    r"|ticket|location|session|theme|rating|view|outlook)( name| code| type| text| no| number| \d+)?$"
+)
+# Cells that name the contract among other things, and cells that name nothing but its type.
+_NAMING = r"descr|\bdesc\b|instrument|security|contract|symbol|ticker|name|label|structure|details?|type|style|model"
+_TYPING = (
+    r"(.* )?(pay ?off|pay ?out|product)( ?(type|class|kind|style))?"
+    r"|(.* )?(option|opt|instrument|inst|security|sec|contract|derivative) ?(type|style|kind)"
+)
+_OPTION = r"(?:options?|opt|calls?|puts?)"
+_PLAIN = (
+    rf"{_OPTION}|vanilla|plain|standard|regular|european|euro|equity|equities|index|indices|stock|single|share|listed"
+    r"|otc|flex|exchange|traded|derivatives?|warrants?|commodity|crypto|style|exercise|cash|physical|settled|weekly"
+    r"|monthly|quarterly|leaps|long|short|buy|sell|price|rate|fixed|strike|and|or|on|of|opt(?:idx|stk|fut)|\d+"
+)
+_ON_A_FUTURE = rf"\b(?:fut(?:ures?)? ?{_OPTION}|{_OPTION} ?(?:on )?(?:a )?fut(?:ures?)?|fop|oof|black ?(?:19)?76)\b"
+_ASIAN = r"asian|average|averaging|arithmetic|geometric|apo"
+_BARRIER = r"barrier|knock ?(?:in|out)?|ko|ki|rko|rki|(?:up|down) ?(?:and |n )?(?:in|out)"
+_NOT_PRICED = (
+    r"american|amer|bermudan?|digital|digi|binary|look ?back|quanto|compo(?:site)?|cliquet|ratchet|auto ?call\w*"
+    r"|basket|rainbow|(?:worst|best) of|chooser|compound|shout|parisian|accumulator|decumulator|tarf|tarn|swaption"
+    r"|(?:one|no|double) ?touch|dnt|kiko|double (?:barrier|knock ?\w*|ko|ki)|(?:cash|asset) or nothing|capped"
+    r"|(?:forward|fwd) start\w*|(?:floating|average) strike|range accrual|(?:variance|var|vol|volatility) swap"
+    r"|futures? style|inverse|bachelier"
+)
+_NO_OPTION = r"^(?:(?:equity|index|fx|total return) )?(?:forward|fwd|future|fut|swap|stock|stk|bond|cfd|trs|irs|a)s?$"
+_ENDED = r"^(?:cancell?ed|terminated|exercised|assigned|unwound|novated|void|deleted)$"
+_KNOCKED = r"\b(?:knocked|(?:barrier|ko|ki) (?:hit|breached|touched|triggered))\b"
+_COMPANIES = r"\b(?:(?:anglo|british|latin|north|south|pan|first) american|western digital)\b"
+
+
+def is_free_text(header: str) -> bool:
+    return bool(re.search(_FREE_TEXT, headers.words(header)))
+
+
+class Description:
+    """A column's cells as lower-case words. Each distinct cell is looked at once."""
+
+    def __init__(self, column: Column) -> None:
+        self.column, self.header = column, headers.words(column.header)
+        self.gives_type = bool(re.fullmatch(_TYPING, self.header))
+        self.names_contract = self.gives_type or bool(re.search(_NAMING, self.header))
+        self._codes, spellings = pd.factorize(column.text)
+        spaced = pd.Series(spellings, dtype="str").str.replace(r"([a-z])([A-Z])", r"\1 \2", regex=True).str.lower()
+        self._words = spaced.str.replace(f"{_COMPANIES}|[^a-z0-9]+", " ", regex=True).str.strip()
+
+    def has(self, pattern: str) -> Mask:
+        return self._words.str.contains(pattern).to_numpy(bool)[self._codes]
+
+    def says(self, terms: str) -> Mask:
+        """Whether a cell uses a term of the trade: "American put" does, and "American Airlines" does not."""
+        if self.gives_type:
+            return self.has(rf"\b(?:{terms})\b")
+        known = f"{_PLAIN}|{_ASIAN}|{_BARRIER}|{_NOT_PRICED}|futures?"
+        if self.names_contract:
+            return self.has(rf"\b(?:{terms})(?:$| (?:{known})\b)")
+        return self.has(rf"^(?:(?:{known}) )*(?:{terms})(?: (?:{known}))*$")
+
+    def kinds(self) -> Floats:
+        """1 for a call, -1 for a put, and NaN where a cell says neither or both."""
+        calls, puts = (
+            (self.has(rf"\b{word}s?\b") if self.names_contract else self.says(f"{word}s?"))
+            | self.has(rf"\d{{6}} ?{word[0]}\d{{8}}\b")  # an OCC symbol
+            for word in ("call", "put")
+        )
+        return np.where(calls == puts, np.nan, np.where(calls, 1.0, -1.0))
+
+
+def descriptions(book: Book) -> Iterator[tuple[int, Description]]:
+    """The unused columns that hold words which may be about the trade."""
+    for position in book.unread():
+        column = book.table.column(position)
+        if column.cells.dtype.kind in "fiubM" or is_free_text(column.header):
+            continue
+        if column.text.str.contains("[A-Za-z]{2}|^[A-Za-z]$|[0-9][CP][0-9]").any():
+            yield position, Description(column)
+
+
+def options_on_futures(book: Book, described: dict[int, Description]) -> Mask:
+    found = np.zeros(book.rows, bool)
+    for position in book.unread():
+        column, says = book.table.column(position), np.zeros(book.rows, bool)
+        if re.search(r"\b(underl\w+|und|asset) ?(\w+ )?(type|class|kind)$", headers.words(column.header)):
+            says = Description(column).has(r"\bfut(?:ures?)?\b")
+            described.pop(position, None)  # it is about the underlying, which may well be a stock or a future
+        elif position in described:
+            says = described[position].has(_ON_A_FUTURE)
+        if says.any():
+            book.note_used("options on futures", position)
+            found |= says
+    return found
+
+
+def check_products(book: Book, description: Description) -> None:
+    """Rejects the cells that describe another product than their row's terms make."""
+    column, says, terms = description.column, description.says, book.values
+    way_out = f"; pick other rows with --where, or {column.if_harmless}"
+    other = says(_NOT_PRICED) | description.has(_ENDED)
+    if re.search("type|product|instrument|payoff", description.header):
+        other |= description.has(_NO_OPTION) & (description.gives_type | ~description.has("^a$"))
+    if description.gives_type:  # short words are codes, such as EQD
+        known = rf"{_PLAIN}|{_ASIAN}|{_BARRIER}|futures?|\w{{1,4}}|\w+\d\w*"
+        other |= ~(description.has(rf"^(?:(?:{known})(?: |$))*$") | blank(column))
+    column.reject(other, f"is a product that is not priced here{way_out}")
+    for words, field in ((_ASIAN, "fixings"), (_BARRIER, "barrier")):
+        column.reject(says(words) & ~other & np.isnan(terms[field]), f"is on a row that gives no {field}{way_out}")
+    column.reject(
+        description.has(_KNOCKED) & ~description.has(r"\b(?:not|un)\b") & ~(terms["hit"] > 0),
+        f"says that a barrier was hit, so a column 'barrier hit' must say yes{way_out}",
+    )
+    is_geometric = terms["average"] == AVERAGES["geometric"]
+    clash = (says("geometric") & ~is_geometric) | (says("arithmetic") & is_geometric)
+    for style, code in STYLES.items():
+        side, knock = style.split("-")
+        clash |= (terms["style"] == code) & (
+            says(
+                rf"(?:knock|up|down) ?(?:and )?{'in' if knock == 'out' else 'out'}|r?k{'i' if knock == 'out' else 'o'}"
+            )
+            | says(rf"{'up' if side == 'down' else 'down'} ?(?:and )?(?:in|out)")
+        )
+    column.reject(clash, f"contradicts the row's average or barrier style{way_out}")
