@@ -40,6 +40,7 @@ def accuracy(
         raise ValueError("--spot and --date describe a file of quotes, so they need --quotes")
     carry = rates["repo"], rates["dividend"]
     surface = read_quotes(quotes, option_spot(spot, reading), reading, *carry) if quotes else paper.stand_in()
+    reading.check_matched()
     with terminal.progress() as progress:
         progress("Loading the models", 0)
         candidates = pricers.candidates(model)
