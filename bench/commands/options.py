@@ -14,8 +14,10 @@ if TYPE_CHECKING:
     from bench.files.source import Reading
 
 REPORTS = Path("reports")
-_UNITS = dict.fromkeys(("expiry", "quote_expiry", "curve_time"), ("years", "months", "weeks", "days"))
-_UNITS |= {"premium": ("currency", "underlying")}
+_UNITS = {
+    **dict.fromkeys(("expiry", "quote_expiry", "curve_time"), ("years", "months", "weeks", "days")),
+    "premium": ("currency", "underlying"),
+}
 _FRACTIONS = ("vol", "repo", "collateral", "funding", "dividend", "csa", "moneyness")
 
 

@@ -70,8 +70,9 @@ def price(
         added, record = value_book(positions, Choice(pricer, paths, seed, runner), greeks)
     frame, renamed = with_results(read, added, typed=out.suffix.lower() != ".csv")
     write_files({out: table_bytes(frame, out)})
-    unused = read.table.listed(read.unused()) if read.unused() else ""
-    about = {"greeks": greeks, "origins": read.origins, "unused": unused, "renamed": renamed}
+    left = {"checked": sorted(read.checked - read.parsed.keys()), "unused": read.unused()}
+    listed = {name: read.table.listed(positions) if positions else "" for name, positions in left.items()}
+    about = {"greeks": greeks, "origins": read.origins, "renamed": renamed, **listed}
     terminal.show(document(record | about))
     terminal.say(f"\nWrote {out}")
     if record["totals"][-1]["unpriced"]:

@@ -29,6 +29,7 @@ class Book:
         self.rows = len(self.table.cells)
         self.origins: dict[str, str] = {}  # where each input came from, in words
         self.parsed: dict[int, Floats] = {}  # the columns that were used, by position
+        self.checked: set[int] = set()  # the columns that bear on the trades, and were found to add nothing
         self.values: dict[str, Any] = {}  # what each field came to
         self._missing: list[str] = []
         for position in self.table.positions("date", NAMES)[:1]:
@@ -63,12 +64,12 @@ class Book:
         return np.where(gaps, next((x for x in (option, empty) if x is not None), np.nan), values)
 
     def labels(self, field: str) -> NDArray[np.int64] | None:
-        """A number for each distinct name, whatever its case, and -1 for an empty cell."""
+        """A number for each distinct name, however it is spelt, and -1 for an empty cell."""
         column = self.table.find(field, NAMES)
         if column is None:
             return None
         self.note_used(field, self.table.positions(field, NAMES)[0])
-        return np.where(blank(column), -1, pd.factorize(column.text.str.casefold())[0])
+        return pd.factorize(column.names.mask(blank(column)))[0]
 
     def in_cells(self, field: str) -> Any:
         """What the rows themselves say, apart from any option."""
@@ -101,11 +102,11 @@ class Book:
         self.table.source.raise_faults()
 
     def unused(self) -> list[int]:
-        return [position for position in range(len(self.table.headers)) if position not in self.parsed]
+        return sorted(set(range(len(self.table.headers))) - self.parsed.keys() - self.checked)
 
     def unread(self) -> list[int]:
         """The unused columns that the user has not vouched for."""
-        return [position for position in self.table.heeded() if position not in self.parsed]
+        return sorted(set(self.table.heeded()).intersection(self.unused()))
 
     def note_used(self, field: str, position: int, values: Floats | None = None) -> None:
         self.parsed[position] = np.empty(0) if values is None else values

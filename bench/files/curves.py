@@ -99,7 +99,7 @@ def _is_one_day_each(table: Table) -> bool:
 def _refuse_several_curves(column: Column, times: Floats) -> None:
     """By a header such as "currency", or by labels that each cover a stretch of the same times."""
     words, filled = headers.words(column.header), ~blank(column)
-    spans = pd.Series(times[filled]).groupby(column.text[filled].str.lower().to_numpy()).agg(["min", "max", "size"])
+    spans = pd.Series(times[filled]).groupby(column.names[filled].to_numpy()).agg(["min", "max", "size"])
     spans = spans.sort_values("min")
     overlap = (spans["min"].iloc[1:].to_numpy() <= spans["max"].iloc[:-1].to_numpy()).any()
     is_label = not any(map(looks_numeric, spans.index)) and not re.search(_NAMES_A_POINT, words)

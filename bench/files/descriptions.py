@@ -1,7 +1,7 @@
 """What the words in a book's cells say of a trade, whatever their column is called."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ _FREE_TEXT = (
     r"(\b(id|ids|ref|reference|uti|isin|cusip|sedol|figi|lei|by|tags?|book|desk|user|owner|entity|source|venue|city)"
     r"|comments?|notes?|remarks?|memo|reason|rationale|trader|sales|strategy|portfolio|account|counterparty|cpty|client"
     r"|customer|broker|dealer|fund|manager|region|country|sector|industry|exchange|issuer|company|underl(ying|ier)"
-    r"|ticket|location|session|theme|rating|view|outlook)( name| code| type| text| no| number| \d+)?$"
+    r"|ticket|location|session|theme|rating|view|outlook|\bhedged?\b.*)( name| code| type| text| no| number| \d+)?$"
 )
 # Cells that name the contract among other things, and cells that name nothing but its type.
 _NAMING = r"descr|\bdesc\b|instrument|security|contract|symbol|ticker|name|label|structure|details?|type|style|model"
@@ -31,7 +31,7 @@ _OPTION = r"(?:options?|opt|calls?|puts?)"
 _PLAIN = (
     rf"{_OPTION}|vanilla|plain|standard|regular|european|euro|equity|equities|index|indices|stock|single|share|listed"
     r"|otc|flex|exchange|traded|derivatives?|warrants?|commodity|crypto|style|exercise|cash|physical|settled|weekly"
-    r"|monthly|quarterly|leaps|long|short|buy|sell|price|rate|fixed|strike|and|or|on|of|opt(?:idx|stk|fut)|\d+"
+    r"|monthly|quarterly|leaps|long|short|buy|sell|price|rate|fixed|strike|and|or|on|of|opt(?:idx|stk|fut)|\d+[dwmy]?"
 )
 _ON_A_FUTURE = rf"\b(?:fut(?:ures?)? ?{_OPTION}|{_OPTION} ?(?:on )?(?:a )?fut(?:ures?)?|fop|oof|black ?(?:19)?76)\b"
 _ASIAN = r"asian|average|averaging|arithmetic|geometric|apo"
@@ -41,7 +41,7 @@ _NOT_PRICED = (
     r"|basket|rainbow|(?:worst|best) of|chooser|compound|shout|parisian|accumulator|decumulator|tarf|tarn|swaption"
     r"|(?:one|no|double) ?touch|dnt|kiko|double (?:barrier|knock ?\w*|ko|ki)|(?:cash|asset) or nothing|capped"
     r"|(?:forward|fwd) start\w*|(?:floating|average) strike|range accrual|(?:variance|var|vol|volatility) swap"
-    r"|futures? style|inverse|bachelier"
+    r"|futures? style|inverse|bachelier|deferred"
 )
 _NO_OPTION = r"^(?:(?:equity|index|fx|total return) )?(?:forward|fwd|future|fut|swap|stock|stk|bond|cfd|trs|irs|a)s?$"
 _ENDED = r"^(?:cancell?ed|terminated|exercised|assigned|unwound|novated|void|deleted)$"
@@ -66,6 +66,9 @@ class Description:
 
     def has(self, pattern: str) -> Mask:
         return self._words.str.contains(pattern).to_numpy(bool)[self._codes]
+
+    def looked_up(self, meanings: Mapping[str, float]) -> Floats:
+        return self._words.str.replace(" ", "").map(meanings).to_numpy(float)[self._codes]
 
     def says(self, terms: str) -> Mask:
         """Whether a cell uses a term of the trade: "American put" does, and "American Airlines" does not."""

@@ -21,7 +21,7 @@ def kinds(book: Book, described: Mapping[int, Description]) -> Any:
     """1 for a call and -1 for a put."""
     stated = {}
     for position, description in described.items():
-        signs = _coded(description, SIGNS, r"\b(type|kind|right|cp|pc|call|put|opt\w*)\b")
+        signs = _coded(description, SIGNS, r"\b(type|kind|right|c ?p|p ?c|call|put|opt\w*)\b")
         stated[position] = np.where(np.isnan(signs), description.kinds(), signs)
     # A header such as "type" may be about something else.
     named = book.table.positions("kind", NAMES)
@@ -71,7 +71,7 @@ def _has(book: Book, position: int, meanings: Mapping[str, float]) -> bool:
 
 def _coded(description: Description, meanings: Mapping[str, float], hints: str) -> Floats:
     """Single letters count only where the header hints at them, or the column holds both and nothing else."""
-    signs, is_letter = looked_up(description.column, meanings), description.has("^.$")
+    signs, is_letter = description.looked_up(meanings), description.has("^.$")
     has_both = _is_whole(description, signs) and (signs > 0).any() and (signs < 0).any()
     return signs if has_both or re.search(hints, description.header) else np.where(is_letter, np.nan, signs)
 
@@ -90,4 +90,4 @@ def _check_agreement(book: Book, field: str, used: Any, stated: Mapping[int, Flo
             f"or {column.if_harmless}",
         )
         if not np.isnan(signs).any():
-            book.parsed.setdefault(position, np.empty(0))
+            book.checked.add(position)

@@ -15,9 +15,11 @@ from bench.files import directions, premiums, quoted_vols
 from bench.files.book import Book
 from bench.files.book_columns import NAMES
 from bench.files.descriptions import check_products, descriptions, options_on_futures
+from bench.files.numbers import numbers
 from bench.files.screening import screen
 from bench.files.source import Mask
 from bench.files.times import has_time_of_day
+from bench.files.underlyings import are_one, underlyings
 from models.features.threshold import under_threshold
 from models.sampling import Fields, trade_and_market
 from pricing import Asian, Barrier, European, Market
@@ -81,6 +83,7 @@ def read_positions(book: Book, quotes: Path | None, implied: bool) -> Positions:
     for description in described.values():
         check_products(book, description)
     _check_terms(book, has, own)
+    _check_one_spot_serves(book)
     book.finish()
 
     own["own_threshold"] = np.where(has["own_threshold"], own["own_threshold"], own["threshold"])
@@ -142,15 +145,22 @@ def _check_terms(book: Book, has: Mapping[str, Mask], own: Fields) -> None:
     if (expiry := book.table.find("expiry", NAMES)) and book.table.source.reading.time is None:
         today = expiry.where(book.values["expiry"] == 0)
         today.reject(has_time_of_day(today), "is an hour of the valuation date, so --date must give the time too")
-    underlyings = book.labels("underlying")
-    if (
-        underlyings is not None
-        and len(set(pd.unique(underlyings)) - {-1}) > 1
-        and book.table.find("spot", NAMES) is None
-    ):
+
+
+def _check_one_spot_serves(book: Book) -> None:
+    labels = book.labels("underlying")
+    if book.table.find("spot", NAMES):
+        return
+    column, tickers = underlyings(book.table)
+    named = book.table.find("underlying", NAMES)
+    if (column := named or column) and (not are_one(tickers) or (labels is not None and labels.max() > 0)):
         raise ValueError(
-            "the book has several underlyings, so it needs a column for spot, not one --spot; or pick one with --where"
+            f"{book.table.source.name}: column {column.name} gives several underlyings, so the book needs a column "
+            f"for spot, not one --spot. Or pick one with --where; {column.if_harmless}"
         )
+    if named and not tickers and (spot := book.values["spot"]):
+        move = np.abs(numbers(named.on_trial()) / spot - 1)
+        named.reject((move > 1e-3) & (move < 0.5), f"looks like a spot, and is not that of --spot; {named.if_harmless}")
 
 
 def _netting_sets(book: Book, nonlinear: Mask, fields: Fields, growth: Floats, carry: Floats) -> NDArray[np.int64]:
@@ -169,7 +179,8 @@ def _netting_sets(book: Book, nonlinear: Mask, fields: Fields, growth: Floats, c
     if names is None:
         reason += "; a counterparty's rows are one set unless a column 'netting set' divides them"
     common: Fields = {name: fields[name] for name in ("spot", "vol", *RATES, *_THRESHOLDS)}
-    for name, values in (common | {"underlying": book.labels("underlying"), "counterparty": parties}).items():
+    common |= {"underlying": book.labels("underlying"), "counterparty": parties}
+    for name, values in common.items():
         if np.ndim(values):
             codes = pd.factorize(values)[0]
             book.reject(name, netted & (codes != codes[leader]), reason)

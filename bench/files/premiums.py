@@ -55,7 +55,7 @@ def _fits_only_as_a_share(premium: Floats, fields: Fields) -> bool:
 
     def plausible(prices: Any) -> int:
         vols = implied_vol(prices, trade, market).vol
-        return np.count_nonzero((vols > _PLAUSIBLE_VOLS[0]) & (vols < _PLAUSIBLE_VOLS[1]))
+        return int(np.sum((vols > _PLAUSIBLE_VOLS[0]) & (vols < _PLAUSIBLE_VOLS[1])))
 
     as_shares, as_given = plausible(premium * fields["spot"]), plausible(premium)
     is_tiny = np.nanmax(premium / fields["spot"]) < _SMALLEST_SHARE_OF_SPOT

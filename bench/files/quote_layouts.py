@@ -66,10 +66,13 @@ def judge(row: Sequence[str], reading: Reading) -> headers.Fit:
 
 
 def dated_names(table: Table) -> headers.Names:
-    """A plain "date" is the day of the quotes, unless it is all that can date their expiries."""
-    if _across(table.headers, table.source.reading) or not table.positions("expiry", NAMES):
+    """A plain "date" is the day of the quotes, unless there is one for each expiry."""
+    names = {**NAMES, "date": (*NAMES["date"], "date tradedate")}
+    found = [*table.positions("expiry", names)[:1], *table.positions("date", names)[:1]]
+    if len(found) < 2 or table.positions("date", NAMES) or _across(table.headers, table.source.reading):
         return NAMES
-    return {**NAMES, "date": (*NAMES["date"], "date tradedate")}
+    pairs = pd.DataFrame({position: table.column(position).text for position in found}).drop_duplicates()
+    return NAMES if len(pairs) > 1 and (pairs.nunique() == len(pairs)).all() else names
 
 
 def strips(table: Table, spot: float) -> tuple[str, list[Strip]]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bench.files.headers import named
-from bench.files.source import Reading, as_text, one_line
+from bench.files.source import Reading, as_names, as_text, one_line
 
 _VALUES_SHOWN = 8
 
@@ -34,7 +34,7 @@ def some_of(values: Sequence[str]) -> str:
 
 def _plain(values: Sequence[str]) -> pd.Series:
     """Without case, or the zeros that a typed file adds to a date or a number."""
-    text = pd.Series(values, dtype="str").str.strip().str.lower()
+    text = as_names(pd.Series(values, dtype="str"))
     return text.str.replace(r"[ t]00:00:00$", "", regex=True).str.replace(
         r"^(-?\d+)(?:\.0*|(\.\d*[1-9])0*)$", r"\1\2", regex=True
     )

@@ -95,6 +95,10 @@ class Column:
         return as_text(self.cells)
 
     @property
+    def names(self) -> pd.Series:
+        return as_names(self.text)
+
+    @property
     def is_option(self) -> bool:
         return self.source.name.startswith("--")
 
@@ -140,6 +144,13 @@ def showable(cells: pd.Series) -> pd.Series:
 
 def as_text(cells: pd.Series) -> pd.Series:
     return showable(cells).astype("str").fillna("").str.strip()
+
+
+def as_names(text: pd.Series) -> pd.Series:
+    """One spelling for a name, whatever its case, spacing, last full stop or Unicode form."""
+    codes, spellings = pd.factorize(text)
+    tidy = pd.Series(spellings, dtype="str").str.normalize("NFKC").str.casefold().str.replace(r"\s+", " ", regex=True)
+    return tidy.str.strip().str.removesuffix(".").take(codes).set_axis(text.index)
 
 
 def one_line(text: str) -> str:

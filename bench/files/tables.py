@@ -27,6 +27,7 @@ MAX_COLUMNS = 2_000
 Judge = Callable[[Sequence[str]], Fit]
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
+_TOTAL = r"(?i)(grand |sub-?)?totals?:?"
 _TOP_ROWS = 60  # the header is among these
 _TOP_CHARACTERS = 2**20
 
@@ -54,7 +55,7 @@ class Table:
 
     def find(self, field: str, names: Names) -> Column | None:
         first, *others = self.positions(field, names) or [-1]
-        if any(not self.cells[other].equals(self.cells[first]) for other in others):
+        if any(not self.column(other).names.equals(self.column(first).names) for other in others):
             raise ValueError(
                 f"{self.source.name} has equally good columns for {field}: {self.listed([first, *others])}. "
                 f"Choose one with --column {field}=NAME, or by its number"
@@ -89,6 +90,8 @@ def read_table(path: Path, judge: Judge, reading: Reading) -> Table:
     cells = _data_rows(headers, cells)
     if cells.empty:
         raise ValueError(f"{path.name} has no rows under its header")
+    if re.fullmatch(_TOTAL, str(cells[0].iloc[-1]).strip()) and judge(headers[:1]).score <= 0:
+        raise ValueError(f"{path.name}: line {cells.index[-1]} is a row of totals; remove it")
     cells = chosen_rows(path.name, headers, cells, reading)
     # Only columns that we know, or a wide table's, show the decimal mark: an id such as 1.1 does not.
     known = [i for i, header in enumerate(headers) if judge([header]).score > 0 or header[:1].isdigit()]

@@ -103,7 +103,8 @@ def _part_days(column: Column, today: datetime.date) -> Floats:
 
 
 def has_time_of_day(column: Column) -> Mask:
-    return column.text.str.contains(r"[1-9]0?:[0-9]{2}|:0?[1-9]").to_numpy()
+    clocks = column.text.str.extract(r"([0-9]+:[0-9:]+)", expand=False)
+    return clocks.fillna("").str.contains("[1-9]").to_numpy(bool)
 
 
 def _time_of_day(cell: str) -> datetime.time | None:

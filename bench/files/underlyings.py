@@ -21,10 +21,12 @@ def underlyings(table: Table) -> tuple[Column | None, set[str]]:
         top = column.where(slice(20))
         is_named = column is named or headers.key(column.header) in _SYMBOLS
         if (is_named and not any(map(looks_numeric, top.text))) or top.text.str.match(_OCC).any():
-            names = pd.Series(column.where(~blank(column)).text.unique(), dtype="str").str.upper()
+            names = pd.Series(column.where(~blank(column)).names.unique(), dtype="str").str.upper()
             # A symbol may go on to spell out its contract.
             tail = r"[ :].*" if column is named else r"[ :].*|[-_]?[0-9]{2}[A-Z0-9]{4}.*|-.*"
             tickers = names.str.replace(_OCC, r"\1", regex=True).str.replace(rf"^[\^.$]|{tail}", "", regex=True)
+            if column is not named:  # what still holds a strike or a date is in no form that we know
+                tickers = tickers[~tickers.str.contains("[A-Z][0-9]{3}|[0-9][CP]")]
             return column, _without_weeklies(set(tickers))
     return None, set()
 

@@ -9,6 +9,8 @@ from bench.views.formats import count, money
 
 def document(record: Record) -> Document:
     yield Table("Where each input came from", ["Input", "Source"], list(record["origins"].items()), labels=2)
+    if record["checked"]:
+        yield f"Checked, and found to change nothing: {record['checked']}."
     if record["unused"]:
         yield f"Kept, and not used: {record['unused']}."
     for theirs, now in record["renamed"].items():

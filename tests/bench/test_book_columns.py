@@ -82,6 +82,11 @@ HARMLESS = {
     "KO level": "",
     "past fixings": 0,
     "quanto": "No",
+    "is_call": True,
+    "hedge instrument": ["Future", "Put"],
+    "Option Type": "Call",
+    "net amount": 910,
+    "forward curve": "XYZ-FWD",
     "participation": "100%",
     "date": ["2026-03-02", "2026-04-02"],
 }
@@ -130,6 +135,10 @@ CHANGING = {
     "quanto": "yes",
     "sign": -1,
     "is_short": True,
+    "isPut": 1,
+    "C/P Ind": "P",
+    "american": 1,
+    "quanto ccy": "EUR",
     "client side": "Buy",
     "date": "2026-11-02",
     "price_date": "2026-11-02",
@@ -199,6 +208,8 @@ def test_what_a_column_says_is_used(price, columns, values):
         ({"barrier": 80, "style": "down-out", "product": "Knock-in"}, "", "contradicts the row's average or barrier"),
         ({"quantity": 3, "shares": 300}, "", "'shares'"),
         ({"multiplier": [100, ""]}, "", "'multiplier': the cell gives no value"),
+        ({"Symbol": ["ABC", "XYZ"]}, "", "'Symbol' gives several underlyings"),
+        ({"underlying": 104.5}, "", "looks like a spot"),
         ({"forward": 1.2}, "", "too far from spot"),
         ({"underlying ccy": "JPY", "settlement ccy": "USD"}, "", "several currencies"),
         ({"expiry": "2027-01-04 20:00"}, "", "--date must give the time too"),
@@ -214,6 +225,11 @@ def test_what_a_column_says_is_used(price, columns, values):
 def test_what_cannot_be_used_is_refused(price, columns, options, message):
     run = price(columns, *options.split())
     assert (run.code, message in run.err) == (2, True), run.err
+
+
+def test_a_row_of_totals_is_no_trade(bench):
+    Path("book.csv").write_text("id,strike,qty\nA,90,1\nB,110,2\nTotal,200,3\n")
+    assert "line 4 is a row of totals" in bench(f"price book.csv --out o.csv {MARKET} --kind c --expiry 1 --vol .2").err
 
 
 def test_where_picks_rows(price):
@@ -272,7 +288,7 @@ def test_a_multiplier_scales_the_position_under_a_threshold(bench):
 @pytest.mark.parametrize("header", ["counterparty", "Cpty Name"])
 def test_thresholds_are_netted_by_counterparty(bench, header):
     book = {"quantity": [10, -9, 10], "threshold": 20}
-    netted = under_thresholds(bench, book | {header: ["Acme", "ACME", "Other"]})
+    netted = under_thresholds(bench, book | {header: ["Société  A", "SOCIE\u0301TE\u0301 A.", "Other"]})
     assert netted == under_thresholds(bench, book | {"netting set": ["a", "a", "b"]})
     assert sum(netted[:2]) == pytest.approx(under_thresholds(bench, {"quantity": [1], "threshold": 20})[0], rel=1e-4)
     apart = under_thresholds(bench, book | {header: "Acme", "netting set": ["a", "b", "c"]})
