@@ -46,6 +46,7 @@ _NOT_PRICED = (
 _NO_OPTION = r"^(?:(?:equity|index|fx|total return) )?(?:forward|fwd|future|fut|swap|stock|stk|bond|cfd|trs|irs|a)s?$"
 _ENDED = r"^(?:cancell?ed|terminated|exercised|assigned|unwound|novated|void|deleted)$"
 _KNOCKED = r"\b(?:knocked|(?:barrier|ko|ki) (?:hit|breached|touched|triggered))\b"
+_OPPOSITES = {"up": "down", "down": "up", "in": "out", "out": "in"}
 _COMPANIES = r"\b(?:(?:anglo|british|latin|north|south|pan|first) american|western digital)\b"
 
 
@@ -116,7 +117,11 @@ def options_on_futures(book: Book, described: dict[int, Description]) -> Mask:
 
 def check_products(book: Book, description: Description) -> None:
     """Rejects the cells that describe another product than their row's terms make."""
-    column, says, terms = description.column, description.says, book.values
+    column, says = description.column, description.says
+    terms = {
+        name: np.broadcast_to(book.values[name], book.rows)
+        for name in ("fixings", "average", "barrier", "style", "hit")
+    }
     way_out = f"; pick other rows with --where, or {column.if_harmless}"
     other = says(_NOT_PRICED) | description.has(_ENDED)
     if re.search("type|product|instrument|payoff", description.header):
@@ -134,11 +139,7 @@ def check_products(book: Book, description: Description) -> None:
     is_geometric = terms["average"] == AVERAGES["geometric"]
     clash = (says("geometric") & ~is_geometric) | (says("arithmetic") & is_geometric)
     for style, code in STYLES.items():
-        side, knock = style.split("-")
-        clash |= (terms["style"] == code) & (
-            says(
-                rf"(?:knock|up|down) ?(?:and )?{'in' if knock == 'out' else 'out'}|r?k{'i' if knock == 'out' else 'o'}"
-            )
-            | says(rf"{'up' if side == 'down' else 'down'} ?(?:and )?(?:in|out)")
-        )
+        if (rows := terms["style"] == code).any():
+            side, knock = (_OPPOSITES[word] for word in style.split("-"))
+            clash |= rows & says(rf"(?:knock|up|down) ?(?:and )?{knock}|r?k{knock[0]}|{side} ?(?:and )?(?:in|out)")
     column.reject(clash, f"contradicts the row's average or barrier style{way_out}")

@@ -189,6 +189,7 @@ def test_a_column_that_changes_the_trade_is_refused_until_it_is_ignored(price, h
         ({"barrier": 80, "style": ["down-out", "down-in"], "barrier hit": "yes", "rebate": 3}, [0, CALL]),
         ({"barrier": 130, "style": ["up-out", "up-in"], "Knocked": True, "observations": 12}, [0, CALL]),
         ({"barrier": 1, "style": "down-out", "hit": ["no", ""], "monitoring": "continuous"}, [CALL, CALL]),
+        ({"barrier": 1, "style": "down-out", "product": ["Down-and-out call", "KO"]}, [CALL, CALL]),
         ({"dividend": 0.02, "Div yield 1y": "2%"}, [black(100 * np.exp(0.02))]),
     ],
 )
