@@ -12,7 +12,7 @@ from bench.verdict import BAD_INPUT, EXIT_CODES, INCONCLUSIVE, ClusterLost
 
 app = typer.Typer(
     help="Prices options under collateral and funding rates, and checks when a neural network can take over.",
-    epilog="Exit codes: 0 fine, 1 a check failed, 2 bad input, 3 no verdict.",
+    epilog="Exit codes: 0 fine, 1 a check failed, 2 bad input, 3 no verdict, or a result that is not whole.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode="markdown",
