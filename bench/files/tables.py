@@ -16,7 +16,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from bench.files.headers import Fit, Names, matches, strange_unit
+from bench.files.headers import Fit, Names, ignored, matches, strange_unit
+from bench.files.selection import chosen_rows
 from bench.files.source import Column, Reading, Source, as_text, one_line
 from bench.files.workbooks import load_sheets
 
@@ -26,6 +27,7 @@ MAX_COLUMNS = 2_000
 Judge = Callable[[Sequence[str]], Fit]
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
+_TOTAL = r"(?i)(grand |sub-?)?totals?:?"
 _TOP_ROWS = 60  # the header is among these
 _TOP_CHARACTERS = 2**20
 
@@ -40,6 +42,10 @@ class Table:
     def column(self, position: int) -> Column:
         return Column(self.headers[position], self.cells[position], self.source)
 
+    def heeded(self) -> list[int]:
+        """The positions of the columns that the user has not said to ignore."""
+        return sorted(set(range(len(self.headers))) - ignored(self.headers, self.source.reading))
+
     def positions(self, field: str, names: Names) -> list[int]:
         found = matches(self.headers, field, names, self.source.reading)
         wanted = self.source.reading.columns.get(field)
@@ -49,7 +55,7 @@ class Table:
 
     def find(self, field: str, names: Names) -> Column | None:
         first, *others = self.positions(field, names) or [-1]
-        if any(not self.cells[other].equals(self.cells[first]) for other in others):
+        if any(not self.column(other).names.equals(self.column(first).names) for other in others):
             raise ValueError(
                 f"{self.source.name} has equally good columns for {field}: {self.listed([first, *others])}. "
                 f"Choose one with --column {field}=NAME, or by its number"
@@ -84,6 +90,9 @@ def read_table(path: Path, judge: Judge, reading: Reading) -> Table:
     cells = _data_rows(headers, cells)
     if cells.empty:
         raise ValueError(f"{path.name} has no rows under its header")
+    if re.fullmatch(_TOTAL, str(cells[0].iloc[-1]).strip()) and judge(headers[:1]).score <= 0:
+        raise ValueError(f"{path.name}: line {cells.index[-1]} is a row of totals; remove it")
+    cells = chosen_rows(path.name, headers, cells, reading)
     # Only columns that we know, or a wide table's, show the decimal mark: an id such as 1.1 does not.
     known = [i for i, header in enumerate(headers) if judge([header]).score > 0 or header[:1].isdigit()]
     written = [cell.strip() for cell in cells.head(200)[known].to_numpy(object).flat if isinstance(cell, str)]

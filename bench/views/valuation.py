@@ -9,6 +9,8 @@ from bench.views.formats import count, money
 
 def document(record: Record) -> Document:
     yield Table("Where each input came from", ["Input", "Source"], list(record["origins"].items()), labels=2)
+    if record["checked"]:
+        yield f"Checked, and found to change nothing: {record['checked']}."
     if record["unused"]:
         yield f"Kept, and not used: {record['unused']}."
     for theirs, now in record["renamed"].items():
@@ -33,6 +35,8 @@ def document(record: Record) -> Document:
     for column, counts in record["statuses"].items():
         if set(counts) != {"OK"}:
             yield f"{column}: {', '.join(f'{count(n)} {name}' for name, n in counts.items())}."
+    if "EXTRAPOLATED" in record["statuses"]["status"]:
+        yield "An EXTRAPOLATED row lies well beyond the quotes, and has the vol of the nearest one."
     if record["greeks"]:
         yield "Greeks are for one option: vega is per 1.00 of vol, a rho per 1.00 of its rate, and theta per year."
         yield "Rows with thresholds, fixings or barriers have none."
