@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 import models
 from bench.experiments.records import Record
+from bench.fingerprint import Sources
 from bench.products import EUROPEAN, PRODUCTS, Product
 from models.recipes import Recipe
 from pricing import Market, Status, Unsupported
@@ -33,6 +34,9 @@ class Answer:
     status: NDArray[np.int8]
     std_error: Floats | None = None
 
+    def __getitem__(self, rows: Any) -> "Answer":
+        return Answer(self.price[rows], self.status[rows], None if self.std_error is None else self.std_error[rows])
+
     @property
     def own(self) -> NDArray[np.bool_]:
         """The rows that the model did not hand to its fallback."""
@@ -48,14 +52,20 @@ class Candidate:
     about: Record  # its hash, and a network's recipe and sizes
     decides: bool = True
     settings: Record = field(default_factory=dict)  # passed to one of our own pricers
+    sources: Sources | None = None  # of a user's own model
+
+    def described(self) -> Record:
+        """`about`, with a hash of all that the model has read so far: it may load its weights as it first prices."""
+        return self.about | (self.sources.record() if self.sources else {})
 
     def call(self, method: str, trade: Any, market: Market) -> Any:
         if not hasattr(self.pricer, method):
             raise Unsupported(f"{self.name} has no method {method}(trade, market)")
+        bound = getattr(self.pricer, method)
         if not self.is_foreign:  # our own errors are about the inputs, and already say so
-            return getattr(self.pricer, method)(trade, market, **self.settings)
+            return bound(trade, market, **self.settings)
         try:
-            return getattr(self.pricer, method)(trade, market)
+            return self.sources.watch(bound, trade, market) if self.sources else bound(trade, market)
         except (Exception, SystemExit) as error:
             raise ModelFault(f"{self.name} raised {type(error).__name__}: {error}") from None
 
@@ -71,7 +81,7 @@ class Candidate:
         codes = np.zeros(shape) if status is None else status if np.ndim(status) else np.full(shape, status)
         return Answer(
             self.checked("price", result.price, shape),
-            self.checked("status", codes, shape).astype(np.int8),
+            np.nan_to_num(self.checked("status", codes, shape), nan=-1).clip(-1, 127).astype(np.int8),
             None if std_error is None else self.checked("std_error", std_error, shape),
         )
 
@@ -80,6 +90,8 @@ class Candidate:
             array = np.asarray(values).astype(float, casting="same_kind", copy=False)
         except (TypeError, ValueError):
             raise ModelFault(f"{self.name} returned a .{what} that is not an array of real numbers") from None
+        if np.ma.isMaskedArray(values):  # what lies under a mask is no answer
+            array = np.where(np.ma.getmaskarray(values), np.nan, array)
         if array.shape != shape:
             raise ModelFault(f"{self.name} returned a .{what} of shape {array.shape} for trades of shape {shape}")
         return array
@@ -106,7 +118,9 @@ def load(name: str, decides: bool = True) -> Candidate:
     file, _, attribute = name.rpartition(":")
     if file.endswith(".py"):
         digest = hashlib.sha256(Path(file).read_bytes()).hexdigest()
-        return Candidate(name, _user_object(Path(file), attribute, digest), {"hash": digest}, decides)
+        sources = Sources(Path(file).resolve())
+        pricer = sources.watch(_user_object, Path(file), attribute, digest)
+        return Candidate(name, pricer, sources.record(), decides, sources=sources)
     if name.endswith(".py"):
         raise ValueError(f"name the object in the file too, as in {name}:model")
     network = models.load(name)

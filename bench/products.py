@@ -8,7 +8,7 @@ import numpy as np
 
 from models.features import FEATURE_MAPS, threshold
 from models.sampling import TABLE_1, Fields, Ranges
-from pricing import Asian, ClosedForm, European, Market, MonteCarlo
+from pricing import Asian, ClosedForm, European, Market, MonteCarlo, Pde
 from pricing.batch import Batch
 from pricing.kernels.rows import Floats
 
@@ -26,11 +26,14 @@ class Product:
     # The two surfaces of `bench accuracy`, the cheaper first, each as terms that may depend on the strike.
     cases: Mapping[str, Callable[[Floats], Fields]]
     cases_in_words: str
-    ranges: Ranges
+    ranges: Ranges  # the paper's Table 1, with the product's own terms
     checks: tuple[str, ...]  # the no-arbitrage relations that hold for it
     points: int  # what `bench validate` can afford to ask of the reference
-    kinds: tuple[str, ...] = ("call", "put")
-    csas: tuple[str | float, ...] = ("zero", "full")
+    # Quick pricers, which pick the rows that are worth the reference's time. They judge nothing.
+    rough_reference: Any
+    rough_points: int
+    scout: str | None = None  # a shipped network, for the rows in its domain
+    csas: tuple[str | float, ...] = ("zero", "full", 0.5)
     can_simulate: bool = True
     reference_error: float = 0.0  # a bound, as a share of strike, where the reference has no standard error
     finer_reference: Any = None  # for the few points that the reference is too noisy to judge
@@ -57,7 +60,8 @@ EUROPEAN = Product(
     ranges=TABLE_1,
     checks=("bounds", "monotone", "convex", "calendar", "parity", "collateral"),
     points=2**20,
-    kinds=("call",),
+    rough_reference=ClosedForm(),
+    rough_points=2**20,
 )
 ASIAN = Product(
     name="asian",
@@ -66,10 +70,13 @@ ASIAN = Product(
     reference_name="Sobol Monte Carlo",
     lognormal=lambda trade, market: trade.lognormal_terms(Batch(trade, market)),
     cases=EUROPEAN.cases,
-    cases_in_words="The calls are arithmetic Asians with 12 fixings. " + EUROPEAN.cases_in_words,
+    cases_in_words="The options are arithmetic Asians with 12 fixings. " + EUROPEAN.cases_in_words,
     ranges=Ranges({**TABLE_1.bounds, "fixings": (2, 256)}),
     checks=("bounds", "monotone", "convex", "parity", "collateral"),
     points=2**10,
+    rough_reference=MonteCarlo(paths=2**11, shared_draws=True),
+    rough_points=2**12,
+    scout="asian",
     finer_reference=MonteCarlo(paths=2**22, sobol=True, seed=1),
 )
 THRESHOLD = Product(
@@ -83,6 +90,8 @@ THRESHOLD = Product(
     ranges=threshold.RANGES,
     checks=("bounds", "monotone", "threshold"),
     points=2**14,
+    rough_reference=Pde(steps=16),
+    rough_points=2**16,
     csas=("threshold",),
     can_simulate=False,
     reference_error=2e-6,

@@ -21,7 +21,7 @@ from models.atomic import write_files
 from models.store import library_versions
 
 FORMAT = "piterbarg-bench report"
-VERSION = 1
+VERSION = 2
 
 View = Callable[[Record], Document]
 

@@ -1,6 +1,9 @@
+from typing import Annotated
+
 import typer
 
 from bench.commands import options
+from bench.commands.validate import DomainFile, checked_tolerance
 from bench.verdict import EXIT_CODES
 
 
@@ -9,6 +12,8 @@ def accuracy(
     model: options.Models = None,
     product: options.ProductName = None,
     paths: options.Paths = 500_000,
+    tolerance: Annotated[float, options.option("The error allowed with no band, as a share of strike.", "X")] = 1e-4,
+    domain: DomainFile = None,
     seed: options.Seed = 0,
     out: options.Out = options.REPORTS,
     quotes: options.Quotes = None,
@@ -20,6 +25,7 @@ def accuracy(
 ) -> None:
     """Score networks on a 10,000-point surface, and test them against Monte Carlo's error band.
 
+    Each model is also tested across its domain: by default, on puts and dividends too.
     By default the surface is the shipped stand-in, the rates are the paper's, and only `ensemble`
     decides the exit code. With --model, the models named decide it.
     """
@@ -27,11 +33,13 @@ def accuracy(
     from bench.experiments.accuracy import run_accuracy
     from bench.experiments.scenario import Scenario
     from bench.files.curves import read_rates
+    from bench.files.domain import scope_of
     from bench.files.numbers import option_spot
     from bench.files.quotes import FIELDS, read_quotes
     from bench.plots.accuracy import draw
     from bench.views.accuracy import document
 
+    checked_tolerance("price", tolerance)
     report.prepare(out)
     reading = files.reading(FIELDS)
     given = read_rates(reading, repo=repo, collateral=collateral, funding=funding, dividend=dividend)
@@ -45,7 +53,8 @@ def accuracy(
         candidates = pricers.candidates(model)
         tested = pricers.product_of(candidates, product)
         scenario = Scenario(surface, rates, [name for name in rates if name not in given], tested)
-        record, maps = run_accuracy(scenario, candidates, paths, seed, progress)
+        scopes = {candidate.name: scope_of(candidate, tested, domain) for candidate in candidates}
+        record, maps = run_accuracy(scenario, candidates, paths, seed, progress, scopes, tolerance)
         progress("Drawing the figures", 0)
         figures = draw(record, maps)
     report.publish(out, tested.report("accuracy"), record, document, figures)

@@ -8,6 +8,10 @@ from bench.commands import options
 from bench.commands.options import option
 from bench.verdict import EXIT_CODES
 
+DomainFile = Annotated[
+    Path | None, option("TOML ranges, in place of the model's own or the default.", "FILE", exists=True, dir_okay=False)
+]
+
 
 def validate(
     model: Annotated[str, option("A shipped name, a model folder or file.py:object.", "M")],
@@ -15,9 +19,7 @@ def validate(
     also: Annotated[
         list[str] | None, option("Let a Greek or hedging decide too: delta=1e-4, hedging=1e-5.", "NAME=X")
     ] = None,
-    domain: Annotated[
-        Path | None, option("TOML ranges, in place of the paper's Table 1.", "FILE", exists=True, dir_okay=False)
-    ] = None,
+    domain: DomainFile = None,
     product: options.ProductName = None,
     points: Annotated[int | None, option("Sobol points; 1,048,576 for Europeans.", "N", min=1_024, max=2**24)] = None,
     seed: options.Seed = 0,
@@ -25,22 +27,21 @@ def validate(
 ) -> None:
     """Sign off a model over its whole domain: errors, the worst case, arbitrage, Greeks and hedging."""
     from bench import pricers, report, terminal
-    from bench.files.domain import read_domain
+    from bench.files.domain import scope_of
     from bench.files.output import book_bytes
     from bench.plots.validation import draw
-    from bench.validation.domain import Domain
     from bench.validation.sign_off import OWN_TOLERANCES, sign_off
     from bench.views.formats import slug
     from bench.views.validation import document
 
     given = {"price": tolerance, **options.pairs("--also", also, OWN_TOLERANCES)}
-    tolerances = {name: _positive(name, value) for name, value in given.items()}
+    tolerances = {name: checked_tolerance(name, value) for name, value in given.items()}
     report.prepare(out)
     with terminal.progress() as progress:
         progress("Loading the model", 0)
         candidate = pricers.load(model)
         tested = pricers.product_of([candidate], product)
-        scope = read_domain(domain, tested) if domain else Domain.of(tested)
+        scope = scope_of(candidate, tested, domain)
         record, profits = sign_off(candidate, scope, tolerances, points or tested.points, seed, progress)
         files = draw(record, profits) if "fault" not in record else {}
     if record.get("worst_trades"):
@@ -50,7 +51,7 @@ def validate(
     raise typer.Exit(EXIT_CODES[record["verdict"]])
 
 
-def _positive(name: str, value: object) -> float:
+def checked_tolerance(name: str, value: object) -> float:
     try:
         if 0 < (number := float(str(value))) < math.inf:
             return number

@@ -1,8 +1,9 @@
 """Errors on a surface (the paper's Tables 4 to 7), the order of ZC and FC, and the band test."""
 
+import copy
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,13 +14,14 @@ from bench.experiments.bagging import bagging_curve
 from bench.experiments.bands import Truth, band_test, payoff_spread, reference_noise
 from bench.experiments.records import Progress, Record, silent
 from bench.experiments.scenario import EVERY_POINT, SIDE, SURFACE, TRADES, Scenario
+from bench.experiments.standard import Standard
 from bench.pricers import Answer, Candidate, ModelFault
 from bench.products import EUROPEAN, Product
 from bench.validation.domain import Domain
 from bench.validation.errors import summary
-from bench.validation.no_arbitrage import ROUNDING
+from bench.validation.scope import table_1
 from bench.validation.subject import Subject
-from bench.verdict import FAIL, INCONCLUSIVE, PASS, overall
+from bench.verdict import FAIL, overall
 from pricing import European, Market, MonteCarlo, Prices, Runner
 from pricing.kernels.rows import Floats
 
@@ -33,6 +35,7 @@ class Case:
 
     trade: European
     market: Market
+    exact: Answer
     truth: Truth
     paths: int
     surface: Prices | None  # simulated, if Monte Carlo can price the product
@@ -57,34 +60,44 @@ class Maps:
 
 
 def run_accuracy(
-    scenario: Scenario, candidates: Sequence[Candidate], paths: int, seed: int, progress: Progress = silent
+    scenario: Scenario,
+    candidates: Sequence[Candidate],
+    paths: int,
+    seed: int,
+    progress: Progress = silent,
+    scopes: Mapping[str, Domain] | None = None,
+    tolerance: float = 1e-4,
 ) -> tuple[Record, Maps]:
+    """A model with no entry in `scopes` is judged on the surface alone."""
     # ZC and FC get seeds of their own, so that their misses are independent.
     product = scenario.product
     simulators = {
         n: MonteCarlo(paths=paths, seed=2 * seed + k, control_variate=False) for k, n in enumerate(product.cases)
     }
     cases = {name: _case(scenario, name, simulator, progress) for name, simulator in simulators.items()}
+    standard = Standard(scenario, {name: case.exact for name, case in cases.items()}, paths, tolerance, seed)
     scores: list[Record] = []
     predicted = {}
     for done, candidate in enumerate(candidates):
         progress("Scoring the models", done / len(candidates))
-        score: Record = {"name": candidate.name, "about": candidate.about, "decides": candidate.decides}
+        score: Record = {"name": candidate.name, "decides": candidate.decides}
         try:
-            answers = {name: candidate.ask(case.trade, case.market) for name, case in cases.items()}
+            answers = {name: _answer(candidate, scenario, name) for name in cases}
+            score |= standard.verdict(candidate, answers, scopes.get(candidate.name) if scopes else None)
         except ModelFault as fault:
-            scores.append(score | {"verdict": FAIL, "reasons": [str(fault)]})
+            scores.append(score | {"about": candidate.described(), "verdict": FAIL, "reasons": [str(fault)]})
             continue
         score["cases"] = {name: _score(candidate, answers[name], case) for name, case in cases.items()}
-        score["order"] = _order(list(answers.values()), list(cases.values()))
         if isinstance(candidate.pricer, models.Network):
             score["fresh"] = _fresh_errors(candidate, product, seed)
-        scores.append(score | _verdict(score))
-        predicted[candidate.name] = {name: _grid(np.where(a.own, a.price, np.nan)) for name, a in answers.items()}
+        scores.append(score | {"about": candidate.described()})
+        if any(answer.own.any() for answer in answers.values()):
+            predicted[candidate.name] = {name: _grid(np.where(a.own, a.price, np.nan)) for name, a in answers.items()}
     record = {
         "verdict": overall(score["verdict"] for score in scores if score["decides"]),
         "scenario": scenario.record(),
         "paths": paths,
+        "tolerance": tolerance,
         "seed": seed,
         "reference": {name: _reference(case) for name, case in cases.items()},
         "models": scores,
@@ -95,6 +108,11 @@ def run_accuracy(
     return record, Maps(_grid(first.trade.strike), _grid(first.trade.expiry), _grid(first.market.vol), exact, predicted)
 
 
+def _answer(candidate: Candidate, scenario: Scenario, name: str) -> Answer:
+    """Copies go in and come out, since a model may write to its inputs or reuse its output."""
+    return copy.deepcopy(candidate.ask(*dataclasses.replace(scenario).case(name)))
+
+
 def _grid(values: Floats) -> Floats:
     return values[SURFACE].reshape(SIDE, SIDE)
 
@@ -102,17 +120,17 @@ def _grid(values: Floats) -> Floats:
 def _case(scenario: Scenario, name: str, simulator: MonteCarlo, progress: Progress) -> Case:
     product, (trade, market) = scenario.product, scenario.case(name, EVERY_POINT)
     progress(f"Reference prices for {name}", 0)
-    exact = product.reference.price(trade, market)
+    exact = Candidate(product.reference_name, product.reference, {}).ask(trade, market)
     truth = Truth(exact.price, reference_noise(exact, trade.strike, product), *payoff_spread(trade, market, product))
     rungs = [*(paths for paths in LADDER if paths < simulator.paths), simulator.paths][-len(LADDER) :]
     if not product.can_simulate:
-        return Case(trade, market, truth, simulator.paths, None, dict.fromkeys(rungs))
+        return Case(trade, market, exact, truth, simulator.paths, None, dict.fromkeys(rungs))
     runner = Runner(progress=functools.partial(progress, f"Monte Carlo on the {name} surface"))
     surface = simulator.price(*scenario.case(name, SURFACE), runner)
     # Apart from the surface's seed, whose first three rows would otherwise share the trades' draws.
     apart = dataclasses.replace(simulator, seed=simulator.seed + 2**40)
     ladder = {paths: dataclasses.replace(apart, paths=paths).price(*scenario.case(name, TRADES)) for paths in rungs}
-    return Case(trade, market, truth, simulator.paths, surface, dict(ladder))
+    return Case(trade, market, exact, truth, simulator.paths, surface, dict(ladder))
 
 
 def _reference(case: Case) -> Record:
@@ -139,7 +157,7 @@ def _score(candidate: Candidate, answer: Answer, case: Case) -> Record:
     exact, strike = case.truth.price[own], case.trade.strike[own]
     score = {
         "errors": _errors(answer.price[own], exact, strike),
-        "not_finite": (~np.isfinite(answer.price) & answer.own).sum(),
+        "not_finite": np.sum(~np.isfinite(answer.price)),
         "trades": np.where(answer.own, answer.price, np.nan)[TRADES],
         **case.bands(answer),
     }
@@ -167,38 +185,8 @@ def _errors(price: Floats, exact: Floats, strike: Floats) -> Record:
 
 
 def _fresh_errors(candidate: Candidate, product: Product, seed: int) -> Record:
-    subject = Subject(candidate, Domain.of(product))
+    subject = Subject(candidate, table_1(product))
     # No training seed is this large, so these draws are new to every model.
-    unit = np.random.default_rng(seed + 2**32).random(
-        (len(product.ranges.bounds) + 1, min(FRESH_DRAWS, product.points))
-    )
-    found = subject.compare(subject.domain.at(unit))
-    return summary(found.size[found.answer.own]) | {"noise": np.sqrt(np.mean(found.noise**2))}
-
-
-def _order(answers: Sequence[Answer], cases: Sequence[Case]) -> Record:
-    """A pair is reversed if the model puts it the other way round from the exact prices, by more than rounding."""
-    (low, high), (first, second) = answers, cases
-    own = low.own & high.own & np.isfinite(low.price) & np.isfinite(high.price)
-    gap, true_gap = high.price[own] - low.price[own], (second.truth.price - first.truth.price)[own]
-    gap[np.abs(gap) <= ROUNDING * first.trade.strike[own]] = 0.0
-    wrong = np.sign(gap) * np.sign(true_gap) < 0
-    counts = {"points": own, "below": gap > 0, "equal": gap == 0, "above": gap < 0}
-    return {name: mask.sum() for name, mask in counts.items()} | {
-        "reversed_with_band": (wrong & first.truth.has_band(first.paths)[own]).sum()
-    }
-
-
-def _verdict(score: Record) -> Record:
-    tests = [test for case in score["cases"].values() for test in (case["surface"], case["ladder"][-1])]
-    inside, outside = (sum(test[side] for test in tests) for side in ("inside", "outside"))
-    findings = {
-        f"leaves the band at {{:,}} of {inside + outside:,} points": outside,
-        "gives {:,} prices that are not finite": sum(case["not_finite"] for case in score["cases"].values()),
-        "reverses the order of the two CSAs at {:,} points": score["order"]["reversed_with_band"],
-    }
-    if reasons := [finding.format(count) for finding, count in findings.items() if count]:
-        return {"verdict": FAIL, "reasons": reasons}
-    if inside:
-        return {"verdict": PASS, "reasons": [f"is inside the band at all {inside:,} points judged"]}
-    return {"verdict": INCONCLUSIVE, "reasons": ["priced no point that has a usable band"]}
+    shape = len(subject.domain.range_names) + 1, min(FRESH_DRAWS, product.points)
+    found = subject.compare(subject.domain.at(np.random.default_rng(seed + 2**32).random(shape)))
+    return summary(found.size[found.own]) | {"noise": np.sqrt(np.mean(found.noise**2))}

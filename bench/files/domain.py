@@ -1,69 +1,98 @@
-"""Reads a validation domain from TOML. What it leaves out keeps the product's default."""
+"""Reads a model's scope: from a TOML file, from the model's own declaration, or the default."""
 
 import dataclasses
 import math
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+import models
 from bench.files.numbers import LARGEST_BARE_RATE, LARGEST_BARE_VOL, fractions
 from bench.files.source import Column, Reading
+from bench.pricers import Candidate
 from bench.products import Product
 from bench.validation.domain import Domain
-from models.sampling import Range, Ranges
+from bench.validation.scope import DECLARED, default_scope, manifest_scope, table_1, with_ranges
+from models.sampling import Range
 from pricing import European
 from pricing.batch import Batch
 from pricing.market import RATES
 
 _MAX_BYTES = 2**20
 _MAX_CSAS = 20
-# Ranges that may be given in place of a default one, or beside them.
+# Ranges that may be given in place of each other.
 _ALTERNATIVES = {"strike": "strike_over_spot", "collateral": "collateral_over_repo", "funding": "funding_over_repo"}
 _LARGEST_BARE = dict.fromkeys(RATES, LARGEST_BARE_RATE) | {"vol": LARGEST_BARE_VOL, "strike_over_spot": 20.0}
 
 
-def read_domain(path: Path, product: Product) -> Domain:
+def scope_of(model: Candidate, product: Product, path: Path | None = None) -> Domain:
+    declared = _declared(model, product)
+    if path is None:
+        return declared or default_scope(product)
+    # A network's limits would cut the file's own ranges short.
+    return read_domain(path, product, declared if declared and not declared.limits else None)
+
+
+def _declared(model: Candidate, product: Product) -> Domain | None:
+    if isinstance(model.pricer, models.Network):
+        return manifest_scope(product, model.pricer.feature_map.domain)
+    if not isinstance(given := getattr(model.pricer, "domain", None), Mapping):
+        return None
+    try:
+        return _domain(product, given, None, DECLARED)
+    except ValueError as error:
+        raise ValueError(f"the domain that {model.name} declares: {error}") from None
+
+
+def read_domain(path: Path, product: Product, declared: Domain | None = None) -> Domain:
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise ValueError("it is larger than 1 MB")
-        stored = _lower_keys(tomllib.loads(path.read_text("utf-8-sig")))
-        ranges = stored.pop("ranges", {})
-        if not isinstance(ranges, dict):
-            raise ValueError("ranges must be a table")
-        return _domain(Domain.of(product), stored | _lower_keys(ranges))
+        return _domain(product, tomllib.loads(path.read_text("utf-8-sig")), declared, f"from {path.name}")
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path.name}: {error}") from None
 
 
-def _lower_keys(table: dict[str, Any]) -> dict[str, Any]:
-    return {key.strip().lower().replace("-", "_"): value for key, value in table.items()}
+def _flat(table: Mapping[Any, Any]) -> dict[str, Any]:
+    given = {str(key).strip().lower().replace("-", "_"): value for key, value in table.items()}
+    given = {name: list(value) if isinstance(value, tuple) else value for name, value in given.items()}
+    if not isinstance(ranges := given.pop("ranges", {}), Mapping):
+        raise ValueError("ranges must be a table")
+    return given | (_flat(ranges) if ranges else {})
 
 
-def _domain(default: Domain, given: dict[str, Any]) -> Domain:
-    linear = "threshold" not in default.csas
-    known = ["kinds", *["csas"] * linear, *default.ranges.bounds, *_ALTERNATIVES, "dividend"]
+def _domain(product: Product, table: Mapping[Any, Any], declared: Domain | None, source: str) -> Domain:
+    """What is left out is as declared; or else the default, which for calls alone is the paper's Table 1."""
+    given, linear = _flat(table), "threshold" not in product.csas
+    known = ["kinds", *["csas"] * linear, *product.ranges.bounds, *_ALTERNATIVES, "dividend"]
     if unknown := [name for name in given if name not in known]:
         raise ValueError(f"{unknown[0]!r} is not one of {', '.join(known)}")
-    replaced = {tied: name for name, tied in _ALTERNATIVES.items() if name in given}
-    if both := [tied for tied in replaced if tied in given]:
-        raise ValueError(f"give {both[0]} or {replaced[both[0]]}, not both")
-    names = [replaced.get(name, name) for name in default.ranges.bounds] + ["dividend"] * ("dividend" in given)
-    bounds = {name: _range(name, given[name]) if name in given else default.ranges.bounds[name] for name in names}
-    kinds, csas = (_listed(name, given.get(name, list(getattr(default, name)))) for name in ("kinds", "csas"))
-    terms = European(strike=1.0, expiry=1.0, kind=kinds, csa=csas if linear else "zero")
-    domain = dataclasses.replace(
-        default,
-        ranges=Ranges(bounds),
-        kinds=tuple(dict.fromkeys("call" if sign > 0 else "put" for sign in np.ravel(terms.sign))),
-        csas=tuple(dict.fromkeys({0: "zero", 1: "full"}.get(share, share) for share in np.ravel(terms.share).tolist())),
-    )
-    domain = domain if linear else dataclasses.replace(domain, csas=default.csas)
-    corners = domain.at(domain.cover(1, 0)).fields
+    if both := [pair for pair in _ALTERNATIVES.items() if set(pair) <= set(given)]:
+        raise ValueError(f"give {' or '.join(both[0])}, not both")
+    start = declared or default_scope(product)
+    signs = European(strike=1.0, expiry=1.0, kind=_listed("kinds", given.pop("kinds", [*start.kinds])), csa="zero").sign
+    kinds = tuple(dict.fromkeys("call" if sign > 0 else "put" for sign in np.ravel(signs)))
+    start = declared or (table_1(product) if kinds == ("call",) else start)
+    csas = _csas(given.pop("csas")) if "csas" in given else start.csas
+    ranges = with_ranges(start.ranges, {name: _range(name, value) for name, value in given.items()})
+    return _checked(dataclasses.replace(start, ranges=ranges, kinds=kinds, csas=csas, source=source))
+
+
+def _csas(given: Any) -> tuple[str | float, ...]:
+    shares = European(strike=1.0, expiry=1.0, kind="call", csa=_listed("csas", given)).share
+    return tuple(dict.fromkeys({0: "zero", 1: "full"}.get(share, share) for share in np.ravel(shares).tolist()))
+
+
+def _checked(domain: Domain) -> Domain:
+    if any(end < 1 or end % 1 for end in domain.ranges.bounds.get("fixings", ())):
+        raise ValueError("fixings must be whole numbers, from 1 up")
+    corners = domain.at(domain.cover(2**13, 0)).fields
     Batch(*domain.build(corners, "call", domain.csas[0])).terms()  # the pricers' own limits
-    if np.min(corners["strike"]) <= 0:
-        raise ValueError("errors are shares of the strike, so every strike must be above 0")
+    if min(corners["strike"].min(), corners["spot"].min()) <= 0:
+        raise ValueError("errors are shares of the strike, so every strike and spot must be above 0")
     return domain
 
 
@@ -76,7 +105,7 @@ def _listed(name: str, value: Any) -> list[Any]:
 
 def _range(name: str, value: Any) -> Range:
     ends = value if isinstance(value, list) else [value, value]
-    if len(ends) == 2 and all(type(end) in (str, int, float) for end in ends):
+    if len(ends) == 2 and all(type(end) in (str, int) or isinstance(end, float) for end in ends):
         low, high = (_number(name, end) for end in ends)
         if low <= high:
             return low, high

@@ -11,6 +11,7 @@ from bench.experiments.accuracy import Maps
 from bench.experiments.bands import WIDTH
 from bench.experiments.records import Record
 from bench.plots.canvas import THOUSANDS, canvas, label, png, surface
+from bench.views.accuracy import has_own_trades
 from bench.views.formats import slug
 from pricing.kernels.rows import Floats
 
@@ -20,20 +21,23 @@ _MARKERS = "osD^v<>"
 
 def draw(record: Record, maps: Maps) -> dict[str, bytes]:
     figures = {"vols": _vols(maps), "prices": _prices(maps)}
-    if maps.predicted:
-        figures |= {f"fit-{slug(case)}": _fit(maps, case) for case in maps.exact}
+    figures |= {f"fit-{slug(case)}": _fit(maps, case) for case in _tested_cases(record)}
     return _files(figures) | draw_errors(record, maps)
 
 
 def draw_errors(record: Record, maps: Maps) -> dict[str, bytes]:
     scored = [model for model in record["models"] if "cases" in model]
-    if not scored:
-        return {}
-    figures = {f"errors-{slug(case)}": _errors(maps, case) for case in maps.exact}
-    figures |= {"trades": _trades(record, scored), "bands": _bands(record, scored)}
+    figures = {f"errors-{slug(case)}": _errors(maps, case) for case in _tested_cases(record)}
+    if has_own_trades(scored):
+        figures |= {"trades": _trades(record, scored), "bands": _bands(record, scored)}
     if ensembles := [model for model in scored if any("bagging" in case for case in model["cases"].values())]:
         figures["bagging"] = _bagging(ensembles)
     return _files(figures)
+
+
+def _tested_cases(record: Record) -> list[str]:
+    scores = [model["cases"] for model in record["models"] if "cases" in model]
+    return [case for case in record["reference"] if any(score[case]["errors"]["rows"] for score in scores)]
 
 
 def _files(figures: dict[str, Figure]) -> dict[str, bytes]:

@@ -1,5 +1,7 @@
 """Heat maps of a model's errors, and the distributions of its hedges."""
 
+import math
+
 import numpy as np
 from matplotlib.colors import LogNorm
 
@@ -21,12 +23,17 @@ def _errors(cells: Record) -> bytes:
         mesh = panel.pcolormesh(cells["moneyness"], cells["expiry"], values, norm=scale, cmap="magma")
         figure.colorbar(mesh, label="Share of strike")
         panel.set(xlabel="Strike / spot", ylabel="Expiry (years)", title=title)
+        if cells["moneyness"][-1] > 10 * cells["moneyness"][0]:
+            panel.set_xscale("log")
     return png(figure)
 
 
 def _hedging(profits: dict[str, Floats]) -> bytes:
-    figure, axes = canvas(len(profits) // 3, 3, 0.5 + len(profits) * 0.85)
-    for panel, (name, (exact, model)) in zip(axes.flat, profits.items(), strict=True):
+    rows = math.ceil(len(profits) / 3)
+    figure, axes = canvas(rows, 3, 0.5 + rows * 2.55)
+    for spare in axes.ravel()[len(profits) :]:
+        spare.remove()
+    for panel, (name, (exact, model)) in zip(axes.flat, profits.items(), strict=False):
         bins = np.histogram_bin_edges(np.append(exact, model), 50)
         panel.hist(exact, bins, color="0.8", label="Exact deltas")
         panel.hist(model, bins, histtype="step", color="C3", label="The model's deltas")

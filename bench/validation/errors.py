@@ -3,12 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.stats import binned_statistic_2d
 
 from bench.experiments.records import Record
 from bench.products import EUROPEAN
-from bench.validation.domain import Points
+from bench.validation.domain import SCALING, Domain, Points
 from bench.validation.subject import Comparison, Subject
 from pricing import ClosedForm
 from pricing.kernels.rows import Floats
@@ -18,7 +17,6 @@ WORST_TRADES = 50
 
 _TABLE_BINS, _MAP_BINS = 5, 24
 _CELLS = 4  # along each range
-_SCALING_LINES = (0, 4, 5)  # spot and the two discount rates only scale a price
 _CLIMBERS = 32
 _STEPS = 48
 _WIDEST_STEP, _NARROWEST_STEP = 0.1, 1e-5
@@ -35,71 +33,69 @@ def summary(sizes: Floats) -> Record:
     }
 
 
-def error_sizes(subject: Subject, points: Points, found: Comparison) -> Record:
-    own = found.answer.own & np.isfinite(found.error)
-    size, points = found.size[own], points[own]
+def error_sizes(subject: Subject, found: Comparison) -> Record:
+    """Of the model's own rows, since a fallback's would flatter it."""
+    found = found[found.own & np.isfinite(found.error)]
+    size, points = found.size, found.points
     sizes = {"strike": summary(size), "currency": summary(size * points.strike)}
     if subject.domain.product is EUROPEAN:
         (vega,) = subject.gather(points, lambda *row: ClosedForm().greeks(*row).vega, 1) / points.strike
         sizes["vol_points"] = summary(100 * size[vega > SMALLEST_VEGA] / vega[vega > SMALLEST_VEGA])
-    if not own.any():
+    if not size.size:
         return {"sizes": sizes}
     return {"sizes": sizes, "table": _binned(points, size, _TABLE_BINS), "map": _binned(points, size, _MAP_BINS)}
 
 
 def _binned(points: Points, size: Floats, bins: int) -> Record:
-    """A line for each range of strike over spot, and a column for each range of expiry."""
-    place = (points.strike / points.fields["spot"]).round(12), points.fields["expiry"]
+    """A line for each range of strike over spot, even in its logarithm, and a column for each range of expiry."""
+    place = np.log(points.strike / points.fields["spot"]).round(12), points.fields["expiry"]
     mean_square, moneyness, expiry, cell = binned_statistic_2d(*place, size**2, "mean", bins, expand_binnumbers=True)
     worst = np.full((bins, bins), np.nan)
     np.fmax.at(worst, tuple(cell - 1), size)
-    return {"moneyness": moneyness, "expiry": expiry, "rmse": np.sqrt(mean_square), "worst": worst}
+    return {"moneyness": np.exp(moneyness), "expiry": expiry, "rmse": np.sqrt(mean_square), "worst": worst}
 
 
-def worst_apart(unit: Floats, found: Comparison, count: int) -> NDArray[np.int64]:
+def worst_apart(domain: Domain, found: Comparison, count: int) -> Comparison:
     """The worst points, with no two in one cell of a coarse grid. Prices that are not finite come first."""
-    rank = np.where(np.isnan(found.answer.price), np.inf, found.size)
-    order = np.argsort(-rank, kind="stable")[: 1_000 * count]
-    cells = np.minimum(np.delete(unit[:, order], _SCALING_LINES, axis=0) * _CELLS, _CELLS - 1).astype(int)
-    return order[np.sort(np.unique(cells, axis=1, return_index=True)[1])][:count]
+    rank = np.where(np.isnan(found.price), np.inf, found.size)
+    found = found[np.argsort(-rank, kind="stable")[: 1_000 * count]]
+    lines = [field not in SCALING for field in (*domain.range_names, "variant")]
+    cells = np.minimum(domain.place(found.points)[lines] * _CELLS, _CELLS - 1).astype(int)
+    return found[np.sort(np.unique(cells, axis=1, return_index=True)[1])[:count]]
 
 
 def search(
-    subject: Subject, unit: Floats, found: Comparison, budget: int, seed: int, progress: Callable[[float], None]
-) -> Floats:
+    subject: Subject, found: Comparison, budget: int, seed: int, progress: Callable[[float], None]
+) -> Comparison:
     """Climbs from the worst samples by random steps that shrink. It needs no gradient, and never leaves the cube."""
-    starts = worst_apart(unit, found, min(_CLIMBERS, max(budget // _STEPS // 8, 1)))
-    best, height, rng = unit[:, starts], found.size[starts], np.random.default_rng([seed, 1])
-    tries, climbers = max(budget // _STEPS // len(starts), 4), np.arange(len(starts))
+    domain, rng = subject.domain, np.random.default_rng([seed, 1])
+    peaks = worst_apart(domain, found, min(_CLIMBERS, max(budget // _STEPS // 8, 1)))
+    climbers = np.arange(len(peaks.points))
+    tries = max(budget // _STEPS // len(climbers), 4)
     for step, radius in enumerate(np.geomspace(_WIDEST_STEP, _NARROWEST_STEP, _STEPS)):
         progress(step / _STEPS)
-        shape = (len(unit), len(starts), tries)
+        best = domain.place(peaks.points)
+        shape = (*best.shape, tries)
         # Some tries move few coordinates, and some far or near, which follows ridges and edges.
         moves = radius * rng.lognormal(size=shape[1:]) * rng.normal(size=shape) * (rng.random(shape) < 0.6)
         moves[-1] = 0
-        tried = (best[:, :, None] + moves).clip(0, 1)
-        heights = subject.compare(subject.domain.at(tried.reshape(len(unit), -1))).size.reshape(shape[1:])
-        top = heights.argmax(axis=1)
-        best = np.where(heights[climbers, top] > height, tried[:, climbers, top], best)
-        height = np.maximum(height, heights[climbers, top])
-    return best
+        tried = subject.compare(domain.at((best[:, :, None] + moves).clip(0, 1).reshape(len(best), -1)))
+        top = climbers * tries + tried.size.reshape(shape[1:]).argmax(axis=1)
+        peaks = (peaks + tried)[np.where(tried.size[top] > peaks.size, len(climbers) + top, climbers)]
+    return peaks
 
 
-def worst_trades(subject: Subject, unit: Floats, found: Comparison) -> list[Record]:
-    points = subject.domain.at(unit)
-    return [
-        subject.domain.row(points, row)
-        | {"model_price": found.answer.price[row], "reference_price": found.reference[row], "error": found.error[row]}
-        for row in worst_apart(unit, found, WORST_TRADES)
-        if found.size[row] > 0 or np.isnan(found.answer.price[row])
-    ]
+def worst_trades(domain: Domain, found: Comparison) -> list[Record]:
+    worst = worst_apart(domain, found, WORST_TRADES)
+    return [worst.row(domain, row) for row in np.flatnonzero((worst.size > 0) | np.isnan(worst.price))]
 
 
-def spread_coverage(subject: Subject, points: Points, found: Comparison) -> Record:
+def spread_coverage(subject: Subject, found: Comparison) -> Record:
     """How often the error lies within the members' spread. Rows on which all members agree are left out."""
-    members = subject.model.pricer.members()
+    found, members = found[found.own], subject.model.pricer.members()
+    points = found.points
     prices = subject.gather(points, lambda *row: [member.price(*row).price for member in members], len(members))
-    rows = found.answer.own & (np.ptp(prices, axis=0) > 0)
+    rows = np.ptp(prices, axis=0) > 0
     prices, error, reference = prices[:, rows], (found.size * points.strike)[rows], found.reference[rows]
     deviation = prices.std(axis=0, ddof=1)
     covered = {

@@ -15,6 +15,8 @@ from pricing.kernels.rows import Floats
 
 PATHS = 2_000
 REBALANCES = 49  # about a week apart, so the last still has the 7 days that Table 1 asks for
+FEWEST_OWN_DELTAS = 0.5  # with fewer, the hedge would be more the reference's than the model's
+_WILD_DELTA = 1e30  # stands for one that is not finite
 
 
 def hedge(subject: Subject, seed: int) -> tuple[list[Record], dict[str, Floats]]:
@@ -29,18 +31,18 @@ def hedge(subject: Subject, seed: int) -> tuple[list[Record], dict[str, Floats]]
         fields = {name: getattr(market, name) for name in Market.FIELDS} | terms
         trade, start = subject.domain.build(fields, kind, csa)
         spots, points = _paths(fields, shocks, variant)
-        exact = ClosedForm().greeks(*subject.domain.build(points.fields, kind, csa)).delta
+        name, inside = f"{'ZC' if csa == 'zero' else 'FC'} {k + 1}", subject.domain.contains(points.fields)
         (found,) = greeks_of(subject, subject.model, points, ["delta"])
-        own = np.isfinite(found)
-        name = f"{'ZC' if csa == 'zero' else 'FC'} {k + 1}"
-        profits[name] = np.array(
-            [_profit(trade, start, spots, delta) for delta in (exact, np.where(own, found, exact))]
-        )
-        gap = np.sqrt(np.mean((profits[name][1] - profits[name][0]) ** 2))
-        by = {"exact": _distribution(profits[name][0]), "model": _distribution(profits[name][1])}
-        records.append(
-            {"trade": name, **by, "gap": gap, "gap_over_strike": gap / trade.strike, "own_deltas": own.mean()}
-        )
+        own = np.sum(subject.ask(subject.model, points[inside]).own & ~np.isnan(found[inside])) / len(points)
+        records.append({"trade": name, "own_deltas": own})
+        if own < FEWEST_OWN_DELTAS:
+            continue
+        exact = ClosedForm().greeks(*subject.domain.build(points.fields, kind, csa)).delta
+        deltas = np.where(np.isnan(found), exact, found.clip(-_WILD_DELTA, _WILD_DELTA))
+        by_exact, by_model = profits[name] = np.array([_profit(trade, start, spots, d) for d in (exact, deltas)])
+        gap = np.sqrt(np.mean((by_model - by_exact) ** 2))
+        records[-1] |= {"exact": _distribution(by_exact), "model": _distribution(by_model)}
+        records[-1] |= {"gap": gap, "gap_over_strike": gap / trade.strike}
     return records, profits
 
 

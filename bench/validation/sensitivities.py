@@ -9,7 +9,7 @@ from bench.pricers import Candidate
 from bench.validation.domain import Points
 from bench.validation.errors import summary
 from bench.validation.subject import Subject
-from pricing import Market, Status
+from pricing import Market
 from pricing.kernels.rows import Floats
 
 # The power of the strike that makes each Greek free of currency.
@@ -25,32 +25,27 @@ def gives_greeks(subject: Subject) -> bool:
 
 
 def greeks_of(subject: Subject, who: Candidate, points: Points, names: list[str]) -> Floats:
-    """A line for each name, with NaN where the pricer has no answer of its own."""
+    """A line for each name, whatever the row's status. NaN is a row that was not asked, being outside the domain."""
     if not gives_greeks(subject):
         return np.array([_bumped(subject, who, points, name) for name in names])
 
     def measure(trade: Any, market: Market) -> Any:
         found, shape = who.call("greeks", trade, market), np.shape(trade.strike)
         lines = np.array([who.checked(name, getattr(found, name, None), shape) for name in names])
-        # Infinite, so that a Greek that is not a number counts as an error and not as a gap.
-        return np.where(
-            getattr(found, "status", None) == Status.FALLBACK, np.nan, np.where(np.isnan(lines), np.inf, lines)
-        )
+        return np.where(np.isnan(lines), np.inf, lines)  # so that it counts as an error, and not as a gap
 
-    inside, lines = subject.domain.ranges.contains(points.fields), np.full((len(names), len(points)), np.nan)
-    lines[:, inside] = subject.gather(points[inside], measure, len(names))
+    inside, lines = subject.domain.contains(points.fields), np.full((len(names), len(points)), np.nan)
+    lines[:, inside] = subject.gather(points[inside], measure, len(names), mixed=not who.is_foreign)
     return lines
 
 
 def _bumped(subject: Subject, who: Candidate, points: Points, name: str) -> Floats:
     field = _BUMPED.get(name, "spot")
     step = BUMP * points.fields[field]
-    up, down = (
-        subject.own_prices(points.moved(**{field: points.fields[field] + side * step}), who) for side in (1, -1)
-    )
+    up, down = (subject.prices(points.moved(**{field: points.fields[field] + side * step}), who) for side in (1, -1))
     step = np.where(step == 0, np.nan, step)
     if name == "gamma":
-        return (up + down - 2 * subject.own_prices(points, who)) / step**2
+        return (up + down - 2 * subject.prices(points, who)) / step**2
     return (down - up if name == "theta" else up - down) / (2 * step)
 
 
@@ -61,8 +56,11 @@ def greek_errors(subject: Subject, points: Points) -> Record:
     found, expected = (scale * greeks_of(subject, who, points, names) for who in (subject.model, subject.reference))
     errors = {}
     for name, ours, theirs in zip(names, found, expected, strict=True):
-        rows = ~np.isnan(ours - theirs)
-        errors[name] = summary(np.minimum(np.abs(ours - theirs)[rows], 1e100))
+        rows = ~np.isnan(ours) & np.isfinite(theirs)
+        size = np.minimum(np.abs(ours[rows] - theirs[rows]), 1e100)
+        errors[name] = summary(size)
+        if size.size:
+            errors[name]["example"] = subject.domain.row(points[rows], int(size.argmax()))
         if np.any(theirs[rows]):
             errors[name]["relative"] = errors[name]["rmse"] / summary(theirs[rows])["rmse"]
     return {"bumped": not gives_greeks(subject), "errors": errors}

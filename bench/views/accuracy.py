@@ -1,11 +1,13 @@
 """The accuracy report."""
 
+import math
 from collections.abc import Sequence
 
 from bench.experiments.records import Record
 from bench.views.bands import band_section
 from bench.views.document import Document, Figure, Heading, Note, Table
 from bench.views.formats import MISSING, count, money, scientific, significant, sizes, slug
+from bench.views.verdicts import NOT_TESTED, hash_section, row_in_words, scope_in_words
 
 _IN_THE_PAPER = {
     "ZC": ("Table 4", "Table 5", "Figure 5", "Figure 6"),
@@ -26,13 +28,20 @@ def document(record: Record) -> Document:
         yield from _fresh_section([model for model in scored if "fresh" in model])
         yield from order_section(record, scored)
         yield from band_section(record, scored)
-        yield figure(record, "bands", "Errors on the three trades, and Monte Carlo's band (the paper's Figure 10).")
+        if has_own_trades(scored):
+            yield figure(record, "bands", "Errors on the three trades, and Monte Carlo's band (the paper's Figure 10).")
         yield from bagging_section(record, scored)
     yield from verdict_section(record)
 
 
 def figure(record: Record, name: str, caption: str) -> Figure:
     return Figure(f"{record['report']}-{name}.png", caption)
+
+
+def has_own_trades(scored: Sequence[Record]) -> bool:
+    """Whether the figures of the three trades have any model's price to show."""
+    prices = [price for model in scored for case in model["cases"].values() for price in case["trades"]]
+    return any(price is not None and math.isfinite(price) for price in prices)
 
 
 def scenario_lines(record: Record) -> Document:
@@ -64,7 +73,7 @@ def error_section(record: Record, scored: Sequence[Record], case: str) -> Docume
             name,
             *(scientific(row.get(field), 3) for field in ("mse", "rmse")),
             MISSING if row.get("r_squared") is None else f"{row['r_squared']:.6f}",
-            count(row.get("rows")),
+            NOT_TESTED if row.get("rows") == 0 else count(row.get("rows")),
         ]
         for name, row in errors.items()
     ]
@@ -77,8 +86,10 @@ def error_section(record: Record, scored: Sequence[Record], case: str) -> Docume
     )
     yield Note(
         "Published figures are du Plooy and Venter's (2021), in rand, on quotes that are not public. " * bool(published)
-        + "Own rows are those that a model priced itself; rows that it handed to its fallback count for nothing here."
+        + "Own rows are those that a model priced itself; its fallback's count in the verdict, but not here."
     )
+    if not any(model["cases"][case]["errors"]["rows"] for model in scored):
+        return
     yield figure(
         record,
         f"fit-{slug(case)}",
@@ -96,7 +107,7 @@ def _fresh_section(networks: Sequence[Record]) -> Document:
         rows = [
             [
                 m["name"],
-                count(m["fresh"]["rows"]),
+                count(m["fresh"]["rows"]) if m["fresh"]["rows"] else NOT_TESTED,
                 *(scientific(m["fresh"].get(name), 3) for name in ("rmse", "worst", "noise")),
             ]
             for m in networks
@@ -115,9 +126,15 @@ def order_section(record: Record, scored: Sequence[Record]) -> Document:
     yield Table(
         "The surface and the three trades",
         ["Model", "Points", f"{low} < {high}", "Equal", f"{low} > {high}"],
-        [[m["name"], *(count(m["order"][side]) for side in ("points", "below", "equal", "above"))] for m in scored],
+        [[m["name"], *_order_counts(m["order"])] for m in scored],
     )
-    yield figure(record, "trades", "The three trades under each CSA (the paper's Figure 9).")
+    if has_own_trades(scored):
+        yield figure(record, "trades", "The three trades under each CSA (the paper's Figure 9).")
+
+
+def _order_counts(order: Record) -> list[str]:
+    counts = [count(order[side]) for side in ("points", "below", "equal", "above")]
+    return counts if order["points"] else [NOT_TESTED, *[MISSING] * 3]
 
 
 def bagging_section(record: Record, scored: Sequence[Record]) -> Document:
@@ -149,5 +166,23 @@ def verdict_section(record: Record) -> Document:
     yield Heading(f"Verdict: {record['verdict']}")
     for model in record["models"]:
         role = "" if model["decides"] else " It does not decide the exit code."
-        reasons = ", and ".join(model["reasons"])
-        yield f"{model['verdict'].upper()}: {model['name'] + ' ' if 'cases' in model else ''}{reasons}.{role}"
+        if "examples" not in model:  # it raised, or this is a report of version 1
+            name = f"{model['name']} " * ("cases" in model)
+            yield f"{model['verdict'].upper()}: {name}{', and '.join(model['reasons'])}.{role}"
+            continue
+        yield f"{model['verdict'].upper()}: {model['name']} {', and '.join(model['reasons'])}; {_scope(model)}.{role}"
+        for reason, row in zip(model["reasons"], model["examples"], strict=True):
+            if row:
+                yield f"Where it {reason}: {row_in_words(row)}."
+    for model in record["models"]:
+        yield from hash_section(model["name"], model["about"])
+
+
+def _scope(model: Record) -> str:
+    grid = "the grid is the calls above, under both CSAs"
+    if "domain" not in model:
+        return f"{grid}, and other trades were {NOT_TESTED}"
+    return (
+        f"{grid}, and off it are the same surface's quoted and round points, and {scope_in_words(model['domain'])} "
+        f"(this domain is {model['domain']['source']})"
+    )

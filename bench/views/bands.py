@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from bench.experiments.records import Record
 from bench.views.document import Document, Heading, Note, Table
 from bench.views.formats import MISSING, count, money, percent, scientific
+from bench.views.verdicts import NOT_TESTED
 
 
 def band_section(record: Record, scored: Sequence[Record]) -> Document:
@@ -16,7 +17,8 @@ def band_section(record: Record, scored: Sequence[Record]) -> Document:
         "the simulated price, which the exact price fails 0.27% of the time, so the reference stands beside the models "
         "as a control. The test without noise asks if it is that close to the reference, with the band from the "
         "payoff's own variance; this one sets the exit code. A point where fewer than 30 paths are expected to pay "
-        "has no usable band, and is inconclusive."
+        "has no usable band. These tables count it as inconclusive, and count a fallback's rows apart; the verdict "
+        "judges both."
     )
     yield from _trades(record, tested)
     paths = f"{record['paths']:,} paths"
@@ -106,10 +108,14 @@ def _exact_counts(test: Record) -> tuple[int, int]:
     return test["outside"], test["inside"] + test["outside"]
 
 
+def _share(misses: int, judged: int) -> str:
+    return f"{misses} of {judged}" if judged else NOT_TESTED
+
+
 def _ladder(title: str, tested: dict[str, Record], counts: Callable[[Record], tuple[int, int]]) -> Table:
     rows, paths = [], []
     for name, cases in tested.items():
         rungs = list(zip(*(score["ladder"] for score in cases.values()), strict=True))
         paths = [count(rung[0]["paths"]) for rung in rungs]
-        rows.append([name, *("{} of {}".format(*map(sum, zip(*map(counts, rung), strict=True))) for rung in rungs)])
+        rows.append([name, *(_share(*map(sum, zip(*map(counts, rung), strict=True))) for rung in rungs)])
     return Table(title, ["Model", *paths], rows)

@@ -1,10 +1,12 @@
 """The validation report. It opens with the verdict."""
 
 import itertools
+from collections.abc import Callable
 
 from bench.experiments.records import Record
 from bench.views.document import Document, Figure, Heading, Note, Table
 from bench.views.formats import MISSING, count, money, percent, scientific, significant, sizes
+from bench.views.verdicts import NOT_TESTED, hash_section, reasons, row_in_words, scope_in_words
 
 _UNITS = {"strike": "Share of strike", "currency": "Currency", "vol_points": "Vol points"}
 _RELATIONS = {
@@ -28,59 +30,53 @@ _WORST_SHOWN = 5
 
 def document(record: Record) -> Document:
     yield Heading(f"Validation of {record['model']}: {record['verdict']}", 1)
-    yield from record["reasons"]
-    if example := record["not_finite"]["example"]:
-        yield f"A trade with no finite price: {_trade(example)}."
+    yield f"{record['verdict'].upper()}: {record['model']}, on {scope_in_words(record['domain'])}."
+    yield from reasons(record) if "examples" in record else record["reasons"]
     yield from _scope(record)
     if "fault" not in record:
         for section in (_prices, _arbitrage, _greeks, _hedging, _spread):
             yield from section(record)
 
 
-def _trade(row: Record) -> str:
-    return ", ".join(
-        f"{name} {value if isinstance(value, str) else format(value, '.6g')}" for name, value in row.items()
-    )
-
-
 def _scope(record: Record) -> Document:
     domain = record["domain"]
     yield Heading("What was tested")
     yield f"Model: {sizes(record['about'])}."
+    if "source" in domain:
+        yield f"The domain is {domain['source']}. --domain changes it."
     yield (
-        f"Product: {domain['product']}; kinds: {', '.join(domain['kinds'])}; "
-        f"CSAs: {', '.join(map(str, domain['csas']))}. "
-        f"Reference: {record['reference']}. "
-        f"{record['sobol_points']:,} Sobol points, with edges and corners; seed {record['seed']}."
+        f"Reference: {record['reference']}. {record['sobol_points']:,} Sobol points, with edges, corners and the "
+        f"points where people trade; seed {record['seed']}."
     )
-    yield Table(
-        "Domain",
-        ["Range", "From", "To"],
-        [[name, *(f"{end:,.6g}" for end in ends)] for name, ends in domain["ranges"].items()],
-    )
+    yield from hash_section("the model", record["about"])
     yield Note(
-        f"SHA-256 of the model: {record['about']['hash']}. This report is evidence from sampling and search, not a "
-        "proof, and it claims compliance with no regulation."
+        "This report is evidence from sampling and search, not a proof, and it claims compliance with no regulation."
     )
 
 
 def _prices(record: Record) -> Document:
     yield Heading("Price errors")
     rows = [
-        [
-            _UNITS[unit],
-            count(row["rows"]),
-            *((scientific if unit == "strike" else significant)(row.get(name)) for name in ("rmse", "p999", "worst")),
-        ]
+        [_UNITS[unit], *_measures(row, ("rmse", "p999", "worst"), scientific if unit == "strike" else significant)]
         for unit, row in record["sizes"].items()
     ]
     yield Table("On the sampled points", ["Error as", "Own rows", "RMSE", "99.9th percentile", "Worst"], rows)
     yield Note("Vol points are the error over vega, for European rows whose vega is above 1% of strike.")
     if (fallback := record["fallback"])["rows"]:
-        yield f"Rows handed to the fallback, and counted apart: {fallback['rows']:,}."
-        yield f"Their worst error is {scientific(fallback['worst'])} of strike."
-    if "table" not in record:
-        return
+        yield (
+            f"Rows marked FALLBACK are judged like any other, and left out of these tables: {fallback['rows']:,}, "
+            f"with a worst error of {scientific(fallback['worst'])} of strike."
+        )
+    if "table" in record:
+        yield from _by_place(record)
+    yield from _worst_trades(record)
+
+
+def _measures(row: Record, names: tuple[str, ...], write: Callable[[float | None], str] = scientific) -> list[str]:
+    return [count(row["rows"]) if row["rows"] else NOT_TESTED, *(write(row.get(name)) for name in names)]
+
+
+def _by_place(record: Record) -> Document:
     for name, title in (("rmse", "RMSE"), ("worst", "Worst error")):
         table = record["table"]
         moneyness, expiry = (
@@ -89,6 +85,9 @@ def _prices(record: Record) -> Document:
         rows = [[label, *map(scientific, line)] for label, line in zip(moneyness, table[name], strict=True)]
         yield Table(f"{title} as a share of strike, by moneyness and years to expiry", ["K/S", *expiry], rows)
     yield Figure(f"{record['report']}-errors.png", "Errors by moneyness and expiry.")
+
+
+def _worst_trades(record: Record) -> Document:
     rows = [
         [
             f"{trade['kind']}, {trade['csa']}",
@@ -111,7 +110,7 @@ def _arbitrage(record: Record) -> Document:
     rows = [
         [
             _RELATIONS[name],
-            count(check["checked"]),
+            count(check["checked"]) if check["checked"] else NOT_TESTED,
             count(check["breaches"]) if check["checked"] else MISSING,
             scientific(check.get("worst")),
         ]
@@ -121,11 +120,11 @@ def _arbitrage(record: Record) -> Document:
     yield Note(
         "A call's upper bound is the discounted forward. Strikes and expiries move by a relative step of 0.1% to 30%, "
         "within the domain; expiries at a fixed ratio of strike to forward. A relation that needs a kind or CSA which "
-        "the model does not price is not checked."
+        "the domain lacks is not tested."
     )
     for name, check in checks.items():
         if "example" in check:
-            yield Note(f"{_RELATIONS[name]}, worst breach: {_trade(check['example'])}.")
+            yield Note(f"{_RELATIONS[name]}, worst breach: {row_in_words(check['example'])}.")
 
 
 def _greeks(record: Record) -> Document:
@@ -135,7 +134,7 @@ def _greeks(record: Record) -> Document:
         else "as the model gives them"
     )
     rows = [
-        [_GREEKS[name], count(row["rows"]), *(scientific(row.get(part)) for part in ("rmse", "worst", "relative"))]
+        [_GREEKS[name], *_measures(row, ("rmse", "worst", "relative"))]
         for name, row in record["greeks"]["errors"].items()
     ]
     yield Heading("Greeks")
@@ -143,7 +142,18 @@ def _greeks(record: Record) -> Document:
 
 
 def _hedging(record: Record) -> Document:
-    if not record.get("hedging"):
+    if "hedging" not in record:
+        return
+    yield Heading("Hedging")
+    tested = [row for row in record["hedging"] if "gap" in row and row["own_deltas"]]
+    if untested := [row["trade"] for row in record["hedging"] if row not in tested]:
+        yield (
+            f"Hedging was {NOT_TESTED} on {', '.join(untested)}: most of their deltas lie outside the domain, or "
+            "come from a fallback."
+        )
+    elif not tested:
+        yield f"Hedging was {NOT_TESTED}: the domain has neither zero nor full collateral."
+    if not tested:
         return
     rows = [
         [
@@ -152,15 +162,14 @@ def _hedging(record: Record) -> Document:
             significant(row["gap"]),
             percent(row["own_deltas"], 0),
         ]
-        for row in record["hedging"]
+        for row in tested
     ]
     headers = ["Trade", "SD, exact", "SD, model", "1st pct., exact", "1st pct., model", "RMS gap", "Own deltas"]
-    yield Heading("Hedging")
     yield Table("Profit of a weekly delta hedge, in currency", headers, rows)
     yield Note(
         "The paper's three trades are sold at the exact price and hedged along the same 2,000 paths with each delta. "
         "Stock is financed at repo; cash earns the collateral rate (FC) or the funding rate (ZC). The gap is the "
-        "difference path by path. Where a path leaves the domain, or the model falls back, the exact delta is used."
+        "difference path by path. Where a path leaves the domain, the exact delta is used."
     )
     yield Figure(f"{record['report']}-hedging.png", "Profit and loss of the hedges.")
 
@@ -169,4 +178,5 @@ def _spread(record: Record) -> Document:
     if spread := record.get("spread"):
         rows = [[name, percent(share)] for name, share in spread["covered"].items()]
         yield Heading("Does the members' spread cover the error?")
-        yield Table(f"On {spread['rows']:,} points where they differ", ["Interval", "Covers the reference"], rows)
+        table = Table(f"On {spread['rows']:,} points where they differ", ["Interval", "Covers the reference"], rows)
+        yield table if spread["rows"] else f"This was {NOT_TESTED}: the members agree at every point."

@@ -1,0 +1,72 @@
+"""What every verdict states: its scope, the rows that show its reasons, and what the model's hash covers."""
+
+from bench.experiments.records import Record
+from bench.views.document import Document, Note
+from bench.views.formats import MISSING, scientific
+
+NOT_TESTED = "not tested"
+
+_PERCENTAGES = ("repo", "collateral", "funding", "dividend", "vol")
+_LIMITS = {
+    "total_vol": "vol x sqrt(expiry)",
+    "growth": "(repo - dividend) x expiry",
+    "log_moneyness": "ln(forward / strike)",
+}
+_CSAS = {"zero": "zero collateral", "full": "full collateral", "threshold": "a CSA with a threshold"}
+_PRODUCTS = {"european": "European", "asian": "arithmetic Asian", "threshold": "European"}
+_MOST_FILES = 100
+
+
+def scope_in_words(domain: Record) -> str:
+    kinds = " and ".join(f"{kind}s" for kind in domain["kinds"])
+    csas = " or ".join(_CSAS.get(csa) or f"{100 * csa:g}% collateral" for csa in domain["csas"])
+    ranges = ", ".join(_range(name, *ends) for name, ends in (domain["ranges"] | domain.get("limits", {})).items())
+    return f"{_PRODUCTS[domain['product']]} {kinds} under {csas}, with {ranges}"
+
+
+def _range(name: str, low: float, high: float) -> str:
+    if name == "dividend" and low == high == 0:
+        return "no dividend"
+    ends = (f"{100 * end:.4g}%" if name in _PERCENTAGES else f"{end:,.6g}" for end in dict.fromkeys((low, high)))
+    return f"{range_name(name)} {' to '.join(ends)}{' years' * (name == 'expiry')}"
+
+
+def range_name(name: str) -> str:
+    return _LIMITS.get(name, name.replace("_over_", " / "))
+
+
+def row_in_words(row: Record) -> str:
+    return ", ".join(_entry(name, value) for name, value in row.items())
+
+
+def _entry(name: str, value: str | float | None) -> str:
+    """With all the digits, since a flaw may lie at one exact value."""
+    if name == "error":
+        return f"error {scientific(value)} of strike"
+    return f"{name.replace('_', ' ')} {MISSING if value is None else str(value).removesuffix('.0')}"
+
+
+def reasons(verdict: Record) -> Document:
+    for reason, row in zip(verdict["reasons"], verdict["examples"], strict=True):
+        yield f"It {reason}." + (f" For example: {row_in_words(row)}." if row else "")
+
+
+def hash_section(name: str, about: Record) -> Document:
+    if "recipe" in about:
+        covered = (
+            "the network's weights. It leaves out the recipe and the domain, which are stated here; this package's "
+            "code, whose version is below; and the shipped ann, on which a threshold network builds"
+        )
+    elif "files" in about:
+        covered = (
+            "the files below, which Python read as the model loaded and priced. It leaves out installed packages, "
+            "system files, whatever compiled code or another process reads by itself (HDF5, ONNX or TensorFlow "
+            "checkpoints, for example), environment variables and the network"
+        )
+    else:
+        covered = "the named file, and leaves out all that it reads"
+    yield Note(f"SHA-256 of {name}: {about.get('hash')}. It covers {covered}.")
+    if files := about.get("files"):
+        yield from (Note(f"{digest} {file}") for file, digest in list(files.items())[:_MOST_FILES])
+        if len(files) > _MOST_FILES:
+            yield Note(f"The JSON report lists all {len(files):,} files.")
