@@ -91,8 +91,8 @@ def _checked(domain: Domain) -> Domain:
         raise ValueError("fixings must be whole numbers, from 1 up")
     corners = domain.at(domain.cover(2**13, 0)).fields
     Batch(*domain.build(corners, "call", domain.csas[0])).terms()  # the pricers' own limits
-    if min(corners["strike"].min(), corners["spot"].min()) <= 0:
-        raise ValueError("errors are shares of the strike, so every strike and spot must be above 0")
+    if corners["strike"].min() <= 0:
+        raise ValueError("errors are shares of the strike, so every strike must be above 0")
     return domain
 
 

@@ -140,13 +140,17 @@ class Domain:
         return np.hstack([sobol_points(sides + 1, count, seed), edges, self._corners(count)])
 
     def _corners(self, count: int) -> Floats:
-        """Each has the middle strike too, where time value is largest. A slow reference gets the least discounted."""
+        """Each has the middle strike too, where time value is largest.
+
+        If they outnumber the Sobol points, only the least discounted are kept, each with one variant.
+        """
         levels = {field: [0.0, 0.5, 1.0] if field == "strike" else [0.0, 1.0] for field in self.range_names}
         levels |= {field: [0.0] for field, name in self.range_names.items() if not np.ptp(self.ranges.bounds[name])}
         variants = (np.arange(len(self.variants)) + 0.5) / len(self.variants)
-        if np.prod([*map(len, levels.values()), len(variants)]) > count:
-            levels |= {field: [0.0] for field in SCALING}
-        return np.array(list(itertools.product(*levels.values(), variants))).T
+        if np.prod([*map(len, levels.values()), len(variants)]) <= count:
+            return np.array(list(itertools.product(*levels.values(), variants))).T
+        corners = np.array(list(itertools.product(*(levels | dict.fromkeys(SCALING, (0.0,))).values()))).T
+        return np.vstack([corners, np.random.default_rng(0).choice(variants, corners.shape[1])])
 
     def build(self, fields: Fields, kind: Any, csa: Any) -> tuple[Any, Market]:
         return trade_and_market(fields | {"kind": kind, "csa": csa}, self.product.make)

@@ -18,8 +18,9 @@ WORST_TRADES = 50
 _TABLE_BINS, _MAP_BINS = 5, 24
 _CELLS = 4  # along each range
 _CLIMBERS = 32
-_STEPS = 48
-_WIDEST_STEP, _NARROWEST_STEP = 0.1, 1e-5
+_RADII = np.geomspace(0.1, 1e-5, 48)
+_FEW_RADII = _RADII[:24:2]  # for a small budget: each step is a call, which costs a simulation its tables of draws
+_SMALL_BUDGET = 1_024
 
 
 def summary(sizes: Floats) -> Record:
@@ -69,11 +70,12 @@ def search(
 ) -> Comparison:
     """Climbs from the worst samples by random steps that shrink. It needs no gradient, and never leaves the cube."""
     domain, rng = subject.domain, np.random.default_rng([seed, 1])
-    peaks = worst_apart(domain, found, min(_CLIMBERS, max(budget // _STEPS // 8, 1)))
+    radii = _FEW_RADII if budget < _SMALL_BUDGET else _RADII
+    peaks = worst_apart(domain, found, min(_CLIMBERS, max(budget // len(radii) // 8, 1)))
     climbers = np.arange(len(peaks.points))
-    tries = max(budget // _STEPS // len(climbers), 4)
-    for step, radius in enumerate(np.geomspace(_WIDEST_STEP, _NARROWEST_STEP, _STEPS)):
-        progress(step / _STEPS)
+    tries = max(budget // len(radii) // len(climbers), 4)
+    for step, radius in enumerate(radii):
+        progress(step / len(radii))
         best = domain.place(peaks.points)
         shape = (*best.shape, tries)
         # Some tries move few coordinates, and some far or near, which follows ridges and edges.

@@ -1,5 +1,7 @@
 """A model's Greeks against the reference's."""
 
+import functools
+import operator
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,7 @@ from pricing.kernels.rows import Floats
 # The power of the strike that makes each Greek free of currency.
 STRIKE_POWERS = {"delta": 0, "gamma": 1, "vega": -1, "theta": -1, "rho_repo": -1}
 BUMP = 0.01  # relative
-_BUMPED = {"delta": "spot", "vega": "vol", "theta": "expiry", "rho_repo": "repo"}
+_BUMPED = {"delta": "spot", "gamma": "spot", "vega": "vol", "theta": "expiry", "rho_repo": "repo"}
 
 
 def gives_greeks(subject: Subject) -> bool:
@@ -27,7 +29,7 @@ def gives_greeks(subject: Subject) -> bool:
 def greeks_of(subject: Subject, who: Candidate, points: Points, names: list[str]) -> Floats:
     """A line for each name, whatever the row's status. NaN is a row that was not asked, being outside the domain."""
     if not gives_greeks(subject):
-        return np.array([_bumped(subject, who, points, name) for name in names])
+        return _bumped(subject, who, points, names)
 
     def measure(trade: Any, market: Market) -> Any:
         found, shape = who.call("greeks", trade, market), np.shape(trade.strike)
@@ -39,14 +41,19 @@ def greeks_of(subject: Subject, who: Candidate, points: Points, names: list[str]
     return lines
 
 
-def _bumped(subject: Subject, who: Candidate, points: Points, name: str) -> Floats:
-    field = _BUMPED.get(name, "spot")
-    step = BUMP * points.fields[field]
-    up, down = (subject.prices(points.moved(**{field: points.fields[field] + side * step}), who) for side in (1, -1))
-    step = np.where(step == 0, np.nan, step)
-    if name == "gamma":
-        return (up + down - 2 * subject.prices(points, who)) / step**2
-    return (down - up if name == "theta" else up - down) / (2 * step)
+def _bumped(subject: Subject, who: Candidate, points: Points, names: list[str]) -> Floats:
+    """All the bumps go in one call, which a simulation prices on one table of draws."""
+    steps = {_BUMPED[name]: BUMP * points.fields[_BUMPED[name]] for name in names}
+    moved = [points.moved(**{f: points.fields[f] + side * step}) for f, step in steps.items() for side in (1, -1)]
+    middle, *prices = subject.prices(functools.reduce(operator.add, moved, points), who).reshape(-1, len(points))
+    lines = []
+    for name in names:
+        field = _BUMPED[name]
+        up, down = prices[2 * list(steps).index(field) :][:2]
+        step = np.where(steps[field] == 0, np.nan, steps[field])
+        slope = (down - up if name == "theta" else up - down) / (2 * step)
+        lines.append((up + down - 2 * middle) / step**2 if name == "gamma" else slope)
+    return np.array(lines)
 
 
 def greek_errors(subject: Subject, points: Points) -> Record:

@@ -62,7 +62,7 @@ def _examine(
     record["rows"] = {"passed": found.passes.sum(), "failed": found.fails.sum(), "inconclusive": found.undecided.sum()}
     record["fallback"] = {"rows": np.sum(~found.own), "worst": found.size[~found.own].max(initial=0.0)}
 
-    more = affordable(subject, sampled, _RELATION_POINTS)
+    more = affordable(subject, sampled, _RELATION_POINTS, calls=len(domain.product.checks))
     around = domain.at(domain.cover(more, seed + 2)) + landmarks(domain, more // 8, seed + 2)
     around += peaks.points[np.arange(len(peaks.points)).repeat(_REPEATS_OF_THE_WORST)]
     record["arbitrage"] = no_arbitrage(subject, around, seed, functools.partial(progress, "Checking for arbitrage"))

@@ -35,9 +35,9 @@ def sweep(subject: Subject, count: int, seed: int) -> tuple[Comparison, Comparis
     return found[: -len(marks)], special + _as_a_book(subject, special[:_BOOK_ROWS])
 
 
-def affordable(subject: Subject, found: Comparison, wanted: int) -> int:
-    """How many more prices to ask of the model, whose fallback may be as slow as the reference."""
-    return int(min(wanted, subject.domain.product.points / max(np.mean(~found.own), 1e-9)))
+def affordable(subject: Subject, found: Comparison, wanted: int, calls: int = 1) -> int:
+    """How many more rows to ask of the model, that many times over. Its fallback may be as slow as the reference."""
+    return int(min(wanted, subject.domain.product.points / calls / max(np.mean(~found.own), 1e-9)))
 
 
 def _suspects(subject: Subject, points: Points) -> Comparison:

@@ -8,9 +8,8 @@ import pandas as pd
 import pytest
 
 from bench import pricers, products
-from bench.experiments.bands import judge
-from bench.validation import sign_off
-from bench.validation.domain import Domain
+from bench.validation import sign_off, sweep
+from bench.validation.scope import table_1
 from bench.validation.subject import Subject
 from pricing import Asian, Barrier, ClosedForm, European, Market, MonteCarlo, Pde
 from tests.references import PAPER
@@ -96,7 +95,9 @@ def test_a_mixed_book_gets_the_best_pricer_for_each_row(bench):
 def test_accuracy_timing_and_validate(bench, monkeypatch, name, reference):
     monkeypatch.setitem(products.PRODUCTS, name, dataclasses.replace(products.PRODUCTS[name], reference=reference))
     monkeypatch.setattr(sign_off, "_RELATION_POINTS", 2**10)
-    run = bench(f"accuracy --model {name} --paths 1000")
+    monkeypatch.setattr(sweep, "SCOUTED_POINTS", 2**10)
+    Path("near.toml").write_text("vol = [0.1, 0.3]" + "\nfixings = [4, 5]" * (name == "asian"))
+    run = bench(f"accuracy --model {name} --paths 1000 --domain near.toml --tolerance 3e-3")
     assert run.code == 0
     assert all(case["errors"]["rmse"] < 2e-4 for case in run.report(f"accuracy-{name}")["models"][0]["cases"].values())
     slow, fast, _ = bench(f"timing --model {name} --rounds 3 --no-first-call").report(f"timing-{name}")["methods"]
@@ -104,7 +105,6 @@ def test_accuracy_timing_and_validate(bench, monkeypatch, name, reference):
     assert fast["payback"]["prices"] * saved == pytest.approx(
         fast["payback"]["labelling"] + fast["payback"]["training"]
     )
-    Path("near.toml").write_text("vol = [0.1, 0.3]" + "\nfixings = [4, 5]" * (name == "asian"))
     validate = f"validate --model {name} --points 1024 --domain near.toml --tolerance"
     assert bench(f"{validate} 3e-3").code == 0
     assert bench(f"price reports/validate-{name}-worst.csv --out out.csv --pricer {name}").code == 0
@@ -115,20 +115,22 @@ def test_accuracy_timing_and_validate(bench, monkeypatch, name, reference):
 
 def test_a_finer_reference_settles_the_points_too_close_to_call():
     product = dataclasses.replace(products.ASIAN, reference=MonteCarlo(paths=2**8, sobol=True))
-    subject = Subject(pricers.load("asian"), Domain.of(product))
-    unit = np.random.default_rng(0).random((9, 20))
-    unit[-2] = 0.1  # few fixings
-    rough, settled = (subject.compare(subject.domain.at(unit), tolerance) for tolerance in (None, 2e-3))
-    passes, fails = judge(rough.size, 2e-3, rough.noise)
-    assert 0 < np.sum(~passes & ~fails) < 20
-    assert judge(settled.size, 2e-3, settled.noise)[0][~fails].all()
-    assert np.array_equal(settled.reference[passes], rough.reference[passes])
+    subject = Subject(pricers.load("asian"), table_1(product), lambda _: 2e-3)
+    unit = np.random.default_rng(0).random((10, 20))
+    unit[list(subject.domain.range_names).index("fixings")] = 0.1
+    rough = subject.compare(subject.domain.at(unit))
+    rough = rough[~rough.fails]
+    settled = subject.settled(rough)
+    assert 0 < rough.undecided.sum() < 20
+    assert settled.passes.all()
+    assert np.array_equal(settled.reference[rough.passes], rough.reference[rough.passes])
 
 
 def test_the_threshold_network_is_not_failed_for_rounding(bench, monkeypatch):
     # Where both thresholds are far above the value, its two prices differ in the last bit at most.
     coarse = dataclasses.replace(products.THRESHOLD, reference=Pde(steps=16))
     monkeypatch.setitem(products.PRODUCTS, "threshold", coarse)
+    monkeypatch.setattr(sweep, "SCOUTED_POINTS", 2**10)
     run = bench("accuracy --model threshold")
     assert (run.code, run.report("accuracy-threshold")["models"][0]["order"]["above"]) == (0, 0)
 

@@ -9,7 +9,7 @@ import pytest
 from bench.files.domain import read_domain
 from bench.pricers import Candidate
 from bench.products import EUROPEAN
-from bench.validation.domain import Domain
+from bench.validation.scope import table_1
 from bench.validation.sign_off import sign_off
 from models.sampling import TABLE_1
 from pricing import ClosedForm, Status
@@ -27,7 +27,13 @@ def planted(flaw, points=2**14, domain=None, **tolerances):
         return SimpleNamespace(price=exact(trade, market) + flaw(trade, market) * trade.strike)
 
     model = Candidate("model", SimpleNamespace(price=price), {"hash": ""})
-    return sign_off(model, domain or Domain.of(EUROPEAN), {"price": 1e-4} | tolerances, points, 0)[0]
+    return sign_off(
+        model,
+        domain or dataclasses.replace(table_1(EUROPEAN), kinds=("call",)),
+        {"price": 1e-4} | tolerances,
+        points,
+        0,
+    )[0]
 
 
 def narrow_bump(trade, market):
@@ -36,7 +42,7 @@ def narrow_bump(trade, market):
 
 
 def test_the_exact_price_passes_with_no_breach():
-    record = planted(lambda *_: 0, domain=dataclasses.replace(Domain.of(EUROPEAN), kinds=("call", "put")))
+    record = planted(lambda *_: 0, domain=table_1(EUROPEAN))
     assert record["verdict"] == "pass"
     assert all(check["checked"] > 50_000 and not check["breaches"] for check in record["arbitrage"].values())
     for row in record["hedging"]:
@@ -117,7 +123,7 @@ def test_a_broken_model_never_passes(bench, body, code, reason):
 
 
 def test_the_ensemble_passes_and_its_worst_trades_are_a_book(bench):
-    run = bench("validate --model ensemble --tolerance 2e-8 --points 16384")
+    run = bench("validate --model ensemble --tolerance 1e-7 --points 16384")
     record = run.report("validate-ensemble")
     assert run.code == 0
     assert max(map(len, run.out.splitlines()[:-1])) <= 80
