@@ -31,6 +31,7 @@ class Sources:
 
     wrapper: Path
     opened: set[str] = field(default_factory=set)
+    digests: dict[Path, str] = field(default_factory=dict)  # as first seen: training may overwrite weights meanwhile
 
     def watch(self, call: Callable[..., T], *arguments: Any) -> T:
         _listen()
@@ -42,7 +43,8 @@ class Sources:
 
     def record(self) -> Record:
         """A file's folder is no part of the hash, so a copy of the model has the same one."""
-        digests = {path: _digest(path) for path in sorted({self.wrapper, *self._files()})}
+        self.digests.update({path: _digest(path) for path in {self.wrapper, *self._files()} - set(self.digests)})
+        digests = dict(sorted(self.digests.items()))
         lines = sorted(f"{digest}  {path.name}\n" for path, digest in digests.items())
         return {
             "hash": hashlib.sha256(os.fsencode("".join(lines))).hexdigest(),
@@ -92,7 +94,7 @@ def _library_folders() -> list[Path]:
         site.getusersitepackages(),
     ]
     ours = [_ROOT / package for package in ("bench", "models", "pricing")]
-    return [Path(folder).resolve() for folder in (*installed, *ours, *_SYSTEM)]
+    return [Path(str(folder)).resolve() for folder in (*installed, *ours, *_SYSTEM)]
 
 
 def _is_left_out(path: Path) -> bool:

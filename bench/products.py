@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bench.validation.quadrature import Quadrature
 from models.features import FEATURE_MAPS, threshold
 from models.sampling import TABLE_1, Fields, Ranges
 from pricing import Asian, ClosedForm, European, Market, MonteCarlo, Pde
@@ -77,7 +78,7 @@ ASIAN = Product(
     rough_reference=MonteCarlo(paths=2**11, shared_draws=True),
     rough_points=2**12,
     scout="asian",
-    finer_reference=MonteCarlo(paths=2**22, sobol=True, seed=1),
+    finer_reference=Quadrature(),
 )
 THRESHOLD = Product(
     name="threshold",

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bench.experiments.bands import WIDTH, Truth, payoff_spread
+from bench.experiments.bands import WIDTH, Mask, Truth, payoff_spread
 from bench.experiments.records import Record
 from bench.experiments.scenario import Scenario
 from bench.pricers import Answer, Candidate
 from bench.validation.domain import Domain, Points
-from bench.validation.findings import finding, not_finite, undecided, verdict_of
+from bench.validation.findings import faults, finding, undecided, verdict_of
 from bench.validation.landmarks import landmarks
 from bench.validation.no_arbitrage import ROUNDING, beyond_bounds
 from bench.validation.scope import table_1, with_ranges
@@ -37,7 +37,8 @@ class Standard:
     seed: int
 
     def verdict(self, model: Candidate, answers: Mapping[str, Answer], scope: Domain | None) -> Record:
-        subject = Subject(model, dataclasses.replace(table_1(self.scenario.product), kinds=("call",)), lambda _: 0.0)
+        calls = dataclasses.replace(table_1(self.scenario.product), kinds=("call",))  # for its variants alone
+        subject = Subject(model, calls, lambda _: 0.0)
         low, high = (self._on_grid(subject, name, answer) for name, answer in answers.items())
         grid, band = self._with_tolerances(subject, low + high)
         order, reversed_ = _order(low, high)
@@ -45,7 +46,7 @@ class Standard:
         record: Record = {"order": order | {"reversed_with_band": reversed_.sum()}}
         record["judged"] = {"with_band": np.sum(band > 0), "without_band": np.sum(band == 0), "off_grid": 0}
         failures, doubts = (
-            [*not_finite(subject), *self._grid_failures(subject, grid, band)],
+            [*faults(subject), *self._grid_failures(subject, grid, band)],
             [*undecided(subject, grid)],
         )
         if count := reversed_.sum():
@@ -57,7 +58,7 @@ class Standard:
             subject, found = self._off_grid(model, scope)
             record |= {"domain": scope.record()}
             record["judged"] |= {"off_grid": len(found.points), "worst_off_grid": found.size.max()}
-            failures += [*not_finite(subject), *self._off_grid_failures(subject, found)]
+            failures += [*faults(subject), *self._off_grid_failures(subject, found)]
             doubts += undecided(subject, found)
         return record | verdict_of(failures, doubts, self._merits(record["judged"]))
 
@@ -121,8 +122,8 @@ class Standard:
     def _off_grid_failures(self, subject: Subject, found: Comparison) -> Iterator[Record]:
         if count := found.fails.sum():
             yield finding(
-                f"is beyond both the band and {self.tolerance:g} of strike at {count:,} of {len(found.points):,} points "
-                "off the grid",
+                f"is beyond both the band and {self.tolerance:g} of strike at {count:,} of "
+                f"{len(found.points):,} points off the grid",
                 found.example(subject.domain, found.fails),
             )
 
@@ -134,7 +135,7 @@ class Standard:
             yield finding(f"is within the band or {self.tolerance:g} of strike at all {count:,} points off the grid")
 
 
-def _order(low: Comparison, high: Comparison) -> tuple[Record, np.ndarray]:
+def _order(low: Comparison, high: Comparison) -> tuple[Record, Mask]:
     """A pair is reversed if the model puts it the other way round from the exact prices, by more than rounding."""
     gap, true_gap = high.price - low.price, high.reference - low.reference
     gap[np.abs(gap) <= ROUNDING * low.points.strike] = 0.0

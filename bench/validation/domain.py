@@ -155,7 +155,7 @@ class Domain:
     def build(self, fields: Fields, kind: Any, csa: Any) -> tuple[Any, Market]:
         return trade_and_market(fields | {"kind": kind, "csa": csa}, self.product.make)
 
-    def row(self, points: Points, position: int) -> Record:
+    def row(self, points: Points, position: int | np.intp) -> Record:
         """One trade, with the columns of a book."""
         kind, csa = self.variants[points.variant[position]]
         names = dict.fromkeys(["spot", "strike", *points.fields])

@@ -18,9 +18,11 @@ def verdict_of(failures: Iterable[Record], doubts: Iterable[Record], merits: Ite
     return {"verdict": verdict, **{f"{part}s": [found[part] for found in findings] for part in ("reason", "example")}}
 
 
-def not_finite(subject: Subject) -> Iterator[Record]:
+def faults(subject: Subject) -> Iterator[Record]:
     if subject.not_finite:
         yield finding(f"gives {subject.not_finite:,} prices that are not finite", subject.not_finite_example)
+    if subject.wrong_in_a_book:
+        yield finding("misprices rows when one call mixes kinds and CSAs, as a book does", subject.wrong_in_a_book)
 
 
 def undecided(subject: Subject, found: Comparison) -> Iterator[Record]:

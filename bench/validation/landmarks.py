@@ -1,6 +1,8 @@
 """Points where people trade, and where random points never land: at the money, round numbers, zeros and ties."""
 
 import functools
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +31,7 @@ def landmarks(domain: Domain, count: int, seed: int, every_count: bool = False) 
 
     def choose(field: str, value: Floats, ends: tuple[Floats, Floats], fields: Fields) -> Floats:
         if field == "fixings":
-            counts = np.arange(np.ceil(ends[0]), np.floor(ends[1]) + 1)
+            counts = np.arange(int(ends[0]), int(ends[1]) + 1)
             usual = rng.choice(domain.fixing_counts, count)
             return np.where(np.arange(count) < every_count * count / 2, np.resize(counts, count), usual)
         options = np.array(np.broadcast_arrays(*_special_values(domain, field, value, fields, rng)))
@@ -44,7 +46,8 @@ def _special_values(
     domain: Domain, field: str, value: Floats, fields: Fields, rng: np.random.Generator
 ) -> list[Floats]:
     """Each line is as likely as any other, so the commonest values stand twice."""
-    any_of, same = functools.partial(rng.choice, size=len(value)), functools.partial(np.full_like, value)
+    any_of: Callable[[Any], Any] = functools.partial(rng.choice, size=len(value))
+    same: Callable[[float], Floats] = functools.partial(np.full_like, value)
     rounded = _to_digits(value, any_of([1, 2, 2, 3]))
     if field == "spot":
         fixed_strikes = map(same, domain.ranges.bounds.get("strike", ()))

@@ -10,7 +10,7 @@ from bench.pricers import Candidate, ModelFault
 from bench.products import EUROPEAN
 from bench.validation import errors
 from bench.validation.domain import Domain
-from bench.validation.findings import finding, not_finite, undecided, verdict_of
+from bench.validation.findings import faults, finding, undecided, verdict_of
 from bench.validation.hedging import hedge
 from bench.validation.landmarks import landmarks
 from bench.validation.no_arbitrage import no_arbitrage
@@ -40,7 +40,7 @@ def sign_off(
         found, profits = _examine(subject, record, count, seed, progress)
     except ModelFault as fault:
         record["fault"], profits = str(fault), {}
-        verdict = verdict_of([*not_finite(subject), finding(str(fault).removeprefix(f"{model.name} "))], [], [])
+        verdict = verdict_of([*faults(subject), finding(str(fault).removeprefix(f"{model.name} "))], [], [])
     else:
         verdict = verdict_of(_failures(subject, found, record), _doubts(subject, found, record), _merits(record))
     record["not_finite"] = {"count": subject.not_finite, "example": subject.not_finite_example}
@@ -89,7 +89,7 @@ def _own_measures(record: Record) -> dict[str, Record]:
 
 def _failures(subject: Subject, found: Comparison, record: Record) -> Iterator[Record]:
     tolerances = record["tolerances"]
-    yield from not_finite(subject)
+    yield from faults(subject)
     if count := record["rows"]["failed"]:
         yield finding(
             f"has {count:,} price errors beyond {tolerances['price']:g} of strike, of up to {record['worst']:.1e}",

@@ -17,7 +17,7 @@ from pricing.kernels.rows import Floats
 from pricing.trades import SHARES
 
 _ROWS_PER_CALL = 2**16
-_MOST_RETESTS = 64
+_MOST_RETESTS = 2_048
 _STATUS_NAMES = {status.value: status.name for status in Status}
 
 
@@ -67,7 +67,7 @@ class Comparison:
         """The reference is too noisy to tell, or has no price."""
         return np.isfinite(self.price) & ~self.passes & ~self.fails
 
-    def row(self, domain: Domain, position: int) -> Record:
+    def row(self, domain: Domain, position: int | np.intp) -> Record:
         one = self[[position]]
         prices = {"model_price": one.price[0], "reference_price": one.reference[0], "error": one.error[0]}
         return domain.row(self.points, position) | prices
@@ -91,6 +91,7 @@ class Subject:
     tolerance: Callable[[Points], Any] = lambda _: np.inf
     not_finite: int = 0
     not_finite_example: Record | None = None
+    wrong_in_a_book: Record | None = None  # a row that is right alone, and wrong among other kinds and CSAs
 
     @property
     def reference(self) -> Candidate:
@@ -159,11 +160,12 @@ class Subject:
         return Comparison(points, price, answer.status, reference.price, noise, self.tolerance(points) + allowance)
 
     def settled(self, found: Comparison) -> Comparison:
-        """If only a few points are too near the tolerance to call, any finer reference prices those again."""
+        """Any finer reference prices again the points that are too near the tolerance to call."""
         finer, rows = self.domain.product.finer_reference, np.flatnonzero(found.undecided)
         if finer is None or found.fails.any() or not 0 < len(rows) <= _MOST_RETESTS:
             return found
         again = self.ask(Candidate(self.reference.name, finer, {}), found.points[rows])
+        rows, again = rows[np.isfinite(again.price)], again[np.isfinite(again.price)]
         reference, noise, strike = found.reference.copy(), found.noise.copy(), found.points.strike[rows]
         reference[rows], noise[rows] = again.price, reference_noise(again, strike, self.domain.product) / strike
         return dataclasses.replace(found, reference=reference, noise=noise)

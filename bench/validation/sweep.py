@@ -1,5 +1,6 @@
 """Prices a whole domain, for `bench validate` and `bench accuracy` alike."""
 
+import contextlib
 import dataclasses
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 import models
 from bench.experiments.bands import WIDTH
-from bench.pricers import Answer, Candidate, ModelFault
+from bench.pricers import Candidate, ModelFault
 from bench.validation.domain import Points
 from bench.validation.landmarks import landmarks
 from bench.validation.subject import Comparison, Subject
@@ -32,18 +33,22 @@ def sweep(subject: Subject, count: int, seed: int) -> tuple[Comparison, Comparis
     more = affordable(subject, found, SCOUTED_POINTS)
     scouted = landmarks(domain, more, seed + 1, every_count=True) + domain.at(domain.cover(more, seed + 1))
     special = found[-len(marks) :] + _suspects(subject, scouted)
-    return found[: -len(marks)], special + _as_a_book(subject, special[:_BOOK_ROWS])
+    if subject.model.is_foreign:  # ours always get a mix
+        _try_as_a_book(subject, special[:_BOOK_ROWS])
+    return found[: -len(marks)], special
 
 
 def affordable(subject: Subject, found: Comparison, wanted: int, calls: int = 1) -> int:
     """How many more rows to ask of the model, that many times over. Its fallback may be as slow as the reference."""
-    return int(min(wanted, subject.domain.product.points / calls / max(np.mean(~found.own), 1e-9)))
+    return int(min(wanted, subject.domain.product.points / calls / np.mean(~found.own).clip(1e-9)))
 
 
 def _suspects(subject: Subject, points: Points) -> Comparison:
     """A quick pricer picks the rows that look most wrong. Only the reference judges them."""
+    guesses = _guesses(subject, points)
+    known = np.isfinite(guesses[0])
+    points, (guess, noise) = points[known], guesses[:, known]
     answer = subject.ask(subject.model, points)
-    guess, noise = _guesses(subject, points)
     gap = np.nan_to_num((np.abs(answer.price - guess) - WIDTH * noise) / points.strike / subject.tolerance(points))
     rows = np.argsort(-gap)[:_SUSPECTS]
     rows = rows[gap[rows] > _SUSPICIOUS_GAP]
@@ -70,12 +75,10 @@ def _guesses(subject: Subject, points: Points) -> Floats:
     return guesses
 
 
-def _as_a_book(subject: Subject, found: Comparison) -> Comparison:
-    """The same rows with kinds and CSAs mixed in one call, as `bench price` sends them. A refusal misleads nobody."""
-    if not subject.model.is_foreign:
-        return found[:0]
-    try:
-        answer: Answer = subject.ask(subject.model, found.points, mixed=True)
-    except ModelFault:
-        return found[:0]
-    return dataclasses.replace(found, price=answer.price, status=answer.status)[answer.price != found.price]
+def _try_as_a_book(subject: Subject, alone: Comparison) -> None:
+    """The same rows with kinds and CSAs mixed in one call, as `bench price` sends them."""
+    with contextlib.suppress(ModelFault):  # a refusal misleads nobody
+        answer = subject.ask(subject.model, alone.points, mixed=True)
+        book = dataclasses.replace(alone, price=answer.price, status=answer.status)
+        if (wrong := book.fails & ~alone.fails).any():
+            subject.wrong_in_a_book = book.example(subject.domain, wrong)

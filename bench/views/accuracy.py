@@ -170,7 +170,8 @@ def verdict_section(record: Record) -> Document:
             name = f"{model['name']} " * ("cases" in model)
             yield f"{model['verdict'].upper()}: {name}{', and '.join(model['reasons'])}.{role}"
             continue
-        yield f"{model['verdict'].upper()}: {model['name']} {', and '.join(model['reasons'])}; {_scope(model)}.{role}"
+        reasons = ", and ".join(model["reasons"])
+        yield f"{model['verdict'].upper()}: {model['name']} {reasons}; {_scope(record, model)}.{role}"
         for reason, row in zip(model["reasons"], model["examples"], strict=True):
             if row:
                 yield f"Where it {reason}: {row_in_words(row)}."
@@ -178,11 +179,15 @@ def verdict_section(record: Record) -> Document:
         yield from hash_section(model["name"], model["about"])
 
 
-def _scope(model: Record) -> str:
-    grid = "the grid is the calls above, under both CSAs"
+def _scope(record: Record, model: Record) -> str:
+    (low, high), (first, last) = record["scenario"]["strikes"], record["scenario"]["expiries"]
+    grid = (
+        f"the grid is of {' and '.join(record['reference'])} calls in the market above, at strikes {money(low)} to "
+        f"{money(high)} and {first:.3f} to {last:.3f} years, with the band of {record['paths']:,} paths"
+    )
     if "domain" not in model:
         return f"{grid}, and other trades were {NOT_TESTED}"
     return (
-        f"{grid}, and off it are the same surface's quoted and round points, and {scope_in_words(model['domain'])} "
+        f"{grid}; off it are that market's quoted and round points, and {scope_in_words(model['domain'])} "
         f"(this domain is {model['domain']['source']})"
     )

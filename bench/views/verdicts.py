@@ -1,5 +1,7 @@
 """What every verdict states: its scope, the rows that show its reasons, and what the model's hash covers."""
 
+from typing import Any
+
 from bench.experiments.records import Record
 from bench.views.document import Document, Note
 from bench.views.formats import MISSING, scientific
@@ -12,14 +14,15 @@ _LIMITS = {
     "growth": "(repo - dividend) x expiry",
     "log_moneyness": "ln(forward / strike)",
 }
-_CSAS = {"zero": "zero collateral", "full": "full collateral", "threshold": "a CSA with a threshold"}
 _PRODUCTS = {"european": "European", "asian": "arithmetic Asian", "threshold": "European"}
 _MOST_FILES = 100
 
 
 def scope_in_words(domain: Record) -> str:
     kinds = " and ".join(f"{kind}s" for kind in domain["kinds"])
-    csas = " or ".join(_CSAS.get(csa) or f"{100 * csa:g}% collateral" for csa in domain["csas"])
+    *others, last = (csa if isinstance(csa, str) else f"{100 * csa:g}%" for csa in domain["csas"])
+    shares = f"{', '.join(others)} or {last}" if others else last
+    csas = "a CSA with a threshold" if last == "threshold" else f"{shares} collateral"
     ranges = ", ".join(_range(name, *ends) for name, ends in (domain["ranges"] | domain.get("limits", {})).items())
     return f"{_PRODUCTS[domain['product']]} {kinds} under {csas}, with {ranges}"
 
@@ -28,10 +31,10 @@ def _range(name: str, low: float, high: float) -> str:
     if name == "dividend" and low == high == 0:
         return "no dividend"
     ends = (f"{100 * end:.4g}%" if name in _PERCENTAGES else f"{end:,.6g}" for end in dict.fromkeys((low, high)))
-    return f"{range_name(name)} {' to '.join(ends)}{' years' * (name == 'expiry')}"
+    return f"{_range_name(name)} {' to '.join(ends)}{' years' * (name == 'expiry')}"
 
 
-def range_name(name: str) -> str:
+def _range_name(name: str) -> str:
     return _LIMITS.get(name, name.replace("_over_", " / "))
 
 
@@ -39,7 +42,7 @@ def row_in_words(row: Record) -> str:
     return ", ".join(_entry(name, value) for name, value in row.items())
 
 
-def _entry(name: str, value: str | float | None) -> str:
+def _entry(name: str, value: Any) -> str:
     """With all the digits, since a flaw may lie at one exact value."""
     if name == "error":
         return f"error {scientific(value)} of strike"

@@ -1,6 +1,7 @@
 """A seeded family of flawed models. `python -m tests.bench.planted` measures the smallest flaws that are caught."""
 
 import dataclasses
+import itertools
 from types import SimpleNamespace
 
 import numpy as np
@@ -68,9 +69,16 @@ def accuracy(product, model, seed=0, points=None):
     return Standard(scenario, exact, 500_000, 1e-4, seed).verdict(model, answers, default_scope(tested))
 
 
+def smallest_region(command, product, error):
+    """The narrowest sides, in whole percents, at which each of 20 seeded regions is caught."""
+
+    def is_caught(percent, seed):
+        return command(product, flawed(product, region(seed, percent / 100), error), seed)["verdict"] == "fail"
+
+    return next(percent for percent in itertools.count(1) if all(is_caught(percent, seed) for seed in range(20)))
+
+
 if __name__ == "__main__":
-    for command, error in ((validate, 1.1e-4), (accuracy, 5e-3)):
-        for name in PRODUCTS:
-            for width in (0.05, 0.03, 0.02, 0.01):
-                verdicts = [command(name, flawed(name, region(n, width), error), n)["verdict"] for n in range(20)]
-                print(f"{command.__name__} {name}, sides {width:.0%}, error {error:g}: {verdicts.count('fail')} of 20")
+    for name in PRODUCTS:
+        for command, error in ((validate, 1.1e-4), (accuracy, 0.02)):
+            print(f"{name}, {command.__name__}, error {error:g}: {smallest_region(command, name, error)}%", flush=True)

@@ -98,7 +98,17 @@ def test_a_model_that_reads_one_kind_for_a_whole_book(command):
         return ClosedForm().price(dataclasses.replace(trade, kind={"call": "c", "put": "p"}[trade.kind]), market)
 
     models = (Candidate("model", SimpleNamespace(price=method), {}) for method in (price, refuse_a_mix))
-    assert [command("european", model, points=1024)["verdict"] for model in models] == ["fail", "pass"]
+    misreading, refusing = (command("european", model, points=1024) for model in models)
+    assert (misreading["verdict"], refusing["verdict"]) == ("fail", "pass")
+    assert "mixes kinds" in misreading["reasons"][0]
+
+
+@pytest.mark.parametrize(
+    ("command", "product", "percent", "error"),
+    [(validate, "european", 2, 1.1e-4), (validate, "asian", 4, 1.1e-4), (accuracy, "european", 4, 0.02)],
+)
+def test_the_smallest_regions_that_the_docs_state(command, product, percent, error):
+    assert command(product, flawed(product, region(0, percent / 100), error))["verdict"] == "fail"
 
 
 @COMMANDS

@@ -126,6 +126,16 @@ def test_a_finer_reference_settles_the_points_too_close_to_call():
     assert np.array_equal(settled.reference[rough.passes], rough.reference[rough.passes])
 
 
+def test_the_finer_reference_agrees_with_a_simulation():
+    terms = {"strike": [80, 110, 300], "expiry": 4, "kind": ["put", "call", "call"], "fixings": [1, 12, 5]}
+    market = Market(spot=100, vol=[0.2, 0.4, 0.7], repo=0.06, collateral=0.02, funding=0.08, dividend=0.01)
+    found, simulated = (
+        pricer.price(Asian(csa=0.5, **terms), market)
+        for pricer in (products.ASIAN.finer_reference, MonteCarlo(paths=2**18, sobol=True))
+    )
+    assert np.all(np.abs(found.price - simulated.price) < 4 * simulated.std_error + 1e-8)
+
+
 def test_the_threshold_network_is_not_failed_for_rounding(bench, monkeypatch):
     # Where both thresholds are far above the value, its two prices differ in the last bit at most.
     coarse = dataclasses.replace(products.THRESHOLD, reference=Pde(steps=16))
