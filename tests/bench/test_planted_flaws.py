@@ -105,7 +105,7 @@ def test_a_model_that_reads_one_kind_for_a_whole_book(command):
 
 @pytest.mark.parametrize(
     ("command", "product", "percent", "error"),
-    [(validate, "european", 2, 1.1e-4), (validate, "asian", 4, 1.1e-4), (accuracy, "european", 4, 0.02)],
+    [(validate, "european", 2, 1.1e-4), (validate, "asian", 3, 1.1e-4), (accuracy, "european", 3, 0.02)],
 )
 def test_the_smallest_regions_that_the_docs_state(command, product, percent, error):
     assert command(product, flawed(product, region(0, percent / 100), error))["verdict"] == "fail"
