@@ -109,7 +109,7 @@ def run_accuracy(
 
 
 def _answer(candidate: Candidate, scenario: Scenario, name: str) -> Answer:
-    """Copies go in and come out, since a model may write to its inputs or reuse its output."""
+    """A model may write to its inputs or reuse its output, so it gets a fresh scenario, and its answer is copied."""
     return copy.deepcopy(candidate.ask(*dataclasses.replace(scenario).case(name)))
 
 

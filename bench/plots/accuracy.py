@@ -131,7 +131,7 @@ def _bands(record: Record, scored: Sequence[Record]) -> Figure:
                     "label": label(model["name"]),
                 }
                 panel.plot(paths, np.full(len(paths), model["cases"][case]["trades"][k] - exact), **style)
-            panel.set(xscale="log", title=f"Trade {k + 1}, {case}")
+            panel.set(xlim=(paths[0] / 1.3, paths[-1] * 1.3), xscale="log", title=f"Trade {k + 1}, {case}")
             panel.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(max(band[-1], 1e-12))))
         row[0].set_ylabel("Price less reference (currency)")
     for panel in axes[-1]:

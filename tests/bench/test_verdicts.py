@@ -137,3 +137,21 @@ def test_a_report_of_version_1_is_still_drawn(judged):
         text = Path(f"reports/{name}.json").read_text()
         record = json.loads(text, object_hook=lambda table: {k: v for k, v in table.items() if k not in added})
         assert "leaves out all that it reads" in as_markdown(view.document(record))
+
+
+@pytest.mark.parametrize(
+    "declared",
+    [
+        {"spot": 100, "strike": 100, "expiry": 1, "vol": 0.2, "repo": 0, "collateral": 0, "funding": 0, "dividend": 0},
+        {"spot": [80, 120], "strike": [90, 110], "expiry": [0, 1], "vol": [0, 0.5], "csas": [0.25]},
+        {"repo": [-0.02, 0.02], "funding_over_repo": [1, 2], "kinds": "put"},
+    ],
+)
+def test_an_exact_model_is_asked_only_inside_an_odd_domain_and_passes(judged, declared):
+    inside = " & ".join(
+        f"({'t' if name in ('strike', 'expiry') else 'm'}.{name} {side} {end})"
+        for name, ends in declared.items()
+        if name in ("spot", "strike", "expiry", "vol", "repo")
+        for side, end in ((">=", np.min(ends) - 1e-9), ("<=", np.max(ends) + 1e-9))
+    )
+    assert judged(VALIDATE, f"np.where({inside}, p, np.nan), 0", f"domain = {declared}")[0] == 0
