@@ -7,6 +7,7 @@ import numpy as np
 from models.averages import average_option
 from pricing import Asian, Market, Prices
 from pricing.batch import Batch
+from pricing.formulas import average_terms
 
 _MOST_FIXINGS = 1_000  # the work grows as their square
 
@@ -23,5 +24,5 @@ class Quadrature:
         for row in np.flatnonzero((fixings <= _MOST_FIXINGS) & (total_vol > 0)):
             puts[row] = average_option(-1, strike[row] / spot[row], fixings[row], total_vol[row], growth[row])
         # A call comes by parity, since its value may lie beyond the grid's reach.
-        forward, _, discount = trade.lognormal_terms(batch)
+        forward, _, discount = average_terms(batch)
         return batch.prices(discount * (spot * puts + (sign > 0) * (forward - strike)))
