@@ -13,7 +13,8 @@ from pricing.inputs.fields import NO_ARRAY, Column, Field, as_numbers, check_lim
 from pricing.kernels.greeks import GREEKS, greeks_of_partials
 from pricing.kernels.rows import INPUTS, LIMITS, Floats, forward_terms
 from pricing.kernels.threads import Threaded
-from pricing.market.market import Market, rates
+from pricing.market import rates
+from pricing.market.market import Market
 from pricing.market.term_structures import Curve
 from pricing.products.option import Option
 from pricing.results import Greeks, Prices, Status, Values
