@@ -240,7 +240,13 @@ WORKLOADS = {
         target=30,
         caveat="We keep the last table of Sobol draws, which trades with as many fixings share",
     ),
-    "pde-extrapolated": Workload("PDE to 1e-6, 1,000 trades", solve, _dated(_rows(1_000)), target=50),
+    "pde-extrapolated": Workload(
+        "PDE to 1e-6, 1,000 trades",
+        solve,
+        _dated(_rows(1_000)),
+        target=50,
+        caveat="QuantLib solves for the put, and gets the call by parity",
+    ),
     "pde-threshold": Workload("PDE under a threshold, one trade", under_thresholds, _TRADE, (Pde(),)),
     "barrier-closed-form": Workload("Barriers in closed form, 10,000 rows", barriers, _SMALL, (ClosedForm(), None)),
     "barrier-monte-carlo": Workload(

@@ -72,8 +72,8 @@ def _asian(calls: Calls, row: int, kind: int = ql.Option.Call) -> Any:
     return ql.DiscreteAveragingAsianOption(ql.Average.Arithmetic, dates, *_terms(calls, row, kind))
 
 
-def _vanilla(calls: Calls, row: int) -> Any:
-    return ql.VanillaOption(*_terms(calls, row))
+def _vanilla(calls: Calls, row: int, kind: int = ql.Option.Call) -> Any:
+    return ql.VanillaOption(*_terms(calls, row, kind))
 
 
 def _repricing(calls: Calls, engine: Callable[[Any], Any], make: Any = _vanilla, row: int = 0) -> Call:
@@ -98,19 +98,27 @@ def _fastest(ladders: Iterable[Iterable[Call]], calls: Calls, expected: Floats, 
     return min(filter(None, found), key=lambda run: timeit.timeit(run, number=1), default=None)
 
 
-def _on_grid(calls: Calls, steps: int, nodes: int) -> Call:
-    return _each_row(calls, lambda process: ql.FdBlackScholesVanillaEngine(process, steps, nodes))
-
-
 def _extrapolated(calls: Calls, steps: int, nodes: int) -> Call:
-    """Richardson's extrapolation, as in our own PDE."""
-    coarse, fine = _on_grid(calls, steps, nodes), _on_grid(calls, 2 * steps, 2 * nodes)
-    return lambda: (4 * fine() - coarse()) / 3
+    """Richardson's extrapolation, as in our own PDE, of the put. The call's own grid would need six times the work."""
+
+    def on_grid(size: int) -> Call:
+        put = functools.partial(_vanilla, kind=ql.Option.Put)
+        return _each_row(
+            calls, lambda process: ql.FdBlackScholesVanillaEngine(process, size * steps, size * nodes), put
+        )
+
+    coarse, fine, forward = on_grid(1), on_grid(2), _forward_contract(calls, 1)
+    return lambda: (4 * fine() - coarse()) / 3 + forward
+
+
+def _forward_contract(calls: Calls, fixings: int) -> Floats:
+    """A call less its put."""
+    growth = np.outer(np.arange(1, fixings + 1) / fixings, calls.repo * calls.expiry)
+    return np.exp(-calls.funding * calls.expiry) * (calls.spot * np.exp(growth).mean(axis=0) - calls.strike)
 
 
 def _on_cheapest_grid(calls: Calls, rmse: float) -> Call | None:
-    """A single grid would need over ten times the work, at either accuracy."""
-    sample, sizes = calls.first(workloads.JUDGED_ROWS), [round(8 * 1.25**k) for k in range(20)]
+    sample, sizes = calls.first(workloads.JUDGED_ROWS), [round(4 * 1.2**k) for k in range(24)]
     grids = sorted((grid for grid in itertools.product(sizes, sizes) if 1.5 <= grid[1] / grid[0] <= 8), key=math.prod)
     return workloads.first_within((_extrapolated(sample, *grid) for grid in grids), sample, sample.prices, rmse)
 
@@ -132,8 +140,7 @@ def _by_sobol(calls: Calls, paths: int, kind: int) -> Call:
         lambda process: ql.MCDiscreteArithmeticAPEngine(process, "lowdiscrepancy", **settings),
         functools.partial(_asian, kind=kind),
     )
-    growth = np.outer(np.arange(1, FIXINGS + 1) / FIXINGS, calls.repo * calls.expiry)
-    forward = np.exp(-calls.funding * calls.expiry) * (calls.spot * np.exp(growth).mean(axis=0) - calls.strike)
+    forward = _forward_contract(calls, FIXINGS)
     return run if kind == ql.Option.Call else lambda: run() + forward
 
 
