@@ -19,7 +19,7 @@ regress: .venv/installed-dev
 	$(BIN)/bench regress --base "$$(cat .ci/baseline)" $(REGRESS)
 
 coefficients: .venv/installed-dev
-	$(BIN)/python -m bench.fit_coefficients > .venv/coefficients.py
+	$(BIN)/python -m bench.commands.fit_coefficients > .venv/coefficients.py
 	mv .venv/coefficients.py pricing/kernels/coefficients.py
 
 $(BIN)/pip:

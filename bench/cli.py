@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import typer
 
 from bench.commands import accuracy, export, price, regress, reproduce, search, surface, timing, train, validate
+from bench.commands.interrupts import exit_soon_after_ctrl_c
 from bench.commands.options import with_option_groups
-from bench.interrupts import exit_soon_after_ctrl_c
-from bench.verdict import BAD_INPUT, EXIT_CODES, INCONCLUSIVE, ClusterLost
+from models.validation.verdict import BAD_INPUT, EXIT_CODES, INCONCLUSIVE, ClusterLost
 
 app = typer.Typer(
     help="Prices options under collateral and funding rates, and checks when a neural network can take over.",

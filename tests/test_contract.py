@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import models
-from bench.products import PRODUCTS
+from models.validation.products import PRODUCTS
 from pricing import Asian, Barrier, ClosedForm, Csa, Curve, European, MonteCarlo, Pde, Unsupported, VolSurface
 from tests.references import inputs
 

@@ -4,7 +4,7 @@ import typer
 
 from bench.commands import options
 from bench.commands.validate import DomainFile, checked_tolerance
-from bench.verdict import EXIT_CODES
+from models.validation.verdict import EXIT_CODES
 
 
 def accuracy(
@@ -29,15 +29,17 @@ def accuracy(
     By default the surface is the shipped stand-in, the rates are the paper's, and only `ensemble`
     decides the exit code. With --model, the models named decide it.
     """
-    from bench import paper, pricers, report, terminal
-    from bench.experiments.accuracy import run_accuracy
-    from bench.experiments.scenario import Scenario
     from bench.files.curves import read_rates
-    from bench.files.domain import scope_of
     from bench.files.numbers import option_spot
     from bench.files.quotes import FIELDS, read_quotes
+    from bench.paper import published as paper
+    from bench.paper.accuracy import run_accuracy
+    from bench.paper.scenario import Scenario
     from bench.plots.accuracy import draw
+    from bench.views import report, terminal
     from bench.views.accuracy import document
+    from models.validation import pricers
+    from models.validation.domain_file import scope_of
 
     checked_tolerance("price", tolerance)
     report.prepare(out)

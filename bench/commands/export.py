@@ -13,7 +13,7 @@ def export(
 ) -> None:
     """Write a model as a Keras file."""
     import models
-    from bench import terminal
+    from bench.views import terminal
 
     models.load(model).export(out, head)
     terminal.say(f"Wrote {out}")

@@ -6,7 +6,7 @@ import typer
 
 from bench.commands import options
 from bench.commands.options import option
-from bench.verdict import EXIT_CODES, INCONCLUSIVE
+from models.validation.verdict import EXIT_CODES, INCONCLUSIVE
 
 
 def _term(help: str, metavar: str = "X") -> Any:
@@ -47,13 +47,14 @@ def price(
     If some rows get no price, the book is still written, and the exit code is 3.
     """
     given = locals()
-    from bench import cluster, report, terminal
-    from bench.experiments.valuation import Choice, value_book
+    from bench.commands import cluster
+    from bench.desk.valuation import Choice, value_book
     from bench.files.book import Book
     from bench.files.book_columns import FIELDS as BOOK_FIELDS
     from bench.files.output import check_output, table_bytes, with_results
     from bench.files.positions import read_positions
     from bench.files.quotes import FIELDS
+    from bench.views import report, terminal
     from bench.views.valuation import document
     from models.atomic import write_files
     from pricing import Runner

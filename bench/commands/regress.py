@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from bench.commands.options import option
-from bench.verdict import EXIT_CODES, INCONCLUSIVE
+from models.validation.verdict import EXIT_CODES, INCONCLUSIVE
 
 
 def regress(
@@ -21,12 +21,11 @@ def regress(
     """Is this checkout slower than REV? Run it in a clone of the project, which it leaves untouched."""
     from concurrent.futures import ThreadPoolExecutor
 
-    from bench import report, terminal
     from bench.plots import regression as plots
-    from bench.regression import history as histories
-    from bench.regression.checkouts import Checkout, why_no_baseline
-    from bench.regression.comparison import compare
-    from bench.views import no_baseline
+    from bench.speed import history as histories
+    from bench.speed.checkouts import Checkout, why_no_baseline
+    from bench.speed.comparison import compare
+    from bench.views import no_baseline, report, terminal
     from bench.views.regression import document
 
     runs = histories.read(history) if history else []

@@ -20,10 +20,12 @@ def reproduce(
     It reads each member's predictions from paper-members in --out, takes those that are missing from --weights,
     and trains whichever members are left, which can take hours. It resumes if stopped.
     """
-    from bench import cluster, report, terminal
-    from bench.experiments.reproduction import Recorded, run_reproduction
-    from bench.files import predictions
-    from bench.plots import accuracy, luck
+    from bench.commands import cluster
+    from bench.paper import predictions
+    from bench.paper.reproduction import Recorded, run_reproduction
+    from bench.plots import accuracy
+    from bench.plots import seed_odds as luck
+    from bench.views import report, terminal
     from bench.views.reproduction import document
     from models import training
     from models.atomic import write_files

@@ -17,8 +17,8 @@ def search(
     out: options.Out = options.REPORTS,
 ) -> None:
     """Rank shapes and batch sizes for the paper's network by cross-validation. It resumes if stopped."""
-    from bench import report, terminal
-    from bench.experiments.search import run_search
+    from bench.paper.search import run_search
+    from bench.views import report, terminal
     from bench.views.search import document
     from models.recipes import RECIPES
     from models.search import grid

@@ -19,13 +19,13 @@ def surface(
     """Clean a file of vol quotes, and look for arbitrage in it. Forwards assume zero carry unless it is given."""
     import pandas as pd
 
-    from bench import report, terminal
-    from bench.experiments.arbitrage import inspect_quotes
+    from bench.desk.arbitrage import inspect_quotes
     from bench.files.curves import read_rates
     from bench.files.numbers import option_spot
     from bench.files.output import check_output, table_bytes
     from bench.files.quotes import FIELDS, read_quotes
     from bench.plots.surface import draw
+    from bench.views import report, terminal
     from bench.views.surface import document
 
     reading = files.reading(FIELDS)

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from bench.commands import options
-from bench.verdict import EXIT_CODES
+from models.validation.verdict import EXIT_CODES
 
 
 def timing(
@@ -18,11 +18,12 @@ def timing(
     out: options.Out = options.REPORTS,
 ) -> None:
     """Time one trade and the 10,000-point surface by every method, with each one's error beside it."""
-    from bench import pricers, report, terminal
-    from bench.experiments.peers import run_peers
-    from bench.experiments.timing import run_timing
     from bench.plots.timing import draw
+    from bench.speed.races import run_peers
+    from bench.speed.timing import run_timing
+    from bench.views import report, terminal
     from bench.views.timing import document
+    from models.validation import pricers
 
     report.prepare(out)
     with terminal.progress() as progress:

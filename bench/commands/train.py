@@ -15,7 +15,8 @@ def train(
     scheduler: Scheduler = None,
 ) -> None:
     """Train a model, or resume. Sizes default to the recipe's, and --members can be raised later."""
-    from bench import cluster, terminal
+    from bench.commands import cluster
+    from bench.views import terminal
     from bench.views.training import document
     from models import training
     from models.recipes import RECIPES

@@ -6,7 +6,7 @@ import typer
 
 from bench.commands import options
 from bench.commands.options import option
-from bench.verdict import EXIT_CODES
+from models.validation.verdict import EXIT_CODES
 
 DomainFile = Annotated[
     Path | None, option("TOML ranges, in place of the model's own or the default.", "FILE", exists=True, dir_okay=False)
@@ -26,13 +26,14 @@ def validate(
     out: options.Out = options.REPORTS,
 ) -> None:
     """Sign off a model over its whole domain: errors, the worst case, arbitrage, Greeks and hedging."""
-    from bench import pricers, report, terminal
-    from bench.files.domain import scope_of
     from bench.files.output import book_bytes
     from bench.plots.validation import draw
-    from bench.validation.sign_off import OWN_TOLERANCES, sign_off
+    from bench.views import report, terminal
     from bench.views.formats import slug
     from bench.views.validation import document
+    from models.validation import pricers
+    from models.validation.domain_file import scope_of
+    from models.validation.sign_off import OWN_TOLERANCES, sign_off
 
     given = {"price": tolerance, **options.pairs("--also", also, OWN_TOLERANCES)}
     tolerances = {name: checked_tolerance(name, value) for name, value in given.items()}

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from bench.experiments.peers import OURS
-from bench.experiments.records import Record
 from bench.plots.canvas import canvas, png
+from bench.speed.races import OURS
+from models.records import Record
 
 
 def scaling(record: Record) -> bytes:

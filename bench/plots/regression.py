@@ -2,9 +2,9 @@
 
 import math
 
-from bench.experiments.records import Record
 from bench.plots.canvas import canvas, label, png
 from bench.views.regression import short_commit, short_name
+from models.records import Record
 
 _COLUMNS = 4
 _RUNS_SHOWN = 100

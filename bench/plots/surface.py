@@ -5,8 +5,8 @@ import numpy as np
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
-from bench.experiments.records import Record
 from bench.plots.canvas import canvas, png
+from models.records import Record
 from pricing import VolSurface
 
 _MOST_SMILES = 60

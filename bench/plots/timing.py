@@ -1,8 +1,8 @@
 """Time against error, for each method."""
 
-from bench.experiments.records import Record
 from bench.plots.canvas import canvas, label, png
 from bench.plots.peers import scaling
+from models.records import Record
 
 
 def draw(record: Record) -> dict[str, bytes]:

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from matplotlib.colors import LogNorm
 
-from bench.experiments.records import Record
 from bench.plots.canvas import canvas, png
+from models.records import Record
 from pricing.kernels.rows import Floats
 
 

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 
-from bench.experiments.records import Record
 from bench.views.bands import band_section
 from bench.views.document import Document, Figure, Heading, Note, Table
 from bench.views.formats import MISSING, count, money, scientific, significant, sizes, slug
 from bench.views.verdicts import NOT_TESTED, hash_section, row_in_words, scope_in_words
+from models.records import Record
 
 _IN_THE_PAPER = {
     "ZC": ("Table 4", "Table 5", "Figure 5", "Figure 6"),

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from bench.experiments.records import Record
 from bench.views.document import Document, Heading, Note, Table
 from bench.views.formats import MISSING, count, money, percent, scientific
 from bench.views.verdicts import NOT_TESTED
+from models.records import Record
 
 
 def band_section(record: Record, scored: Sequence[Record]) -> Document:

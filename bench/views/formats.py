@@ -3,7 +3,7 @@
 import math
 import re
 
-from bench.experiments.records import Record
+from models.records import Record
 
 MISSING = "-"
 _TIME_UNITS = (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9))

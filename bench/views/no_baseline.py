@@ -1,7 +1,7 @@
 """The regression gate's report when it has nothing to compare with."""
 
-from bench.experiments.records import Record
 from bench.views.document import Document, Heading
+from models.records import Record
 
 
 def document(record: Record) -> Document:

@@ -1,9 +1,9 @@
 """The peers' part of the timing report."""
 
-from bench.experiments.peers import OURS
-from bench.experiments.records import Record
+from bench.speed.races import OURS
 from bench.views.document import Document, Figure, Heading, Note, Table
 from bench.views.formats import MISSING, count, duration, significant, time_unit, timed
+from models.records import Record
 
 
 def peers_section(record: Record, report: str) -> Document:

@@ -1,9 +1,9 @@
 """The regression gate's report, fit for a pull request."""
 
-from bench.experiments.records import Record
-from bench.regression.comparison import FAILING, typical
+from bench.speed.comparison import FAILING, typical
 from bench.views.document import Document, Figure, Heading, Note, Table
 from bench.views.formats import MISSING, significant
+from models.records import Record
 
 
 def short_name(benchmark: str) -> str:

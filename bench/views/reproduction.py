@@ -3,14 +3,14 @@
 import operator
 from collections.abc import Callable, Iterator
 
-from bench.experiments.records import Record
-from bench.experiments.reproduction import REPRODUCED
-from bench.experiments.scenario import SIDE
+from bench.paper.reproduction import REPRODUCED
+from bench.paper.scenario import SIDE
 from bench.views.accuracy import bagging_section, figure, order_section, scenario_lines
 from bench.views.bands import band_section
 from bench.views.document import Commands, Document, Heading, Note, Table
 from bench.views.formats import MISSING, count, duration, money, scientific, significant, sizes, slug
-from bench.views.luck import luck_section
+from bench.views.seed_odds import luck_section
+from models.records import Record
 
 # For each of the paper's networks: ours by its recipe, and by the compact one.
 _COUNTERPARTS = {"ANN": ("paper-ann", "ann"), "Ensemble": (REPRODUCED, "ensemble")}

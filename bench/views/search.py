@@ -1,8 +1,8 @@
 import statistics
 
-from bench.experiments.records import Record
 from bench.views.document import Document, Heading, Note, Table
 from bench.views.formats import scientific, significant
+from models.records import Record
 
 
 def document(record: Record) -> Document:

@@ -1,8 +1,8 @@
 """What `bench surface` read, dropped and found."""
 
-from bench.experiments.records import Record
 from bench.views.document import Document, Figure, Heading, Note, Table
 from bench.views.formats import count, money, percent, scientific
+from models.records import Record
 
 _SMILES_SHOWN = 40
 _FINDINGS_SHOWN = 5

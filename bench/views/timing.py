@@ -1,9 +1,9 @@
 """The timing report."""
 
-from bench.experiments.records import Record
 from bench.views.document import Document, Figure, Heading, Note, Table
 from bench.views.formats import MISSING, count, money, significant, sizes, timed
 from bench.views.peers import peers_section
+from models.records import Record
 
 _JOBS = {
     "trade": ("One trade, in µs (the paper's Table 10)", 1e-6),

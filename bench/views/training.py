@@ -2,10 +2,10 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.pricers import describe
 from bench.views.document import Document, Table
 from bench.views.formats import duration, scientific, sizes
 from models import Model
+from models.validation.pricers import describe
 
 
 def document(model: Model, folder: Path) -> Document:

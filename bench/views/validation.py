@@ -3,10 +3,10 @@
 import itertools
 from collections.abc import Callable
 
-from bench.experiments.records import Record
 from bench.views.document import Document, Figure, Heading, Note, Table
 from bench.views.formats import MISSING, count, money, percent, scientific, significant, sizes
 from bench.views.verdicts import NOT_TESTED, hash_section, reasons, row_in_words, scope_in_words
+from models.records import Record
 
 _UNITS = {"strike": "Share of strike", "currency": "Currency", "vol_points": "Vol points"}
 _RELATIONS = {

@@ -2,9 +2,9 @@
 
 import math
 
-from bench.experiments.records import Record
 from bench.views.document import Document, Table
 from bench.views.formats import count, money
+from models.records import Record
 
 
 def document(record: Record) -> Document:

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from bench.experiments.records import Record
 from bench.views.document import Document, Note
 from bench.views.formats import MISSING, scientific
+from models.records import Record
 
 NOT_TESTED = "not tested"
 

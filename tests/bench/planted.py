@@ -7,12 +7,12 @@ from types import SimpleNamespace
 import numpy as np
 
 import models
-from bench.experiments.scenario import Scenario
-from bench.experiments.standard import Standard
-from bench.pricers import Candidate
-from bench.products import ASIAN, EUROPEAN, THRESHOLD
-from bench.validation.scope import default_scope
-from bench.validation.sign_off import sign_off
+from bench.paper.scenario import Scenario
+from bench.paper.standard import Standard
+from models.validation.pricers import Candidate
+from models.validation.products import ASIAN, EUROPEAN, THRESHOLD
+from models.validation.scope import default_scope
+from models.validation.sign_off import sign_off
 from pricing import ClosedForm, Market, Prices, Status
 
 # What is under test is where the checks look. So quick pricers stand in for the slow references, here and in the

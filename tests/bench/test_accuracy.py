@@ -4,13 +4,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bench.experiments.accuracy import run_accuracy
-from bench.experiments.bagging import bagging_curve
-from bench.experiments.bands import Truth, band_test, judge, payoff_spread
-from bench.experiments.scenario import TRADES, Scenario
-from bench.pricers import Answer, Candidate
+from bench.paper.accuracy import run_accuracy
+from bench.paper.bagging import bagging_curve
+from bench.paper.scenario import TRADES, Scenario
 from bench.views.accuracy import document
 from bench.views.document import as_markdown
+from models.validation.bands import Truth, band_test, judge, payoff_spread
+from models.validation.pricers import Answer, Candidate
 from pricing import ClosedForm, Prices, Status
 from tests.references import inputs
 

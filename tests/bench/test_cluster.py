@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import models
-from bench import cluster
+from bench.commands import cluster
 from pricing import Asian, Csa, MonteCarlo, Pde, Runner, pde, sampler
 from tests.references import inputs
 

@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 
 import models
-from bench import cluster, terminal
+from bench.commands import cluster
+from bench.views import terminal
 from pricing import MonteCarlo, Runner, sampler
 from tests.bench.test_cluster import dask, free_address
 from tests.references import inputs

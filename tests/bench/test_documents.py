@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from bench import terminal
+from bench.views import terminal
 from bench.views.document import Table, as_markdown
 
 HOSTILE = [

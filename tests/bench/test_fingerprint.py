@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bench import pricers
+from models.validation import pricers
 from tests.references import inputs
 
 WRAPPER = """

@@ -4,11 +4,11 @@ from types import SimpleNamespace
 import numba
 import pytest
 
-from bench import peers, workloads
-from bench.experiments import peers as experiment
-from bench.experiments.agreement import CHECKS
-from bench.experiments.peers import OURS, OURS_ALONE, race
-from bench.workloads import WORKLOADS
+from bench.speed import peers, workloads
+from bench.speed import races as experiment
+from bench.speed.agreement import CHECKS
+from bench.speed.races import OURS, OURS_ALONE, race
+from bench.speed.workloads import WORKLOADS
 
 SMALL = ["closed-form-one", "closed-form-small", "greeks-small", "implied-vol-small", "monte-carlo-trade"]
 

@@ -6,12 +6,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from bench.pricers import Answer, Candidate
-from bench.products import ASIAN
-from bench.validation import sign_off
-from bench.validation.landmarks import landmarks
-from bench.validation.scope import default_scope
-from bench.validation.subject import Subject
+from models.validation import sign_off
+from models.validation.landmarks import landmarks
+from models.validation.pricers import Answer, Candidate
+from models.validation.products import ASIAN
+from models.validation.scope import default_scope
+from models.validation.subject import Subject
 from pricing import ClosedForm, Prices, Status
 from tests.bench.planted import accuracy, flawed, region, validate
 

@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bench import pricers, products
-from bench.validation import sign_off, sweep
-from bench.validation.scope import table_1
-from bench.validation.subject import Subject
+from models.validation import pricers, products, sign_off, sweep
+from models.validation.scope import table_1
+from models.validation.subject import Subject
 from pricing import Asian, Barrier, ClosedForm, European, Market, MonteCarlo, Pde
 from tests.references import PAPER
 

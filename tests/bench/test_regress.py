@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bench.regression.comparison import compare
+from bench.speed.comparison import compare
 
 # Its clock is a counter, so that no test depends on the machine's speed.
 SUITE = """

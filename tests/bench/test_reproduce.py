@@ -7,9 +7,9 @@ import pytest
 from scipy.stats import binom
 
 import models
-from bench.experiments.bagging import bagging_curve
-from bench.experiments.luck import trade_luck
-from bench.files import predictions
+from bench.paper import predictions
+from bench.paper.bagging import bagging_curve
+from bench.paper.seed_odds import trade_luck
 from models.epoch import Job
 from models.recipes import RECIPES
 

@@ -1,7 +1,7 @@
 import pytest
 
-from bench.experiments.first_call import first_call_seconds
-from bench.stopwatch import measure, summary
+from bench.speed.first_call import first_call_seconds
+from bench.speed.stopwatch import measure, summary
 from tests.references import inputs, run_python
 
 

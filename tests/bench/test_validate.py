@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bench.files.domain import read_domain
-from bench.pricers import Candidate
-from bench.products import EUROPEAN
-from bench.validation.scope import table_1
-from bench.validation.sign_off import sign_off
 from models.sampling import TABLE_1
+from models.validation.domain_file import read_domain
+from models.validation.pricers import Candidate
+from models.validation.products import EUROPEAN
+from models.validation.scope import table_1
+from models.validation.sign_off import sign_off
 from pricing import ClosedForm, Status
 from tests.test_docs import ROOT, write_files_of
 

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bench import pricers, products
-from bench.files.domain import scope_of
-from bench.validation.landmarks import landmarks
-from bench.validation.subject import Subject
 from bench.views import accuracy, validation
 from bench.views.document import as_markdown
+from models.validation import pricers, products
+from models.validation.domain_file import scope_of
+from models.validation.landmarks import landmarks
+from models.validation.subject import Subject
 from tests.bench.planted import PRODUCTS
 
 MODEL = """
@@ -39,8 +39,8 @@ def judged(bench, monkeypatch):
     monkeypatch.setitem(products.PRODUCTS, "asian", PRODUCTS["asian"])
     monkeypatch.setattr("bench.plots.accuracy.png", lambda _: b"")
     monkeypatch.setattr("bench.plots.validation.png", lambda _: b"")
-    monkeypatch.setattr("bench.validation.sign_off._RELATION_POINTS", 2**8)
-    monkeypatch.setattr("bench.validation.sweep.SCOUTED_POINTS", 2**10)
+    monkeypatch.setattr("models.validation.sign_off._RELATION_POINTS", 2**8)
+    monkeypatch.setattr("models.validation.sweep.SCOUTED_POINTS", 2**10)
 
     def run(command, body, declared=""):
         exact = "models.load('asian').price" if "asian" in command else "ClosedForm().price"

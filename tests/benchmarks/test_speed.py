@@ -5,7 +5,7 @@ import time
 import numpy as np
 import pytest
 
-from bench.workloads import WORKLOADS
+from bench.speed.workloads import WORKLOADS
 
 
 @pytest.mark.benchmark(max_time=0.02, min_rounds=3, min_time=1e-4, disable_gc=True)

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import models
-from bench.experiments.scenario import Scenario
+from bench.paper.scenario import Scenario
 from models.architecture import Architecture
 from models.network import BACKENDS
 from models.sampling import TABLE_1

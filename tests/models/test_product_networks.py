@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import models
-from bench.products import PRODUCTS
 from models.sampling import trade_and_market
+from models.validation.products import PRODUCTS
 from pricing import Asian, ClosedForm, Csa, Curve, Pde, Status
 from tests.references import inputs
 

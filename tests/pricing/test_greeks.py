@@ -4,8 +4,8 @@ import pytest
 from scipy import stats
 
 import models
-from bench.experiments.bands import payoff_spread
 from models.sampling import TABLE_1
+from models.validation.bands import payoff_spread
 from pricing import ClosedForm, MonteCarlo, Status, Unsupported
 from pricing.kernels.greeks import GREEKS
 from tests.references import exact_price, inputs, rows_of

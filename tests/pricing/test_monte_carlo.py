@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bench.experiments.bands import payoff_spread
 from models.sampling import TABLE_1
+from models.validation.bands import payoff_spread
 from pricing import Asian, Barrier, ClosedForm, MonteCarlo, Status
 from tests.references import inputs
 

@@ -1,0 +1,1 @@
+"""A desk's own files at work: books valued, and quotes checked."""

@@ -1,0 +1,74 @@
+"""Static arbitrage among vol quotes."""
+
+import numpy as np
+import pandas as pd
+
+from bench.files.curves import describe
+from bench.files.quotes import Quotes, Rate
+from models.records import Record
+from pricing import ClosedForm, European, Market, VolSurface
+
+_ROUNDING = 1e-12  # as a share of the forward, or of total variance
+
+
+def inspect_quotes(quotes: Quotes, repo: Rate, dividend: Rate) -> Record:
+    surface = quotes.surface
+    market = Market(spot=quotes.spot, vol=surface, repo=repo, collateral=0.0, funding=0.0, dividend=dividend)
+    rows = pd.DataFrame({"expiry": surface.expiries, "strike": surface.strikes, "vol": surface.vols})
+    rows["forward"] = market.forward(surface.expiries)
+    calls = European(strike=surface.strikes, expiry=surface.expiries, kind="call", csa="full")
+    rows["call"] = ClosedForm().price(calls, market).price
+    smiles = rows.groupby("expiry", as_index=False).agg(
+        quotes=("vol", "size"),
+        forward=("forward", "first"),
+        lowest_strike=("strike", "min"),
+        highest_strike=("strike", "max"),
+        lowest_vol=("vol", "min"),
+        highest_vol=("vol", "max"),
+    )
+    findings = {"calendar": _calendar(rows, smiles, surface), **_across_strikes(rows)}
+    return {
+        "quotes": quotes.name,
+        "layout": quotes.layout,
+        "spot": quotes.spot,
+        "date": quotes.date and quotes.date.isoformat(),
+        "carry": {"repo": describe(repo), "dividend": describe(dividend)},
+        "smiles": smiles.to_dict("records"),
+        "dropped": quotes.dropped,
+        "arbitrage": {name: f.sort_values("size", ascending=False).to_dict("records") for name, f in findings.items()},
+    }
+
+
+def _calendar(rows: pd.DataFrame, smiles: pd.DataFrame, surface: VolSurface) -> pd.DataFrame:
+    """Total variance must not fall with expiry at a fixed K/F. Each quote meets the smiles on either side of it."""
+    found, position = [], smiles["expiry"].searchsorted(rows["expiry"])
+    for step in (1, -1):
+        has_neighbour = (position + step >= 0) & (position + step < len(smiles))
+        own, other = rows[has_neighbour], smiles.iloc[position[has_neighbour] + step]
+        own, other = own.reset_index(drop=True), other.reset_index(drop=True)
+        strike = own["strike"] * (other["forward"] / own["forward"])
+        vol = surface.vol(expiry=other["expiry"].to_numpy(), strike=strike.to_numpy())
+        pair = own[["expiry", "strike"]].assign(
+            other_expiry=other["expiry"],
+            size=step * (own["vol"] ** 2 * own["expiry"] - vol**2 * other["expiry"]),
+            gap=position[has_neighbour] + min(step, 0),
+            moneyness=(own["strike"] / own["forward"]).round(12),
+            extrapolated=~strike.between(other["lowest_strike"], other["highest_strike"]),
+        )
+        found.append(pair[pair["size"] > _ROUNDING])
+    # Two quotes at the same K/F find each other.
+    return pd.concat(found).drop_duplicates(["gap", "moneyness"]).drop(columns="gap")
+
+
+def _across_strikes(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Undiscounted calls must be convex in strike, and fall by no more than the strike rises."""
+    smile = rows.groupby("expiry")[["strike", "call"]]
+    below, above = smile.shift(1), smile.shift(-1)
+    weight = (rows["strike"] - below["strike"]) / (above["strike"] - below["strike"])
+    rise = above["call"] - rows["call"]
+    sizes = {
+        "butterfly": rows["call"] - (1 - weight) * below["call"] - weight * above["call"],
+        "spread": np.maximum(rise, -rise - (above["strike"] - rows["strike"])),
+    }
+    place = rows[["expiry", "strike"]]
+    return {name: place.assign(size=size)[size > _ROUNDING * rows["forward"]] for name, size in sizes.items()}

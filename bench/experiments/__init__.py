@@ -1,1 +1,0 @@
-"""Experiments return records that are fit for JSON. They neither print nor write."""

@@ -1,0 +1,192 @@
+"""Errors on a surface (the paper's Tables 4 to 7), the order of ZC and FC, and the band test."""
+
+import copy
+import dataclasses
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+import models
+from bench.paper import published as paper
+from bench.paper.bagging import bagging_curve
+from bench.paper.scenario import EVERY_POINT, SIDE, SURFACE, TRADES, Scenario
+from bench.paper.standard import Standard
+from models.records import Progress, Record, silent
+from models.validation.bands import Truth, band_test, payoff_spread, reference_noise
+from models.validation.domain import Domain
+from models.validation.errors import summary
+from models.validation.pricers import Answer, Candidate, ModelFault
+from models.validation.products import EUROPEAN, Product
+from models.validation.scope import table_1
+from models.validation.subject import Subject
+from models.validation.verdict import FAIL, overall
+from pricing import European, Market, MonteCarlo, Prices, Runner
+from pricing.kernels.rows import Floats
+
+LADDER = (1_000, 5_000, 10_000, 50_000, 100_000, 500_000)
+FRESH_DRAWS = 50_000
+
+
+@dataclass(frozen=True)
+class Case:
+    """The scenario's points under one CSA, with all that a model is compared with."""
+
+    trade: European
+    market: Market
+    exact: Answer
+    truth: Truth
+    paths: int
+    surface: Prices | None  # simulated, if Monte Carlo can price the product
+    ladder: dict[int, Prices | None]  # the three trades, simulated at each number of paths
+
+    def bands(self, answer: Answer) -> Record:
+        return {
+            "surface": band_test(answer, self.truth, self.surface, self.paths, SURFACE),
+            "ladder": [band_test(answer, self.truth, prices, paths, TRADES) for paths, prices in self.ladder.items()],
+        }
+
+
+@dataclass(frozen=True)
+class Maps:
+    """The surface as grids, for the figures. A model's prices are NaN where it fell back."""
+
+    strike: Floats
+    expiry: Floats
+    vol: Floats
+    exact: dict[str, Floats]
+    predicted: dict[str, dict[str, Floats]]  # by model and case
+
+
+def run_accuracy(
+    scenario: Scenario,
+    candidates: Sequence[Candidate],
+    paths: int,
+    seed: int,
+    progress: Progress = silent,
+    scopes: Mapping[str, Domain] | None = None,
+    tolerance: float = 1e-4,
+) -> tuple[Record, Maps]:
+    """A model with no entry in `scopes` is judged on the surface alone."""
+    # ZC and FC get seeds of their own, so that their misses are independent.
+    product = scenario.product
+    simulators = {
+        n: MonteCarlo(paths=paths, seed=2 * seed + k, control_variate=False) for k, n in enumerate(product.cases)
+    }
+    cases = {name: _case(scenario, name, simulator, progress) for name, simulator in simulators.items()}
+    standard = Standard(scenario, {name: case.exact for name, case in cases.items()}, paths, tolerance, seed)
+    scores: list[Record] = []
+    predicted = {}
+    for done, candidate in enumerate(candidates):
+        progress("Scoring the models", done / len(candidates))
+        score: Record = {"name": candidate.name, "decides": candidate.decides}
+        try:
+            answers = {name: _answer(candidate, scenario, name) for name in cases}
+            score |= standard.verdict(candidate, answers, scopes.get(candidate.name) if scopes else None)
+        except ModelFault as fault:
+            scores.append(score | {"about": candidate.described(), "verdict": FAIL, "reasons": [str(fault)]})
+            continue
+        score["cases"] = {name: _score(candidate, answers[name], case) for name, case in cases.items()}
+        if isinstance(candidate.pricer, models.Network):
+            score["fresh"] = _fresh_errors(candidate, product, seed)
+        scores.append(score | {"about": candidate.described()})
+        if any(answer.own.any() for answer in answers.values()):
+            predicted[candidate.name] = {name: _grid(np.where(a.own, a.price, np.nan)) for name, a in answers.items()}
+    record = {
+        "verdict": overall(score["verdict"] for score in scores if score["decides"]),
+        "scenario": scenario.record(),
+        "paths": paths,
+        "tolerance": tolerance,
+        "seed": seed,
+        "reference": {name: _reference(case) for name, case in cases.items()},
+        "models": scores,
+        "published": {"errors": paper.ERRORS, "exact": paper.EXACT_PRICES} if product is EUROPEAN else None,
+    }
+    first = next(iter(cases.values()))
+    exact = {name: _grid(case.truth.price) for name, case in cases.items()}
+    return record, Maps(_grid(first.trade.strike), _grid(first.trade.expiry), _grid(first.market.vol), exact, predicted)
+
+
+def _answer(candidate: Candidate, scenario: Scenario, name: str) -> Answer:
+    """A model may write to its inputs or reuse its output, so it gets a fresh scenario, and its answer is copied."""
+    return copy.deepcopy(candidate.ask(*dataclasses.replace(scenario).case(name)))
+
+
+def _grid(values: Floats) -> Floats:
+    return values[SURFACE].reshape(SIDE, SIDE)
+
+
+def _case(scenario: Scenario, name: str, simulator: MonteCarlo, progress: Progress) -> Case:
+    product, (trade, market) = scenario.product, scenario.case(name, EVERY_POINT)
+    progress(f"Reference prices for {name}", 0)
+    exact = Candidate(product.reference_name, product.reference, {}).ask(trade, market)
+    truth = Truth(exact.price, reference_noise(exact, trade.strike, product), *payoff_spread(trade, market, product))
+    rungs = [*(paths for paths in LADDER if paths < simulator.paths), simulator.paths][-len(LADDER) :]
+    if not product.can_simulate:
+        return Case(trade, market, exact, truth, simulator.paths, None, dict.fromkeys(rungs))
+    runner = Runner(progress=functools.partial(progress, f"Monte Carlo on the {name} surface"))
+    surface = simulator.price(*scenario.case(name, SURFACE), runner)
+    # Apart from the surface's seed, whose first three rows would otherwise share the trades' draws.
+    apart = dataclasses.replace(simulator, seed=simulator.seed + 2**40)
+    ladder = {paths: dataclasses.replace(apart, paths=paths).price(*scenario.case(name, TRADES)) for paths in rungs}
+    return Case(trade, market, exact, truth, simulator.paths, surface, dict(ladder))
+
+
+def _reference(case: Case) -> Record:
+    exact = case.truth.price
+    return {
+        "min_price": exact[SURFACE].min(),
+        "max_price": exact[SURFACE].max(),
+        "trades": exact[TRADES],
+        "simulated": [
+            {
+                "paths": paths,
+                "price": prices.price if prices else [None] * 3,
+                "std_error": prices.std_error if prices else [None] * 3,
+                "band": case.truth.band(paths)[TRADES],
+            }
+            for paths, prices in case.ladder.items()
+        ],
+        **case.bands(Answer(exact, np.zeros(len(exact), np.int8))),
+    }
+
+
+def _score(candidate: Candidate, answer: Answer, case: Case) -> Record:
+    own = np.flatnonzero(answer.own[SURFACE] & np.isfinite(answer.price[SURFACE]))
+    exact, strike = case.truth.price[own], case.trade.strike[own]
+    score = {
+        "errors": _errors(answer.price[own], exact, strike),
+        "not_finite": np.sum(~np.isfinite(answer.price)),
+        "trades": np.where(answer.own, answer.price, np.nan)[TRADES],
+        **case.bands(answer),
+    }
+    if own.size and candidate.about.get("members", 1) > 1:
+        prices = np.array([member.price(case.trade, case.market).price[own] for member in candidate.pricer.members()])
+        score["bagging"] = bagging_curve((prices - exact) / strike)
+    return score
+
+
+def _errors(price: Floats, exact: Floats, strike: Floats) -> Record:
+    """MSE, RMSE and R squared are of V/K, as in the paper; the rest are in currency."""
+    if not price.size:
+        return {"rows": 0}
+    error = np.abs(price - exact)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        mse = np.mean((error / strike) ** 2)
+        fit = {"mse": mse, "rmse": np.sqrt(mse), "r_squared": 1 - mse / np.var(exact / strike)}
+    extremes = {
+        "min_price": price.min(),
+        "max_price": price.max(),
+        "min_error": error.min(),
+        "max_error": error.max(),
+    }
+    return {"rows": price.size, **fit, **extremes}
+
+
+def _fresh_errors(candidate: Candidate, product: Product, seed: int) -> Record:
+    subject = Subject(candidate, table_1(product))
+    # No training seed is this large, so these draws are new to every model.
+    shape = len(subject.domain.range_names) + 1, min(FRESH_DRAWS, product.points)
+    found = subject.compare(subject.domain.at(np.random.default_rng(seed + 2**32).random(shape)))
+    return summary(found.size[found.own]) | {"noise": np.sqrt(np.mean(found.noise**2))}

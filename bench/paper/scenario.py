@@ -1,0 +1,79 @@
+"""The test points of the paper's experiments, on any quotes: a 100 by 100 surface, and three trades."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bench.files.curves import describe
+from bench.files.quotes import Quotes, Rate
+from bench.paper import published as paper
+from models.records import Record
+from models.validation.products import EUROPEAN, Product
+from pricing import Market
+from pricing.kernels.rows import Floats
+
+SIDE = 100
+# Each case prices the surface's points, by expiry and then strike, and after them the three trades.
+SURFACE = slice(0, SIDE * SIDE)
+TRADES = slice(SIDE * SIDE, None)
+EVERY_POINT = slice(None)
+SECOND_TRADE = SIDE * SIDE + 1
+
+
+@dataclass(frozen=True)
+class Scenario:
+    quotes: Quotes
+    rates: dict[str, Rate]
+    assumed: Sequence[str] = ()  # the rates that the user did not give
+    product: Product = EUROPEAN
+
+    @classmethod
+    def of_paper(cls, product: Product = EUROPEAN) -> "Scenario":
+        return cls(paper.stand_in(), paper.RATES, list(paper.RATES), product)
+
+    @functools.cached_property
+    def points(self) -> tuple[Floats, Floats]:
+        """Strikes and expiries. The trades have the moneyness and expiry of the paper's, kept within the quotes."""
+        quoted = self.quotes.surface.strikes, self.quotes.surface.expiries
+        grid = np.meshgrid(*(np.linspace(line.min(), line.max(), SIDE) for line in quoted))
+        trades = (
+            np.array(paper.TRADE_STRIKES) * (self.quotes.spot / paper.SPOT),
+            np.full(3, paper.TRADE_EXPIRY),
+        )
+        strikes, expiries = (
+            np.append(surface, three.clip(line.min(), line.max()))
+            for surface, three, line in zip(grid, trades, quoted, strict=True)
+        )
+        return strikes, expiries
+
+    def case(self, name: str, rows: slice | int = EVERY_POINT) -> tuple[Any, Market]:
+        """Calls, with plain numbers in the market, so that any model can read it."""
+        strike, expiry = (line[rows] for line in self.points)
+        trade = self.product.make(strike=strike, expiry=expiry, kind="call", **self.product.cases[name](strike))
+        return trade, Market(spot=self.quotes.spot, vol=self.quotes.surface, **self.rates).at(trade)
+
+    def record(self) -> Record:
+        quotes, (trade, market) = self.quotes, self.case(next(iter(self.product.cases)))
+        return {
+            "product": self.product.name,
+            "cases": self.product.cases_in_words,
+            "reference": self.product.reference_name,
+            "quotes": quotes.name,
+            "kept": len(quotes.surface.vols),
+            "dropped": sum(map(len, quotes.dropped.values())),
+            "spot": quotes.spot,
+            "date": quotes.date and quotes.date.isoformat(),
+            "rates": {name: describe(rate) for name, rate in self.rates.items()},
+            "assumed": list(self.assumed),
+            "rates_in_usual_order": market.rates_in_usual_order(trade),
+            "strikes": [trade.strike[SURFACE].min(), trade.strike[SURFACE].max()],
+            "expiries": [trade.expiry[SURFACE].min(), trade.expiry[SURFACE].max()],
+            "trades": {
+                "strike": trade.strike[TRADES],
+                "expiry": trade.expiry[TRADES],
+                "vol": market.vol[TRADES],
+            },
+        }

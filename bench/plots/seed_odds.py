@@ -1,0 +1,23 @@
+"""The members' errors on the three trades."""
+
+import numpy as np
+
+from bench.plots.canvas import canvas, png
+from models.records import Record
+
+
+def draw(record: Record) -> dict[str, bytes]:
+    figure, axes = canvas(1, 3, 3.8)
+    for k, panel in enumerate(axes[0]):
+        for place, luck in enumerate(record["luck"].values()):
+            errors, band = np.asarray(luck["member_errors"])[:, k], luck["band"][k]
+            panel.fill_between([place - 0.4, place + 0.4], -band, band, color="0.87", label="Band around the reference")
+            panel.plot(place + np.linspace(-0.35, 0.15, len(errors)), errors, ".", color="C0", label="Members")
+            mean = (place + 0.28, luck["error"][k], 2 * luck["std_error"][k])
+            panel.errorbar(*mean, fmt="o", color="C1", capsize=3, label="Ensemble ± 2 SE")
+        panel.set_xticks(range(len(record["luck"])), record["luck"])
+        panel.set(title=f"Trade {k + 1}")
+    axes[0, 0].set_ylabel("Price less reference (currency)")
+    handles, labels = axes[0, 0].get_legend_handles_labels()
+    figure.legend(handles=dict(zip(labels, handles, strict=True)).values(), loc="outside lower center", ncols=3)
+    return {"luck.png": png(figure)}

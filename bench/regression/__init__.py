@@ -1,1 +1,0 @@
-"""The regression gate. Measuring, comparing and storing are kept apart."""

@@ -1,0 +1,1 @@
+"""Timing, the peers, and the regression gate."""

@@ -1,0 +1,69 @@
+"""Times calls side by side."""
+
+import gc
+import math
+import time
+from collections.abc import Callable, Hashable, Mapping
+from typing import TypeVar
+
+import numba
+import numpy as np
+
+from models.records import Record
+
+Key = TypeVar("Key", bound=Hashable)
+Call = Callable[[], object]
+
+SAMPLE_SECONDS = 0.02
+SLOW_SECONDS = 0.5  # a call this slow needs no warming between samples, and gets fewer of them
+SLOW_ROUNDS = 3
+
+
+def measure(
+    calls: Mapping[Key, Call],
+    rounds: int,
+    progress: Callable[[float], None] = lambda share: None,
+    clock: Callable[[], float] = time.perf_counter,
+    threads: Mapping[Key, int] | None = None,
+) -> dict[Key, list[float]]:
+    """Seconds for each call, which must have run once already. Calls take turns, so that drift hits all alike.
+
+    `threads` holds some of them to so many of Numba's threads.
+    """
+
+    def sample(call: Call, loops: int) -> float:
+        started = clock()
+        for _ in range(loops):
+            call()
+        return (clock() - started) / loops
+
+    def warm_sample(call: Call) -> float:
+        # Running for a while first lets the previous call's threads go idle, and sizes the loop.
+        started, runs = clock(), 0
+        while (elapsed := clock() - started) < SAMPLE_SECONDS:
+            call()
+            runs += 1
+        pace = elapsed / runs
+        return pace if pace > SLOW_SECONDS else sample(call, math.ceil(SAMPLE_SECONDS / pace))
+
+    samples: dict[Key, list[float]] = {key: [] for key in calls}
+    usual = numba.get_num_threads()
+    gc.collect()
+    gc.freeze()  # otherwise a collection, which scans all of TensorFlow, lands in somebody's sample
+    try:
+        for turn in range(rounds):
+            for done, (key, call) in enumerate(calls.items()):
+                progress((turn + done / len(calls)) / rounds)
+                if turn < SLOW_ROUNDS or min(samples[key]) <= SLOW_SECONDS:
+                    numba.set_num_threads((threads or {}).get(key, usual))
+                    samples[key].append(warm_sample(call))
+    finally:
+        numba.set_num_threads(usual)
+        gc.unfreeze()
+    return samples
+
+
+def summary(samples: list[float]) -> Record:
+    """`spread` is half the interquartile range, as a share of the median."""
+    low, median, high = np.percentile(samples, [25, 50, 75])
+    return {"median": median, "spread": (high - low) / 2 / median, "samples": samples}

@@ -1,0 +1,112 @@
+"""The paper's Tables 10 and 11: the time for one trade and for the surface, with each method's error."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+
+import models
+from bench.paper import published as paper
+from bench.paper.scenario import SECOND_TRADE, SIDE, SURFACE, Scenario
+from bench.speed.first_call import first_call_seconds
+from bench.speed.stopwatch import Call, measure, summary
+from models.records import Progress, Record, silent
+from models.validation.pricers import Candidate, ModelFault
+from models.validation.products import EUROPEAN, Product
+from models.validation.verdict import FAIL, PASS
+from pricing import MonteCarlo
+from pricing.kernels.rows import Floats
+
+JOBS: dict[str, slice | int] = {"trade": SECOND_TRADE, "surface": SURFACE}
+
+
+@dataclass(frozen=True)
+class Method:
+    candidate: Candidate
+    engine: str
+    backend: str | None = None  # of one of our networks
+
+
+def run_timing(
+    product: Product,
+    candidates: Sequence[Candidate],
+    paths: int,
+    rounds: int,
+    first_call: bool,
+    progress: Progress = silent,
+) -> Record:
+    scenario, methods = Scenario.of_paper(product), list(_methods(product, candidates, paths))
+    # Both CSAs take the same time, which only the paper's own tables need show twice.
+    cases = list(product.cases)[: 2 if product is EUROPEAN else 1]
+    rows: list[Record] = [{"name": m.candidate.name, "engine": m.engine, "about": m.candidate.about} for m in methods]
+    for job, chosen in JOBS.items():
+        calls: dict[tuple[int, str], Call] = {}
+        exact: dict[str, Floats] = {}
+        inputs = {case: scenario.case(case, chosen) for case in cases}
+        for position, (method, row) in enumerate(zip(methods, rows, strict=True)):
+            progress(f"Checking each method on the {job}", position / len(methods))
+            try:
+                row[job] = {case: _error(method.candidate, inputs[case], exact, case) for case in cases}
+            except ModelFault as fault:
+                row["fault"] = str(fault)
+                continue
+            calls |= {
+                (position, case): functools.partial(method.candidate.pricer.price, *inputs[case]) for case in cases
+            }
+        report = functools.partial(progress, f"Timing the {job}")
+        for (position, case), samples in measure(calls, rounds, report).items():
+            rows[position][job][case] |= summary(samples)
+    for done, (method, row) in enumerate(zip(methods, rows, strict=True)):
+        if method.backend == "numba" and method.candidate.pricer.feature_map.has_slow_labels:
+            row["payback"] = _payback(method.candidate.pricer.model, row, rows[0])
+        if first_call and "fault" not in row:
+            progress("Timing first calls", done / len(methods))
+            named = method.candidate.name if method.candidate.about else method.candidate.pricer
+            start = functools.partial(first_call_seconds, named, method.backend, scenario.case(cases[0], slice(1)))
+            row["first_call"] = start(compiled=True)
+            if method.engine == "Numba":
+                row["first_ever"] = start(compiled=False)
+    return {
+        "verdict": FAIL if any("fault" in row for row in rows) else PASS,
+        "product": product.name,
+        "paths": paths if product is EUROPEAN else None,
+        "rounds": rounds,
+        "methods": rows,
+        "published": paper.SECONDS if product is EUROPEAN else {},
+    }
+
+
+def _methods(product: Product, candidates: Sequence[Candidate], paths: int) -> Iterator[Method]:
+    yield Method(Candidate(product.reference_name, product.reference, {}), "Numba")
+    if product is EUROPEAN:
+        yield Method(Candidate("Monte Carlo", MonteCarlo(paths=paths), {}), "Numba")
+    for candidate in candidates:
+        if isinstance(candidate.pricer, models.Network):
+            for backend, engine in (("numba", "Numba"), ("tensorflow", "TensorFlow")):
+                network = models.Network(candidate.pricer.model, backend)
+                yield Method(Candidate(candidate.name, network, candidate.about), engine, backend)
+        else:
+            yield Method(candidate, "its own")
+
+
+def _error(candidate: Candidate, inputs: tuple[object, ...], exact: dict[str, Floats], case: str) -> Record:
+    """Also the untimed first call. The reference comes first, and leaves its prices in `exact`."""
+    answer = candidate.ask(*inputs)  # type: ignore[arg-type]
+    if not np.isfinite(answer.price).all():
+        raise ModelFault(f"{candidate.name} returned prices that are not finite")
+    error = (answer.price - exact.setdefault(case, answer.price))[answer.own]
+    return {"worst_error": np.abs(error).max() if error.size else None, "fallback": np.sum(~answer.own)}
+
+
+def _payback(model: models.Model, row: Record, reference: Record) -> Record:
+    """In seconds on all cores: labels at the reference's pace in this run, and training as the manifest has it."""
+    fast, slow = (next(iter(method["surface"].values()))["median"] / SIDE**2 for method in (row, reference))
+    labelling = model.recipe.samples * len(model.heads) * slow
+    training = sum(member.seconds for members in model.heads.values() for member in members) / numba.get_num_threads()
+    return {
+        "labelling": labelling,
+        "training": training,
+        "prices": (labelling + training) / (slow - fast) if slow > fast else None,
+    }

@@ -1,0 +1,265 @@
+"""The work that is timed. `bench timing --peers` and the regression suite both read these definitions.
+
+Every call goes through the public API, from NumPy arrays to NumPy arrays, and builds and checks its inputs.
+"""
+
+import functools
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+import models
+from bench.paper.scenario import SECOND_TRADE, SURFACE, Scenario
+from models.sampling import TABLE_1
+from pricing import Asian, Barrier, ClosedForm, Csa, Curve, European, Market, MonteCarlo, Pde, implied_vol
+from pricing.kernels.rows import Floats
+
+Call = Callable[[], Any]
+
+FIXINGS = 12
+JUDGED_ROWS = 64  # the first of a job: a slow peer runs these, and each side gets its cheapest settings for them
+# As shares of the strike.
+ASIAN_RMSE = 1e-5
+PDE_RMSE = 1e-6
+THRESHOLD_NETWORK_RMSE = 2e-5
+
+
+@dataclass(frozen=True)
+class Calls:
+    """Calls with zero collateral, as plain arrays that any library can take."""
+
+    spot: Floats
+    strike: Floats
+    expiry: Floats
+    vol: Floats
+    repo: Floats
+    collateral: Floats
+    funding: Floats
+
+    @classmethod
+    def of(cls, trade: European, market: Market) -> "Calls":
+        lines = market.spot, trade.strike, trade.expiry, market.vol, market.repo, market.collateral, market.funding
+        return cls(*(np.array(line, ndmin=1) for line in np.broadcast_arrays(*lines)))
+
+    def take(self, rows: Any) -> "Calls":
+        return Calls(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def first(self, rows: int) -> "Calls":
+        return self.take(slice(rows))
+
+    def each(self) -> list["Calls"]:
+        """Every row alone, in plain numbers."""
+        return [Calls(*row) for row in zip(*(getattr(self, f.name).tolist() for f in fields(self)), strict=True)]
+
+    def asians(self) -> Asian:
+        return Asian(strike=self.strike, expiry=self.expiry, kind="call", csa="zero", fixings=FIXINGS)
+
+    def under_thresholds(self) -> European:
+        return European(strike=self.strike, expiry=self.expiry, kind="call", csa=Csa(threshold=self.thresholds))
+
+    @functools.cached_property
+    def thresholds(self) -> Floats:
+        return self.strike * np.random.default_rng(0).random(len(self.strike))
+
+    def trade(self) -> European:
+        return European(strike=self.strike, expiry=self.expiry, kind="call", csa="zero")
+
+    def market(self) -> Market:
+        return Market(spot=self.spot, vol=self.vol, repo=self.repo, collateral=self.collateral, funding=self.funding)
+
+    @functools.cached_property
+    def prices(self) -> Floats:
+        return ClosedForm().price(self.trade(), self.market()).price
+
+    @functools.cached_property
+    def asian_prices(self) -> Floats:
+        return MonteCarlo(paths=2**19, sobol=True, seed=1).price(self.asians(), self.market()).price
+
+    def rmse(self, answer: Floats, expected: Floats) -> float:
+        """As a share of strike, on the rows that `expected` has."""
+        rows = len(expected)
+        return np.sqrt(np.mean(((answer[:rows] - expected) / self.strike[:rows]) ** 2))
+
+
+def first_within(ladder: Iterable[Call], calls: Calls, expected: Floats, rmse: float) -> Call | None:
+    return next((run for run in ladder if calls.rmse(run(), expected) <= rmse), None)
+
+
+@functools.lru_cache(maxsize=2)
+def table_1(rows: int) -> Calls:
+    return Calls.of(*TABLE_1.draw(rows, seed=5))
+
+
+def on_whole_days(calls: Callable[[], Calls]) -> Calls:
+    """With every fixing on a whole day, as QuantLib needs."""
+    drawn = calls()
+    return replace(drawn, expiry=np.clip(np.round(drawn.expiry * 365 / FIXINGS), 1, 106) * FIXINGS / 365)
+
+
+@functools.cache
+def stand_in(whole: bool) -> Calls:
+    """The stand-in surface, or the paper's second trade."""
+    return Calls.of(*Scenario.of_paper().case("ZC", SURFACE if whole else SECOND_TRADE))
+
+
+def from_stand_in() -> Calls:
+    surface = stand_in(True)
+    return surface.take(np.random.default_rng(0).choice(len(surface.spot), JUDGED_ROWS, replace=False))
+
+
+def price(calls: Calls, pricer: Any = None) -> Call:
+    pricer = pricer or ClosedForm()
+    return lambda: pricer.price(calls.trade(), calls.market()).price
+
+
+def greeks(calls: Calls, pricer: Any = None) -> Call:
+    pricer = pricer or ClosedForm()
+    return lambda: pricer.greeks(calls.trade(), calls.market())
+
+
+def implied(calls: Calls) -> Call:
+    prices = calls.prices
+    return lambda: implied_vol(prices, calls.trade(), calls.market()).vol
+
+
+def simulate(calls: Calls, paths: int, **settings: Any) -> Call:
+    return price(calls, MonteCarlo(paths=paths, **settings))
+
+
+def prepared(calls: Calls) -> Call:
+    """One trade whose inputs are already built."""
+    (one,) = calls.each()
+    pricer, trade, market = ClosedForm(), one.trade(), one.market()
+    return lambda: pricer.price(trade, market).price
+
+
+def network(calls: Calls, name: str = "ensemble") -> Call:
+    return price(calls, models.load(name))
+
+
+def network_greeks(calls: Calls) -> Call:
+    return greeks(calls, models.load("ensemble"))
+
+
+def on_structures(calls: Calls) -> Call:
+    surface, curve = (
+        Scenario.of_paper().quotes.surface,
+        Curve(times=np.arange(1, 41) / 4, rates=np.linspace(0.05, 0.07, 40)),
+    )
+    changes: dict[str, Any] = {"vol": surface, "repo": curve}
+    return price(replace(calls, **changes))
+
+
+def simulate_asian(calls: Calls, one_by_one: bool = False) -> Call | None:
+    def by_sobol(paths: int) -> Call:
+        pricer, rows = MonteCarlo(paths=paths, sobol=True), calls.each()
+        if one_by_one:
+            return lambda: np.array([pricer.price(row.asians(), row.market()).price for row in rows])
+        return lambda: pricer.price(calls.asians(), calls.market()).price
+
+    return first_within((by_sobol(2**power) for power in range(8, 20)), calls, calls.asian_prices, ASIAN_RMSE)
+
+
+def solve(calls: Calls) -> Call | None:
+    ladder = (price(calls, Pde(steps=steps)) for steps in range(12, 64))
+    return first_within(ladder, calls, calls.prices[:JUDGED_ROWS], PDE_RMSE)
+
+
+def asian_network(calls: Calls) -> Call:
+    model = models.load("asian")
+    return lambda: model.price(calls.asians(), calls.market()).price
+
+
+def under_thresholds(calls: Calls, pricer: Any) -> Call:
+    return lambda: pricer.price(calls.under_thresholds(), calls.market()).price
+
+
+def threshold_network(calls: Calls) -> Call:
+    return under_thresholds(calls, models.load("threshold"))
+
+
+def barriers(calls: Calls, pricer: Any, observations: int | None) -> Call:
+    terms = {"kind": "call", "csa": "zero", "barrier": 0.8 * calls.spot, "rebate": 10.0, "observations": observations}
+    return lambda: pricer.price(Barrier(strike=calls.strike, expiry=calls.expiry, **terms), calls.market()).price
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A peer takes part by having a function with the name of `job`, which is given the same arguments."""
+
+    title: str
+    job: Callable[..., Any]
+    calls: Callable[[], Calls]
+    arguments: tuple[Any, ...] = ()
+    target: float | None = None  # how many times faster than the fastest peer we aim to be
+    caveat: str = ""  # where the two sides' work differs
+
+    def ours(self) -> Call:
+        return self.job(self.calls(), *self.arguments)
+
+
+def _rows(count: int) -> Callable[[], Calls]:
+    return functools.partial(table_1, count)
+
+
+def _dated(calls: Callable[[], Calls]) -> Callable[[], Calls]:
+    return functools.partial(on_whole_days, calls)
+
+
+_TRADE, _SURFACE = functools.partial(stand_in, False), functools.partial(stand_in, True)
+_ASIANS = functools.cache(_dated(from_stand_in))
+_SMALL, _LARGE = _rows(10_000), _rows(1_000_000)
+
+WORKLOADS = {
+    "closed-form-one": Workload("One prepared trade", prepared, _TRADE, target=2),
+    "closed-form-small": Workload("Closed form, 10,000 rows", price, _SMALL, target=4),
+    "closed-form-large": Workload("Closed form, 1,000,000 rows", price, _LARGE, target=3),
+    "greeks-small": Workload("Price and Greeks, 10,000 rows", greeks, _SMALL, target=4),
+    "greeks-large": Workload("Price and Greeks, 1,000,000 rows", greeks, _LARGE, target=4),
+    "implied-vol-small": Workload("Implied vol, 10,000 rows", implied, _SMALL, target=4),
+    "implied-vol-large": Workload("Implied vol, 1,000,000 rows", implied, _LARGE, target=4),
+    "monte-carlo-trade": Workload("Monte Carlo, one trade, 500,000 paths", simulate, _TRADE, (500_000,), 10),
+    "monte-carlo-surface": Workload("Monte Carlo, surface, 5,000 paths a point", simulate, _SURFACE, (5_000,), 10),
+    "monte-carlo-shared": Workload(
+        "The same with shared draws", functools.partial(simulate, shared_draws=True), _SURFACE, (5_000,)
+    ),
+    "monte-carlo-greeks": Workload("Monte Carlo Greeks, one trade", greeks, _TRADE, (MonteCarlo(),)),
+    "structures": Workload("Closed form on a curve and a surface, 10,000 rows", on_structures, _SMALL),
+    "ensemble-one": Workload("Ensemble, one trade", network, _TRADE),
+    "ensemble-surface": Workload("Ensemble on the surface", network, _SURFACE, target=100),
+    "ensemble-greeks": Workload("Ensemble Greeks, 1,000 rows", network_greeks, _rows(1_000)),
+    "ann-large": Workload("ANN, 100,000 rows", network, _rows(100_000), ("ann",)),
+    "asian-sobol": Workload("Asians by Monte Carlo to 1e-5, 64 in a call", simulate_asian, _ASIANS, target=30),
+    "asian-sobol-one": Workload(
+        "The same, one in a call",
+        simulate_asian,
+        _ASIANS,
+        (True,),
+        target=30,
+        caveat="We keep the last table of Sobol draws, which trades with as many fixings share",
+    ),
+    "pde-extrapolated": Workload(
+        "PDE to 1e-6, 1,000 trades",
+        solve,
+        _dated(_rows(1_000)),
+        target=50,
+        caveat="QuantLib solves for the put, and gets the call by parity",
+    ),
+    "pde-threshold": Workload("PDE under a threshold, one trade", under_thresholds, _TRADE, (Pde(),)),
+    "barrier-closed-form": Workload("Barriers in closed form, 10,000 rows", barriers, _SMALL, (ClosedForm(), None)),
+    "barrier-monte-carlo": Workload(
+        "A weekly barrier by Monte Carlo", barriers, _TRADE, (MonteCarlo(paths=100_000), 52)
+    ),
+    "asian-network": Workload("Asian network, 10,000 trades", asian_network, _dated(_SMALL), target=10_000),
+    "threshold-network": Workload(
+        "Threshold network, 10,000 trades",
+        threshold_network,
+        _dated(_SMALL),
+        target=1_000,
+        caveat="QuantLib has no thresholds, and solves the easier linear problem",
+    ),
+    "paper-ann-one": Workload("Paper ANN, one trade", network, _TRADE, ("paper-ann",)),
+    "paper-ann-small": Workload("Paper ANN, 1,000 rows", network, _rows(1_000), ("paper-ann",)),
+}

@@ -1,0 +1,75 @@
+"""Points where people trade, and where random points never land: at the money, round numbers, zeros and ties."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from models.sampling import Fields
+from models.validation.domain import Domain, Points, forward_of
+from pricing.kernels.rows import Floats
+from pricing.market.market import RATES
+
+_SPOTS = (1, 10, 20, 25, 40, 50, 200, 250, 500, 1_000, 2_000, 5_000, 10_000, 20_000, 50_000, 100_000)
+_MONEYNESS = np.arange(50, 205, 5) / 100
+_DAYS = np.array(
+    [1, 2, 3, 5, 7, 10, 14, 21, 28, 30, 31, 45, 60, 63, 90, 91, 92, 120, 126, 180, 182, 183, 270, 365, 730]
+)
+_DAYS_IN_A_YEAR = np.array([365, 360, 252, 365.25])
+_MONTHS = np.array([1, 2, 3, 4, 6, 9, 12, 15, 18, 24, 30, 36, 48, 60, 84, 120])
+_ROWS_WHOLLY_ROUND = 0.3  # as real trades are; in the rest, some fields stay random
+
+
+def landmarks(domain: Domain, count: int, seed: int, every_count: bool = False) -> Points:
+    """Random points, in which each field may move to one of its special values that lies in the domain.
+
+    With `every_count`, half the rows go through every whole number of fixings.
+    """
+    rng = np.random.default_rng([seed, 4])
+    chance = rng.uniform(0.2, 1, count) + (rng.random(count) < _ROWS_WHOLLY_ROUND)
+
+    def choose(field: str, value: Floats, ends: tuple[Floats, Floats], fields: Fields) -> Floats:
+        if field == "fixings":
+            counts = np.arange(int(ends[0]), int(ends[1]) + 1)
+            usual = rng.choice(domain.fixing_counts, count)
+            return np.where(np.arange(count) < every_count * count / 2, np.resize(counts, count), usual)
+        options = np.array(np.broadcast_arrays(*_special_values(domain, field, value, fields, rng)))
+        allowed = (ends[0] <= options) & (options <= ends[1])
+        picked = options[(rng.random(options.shape) * allowed).argmax(axis=0), np.arange(count)]
+        return np.where(allowed.any(axis=0) & (rng.random(count) < chance), picked, value)
+
+    return domain.at(rng.random((len(domain.range_names) + 1, count)), choose)
+
+
+def _special_values(
+    domain: Domain, field: str, value: Floats, fields: Fields, rng: np.random.Generator
+) -> list[Floats]:
+    """Each line is as likely as any other, so the commonest values stand twice."""
+    any_of: Callable[[Any], Any] = functools.partial(rng.choice, size=len(value))
+    same: Callable[[float], Floats] = functools.partial(np.full_like, value)
+    rounded = _to_digits(value, any_of([1, 2, 2, 3]))
+    if field == "spot":
+        fixed_strikes = map(same, domain.ranges.bounds.get("strike", ()))
+        return [rounded, any_of(_SPOTS), same(100), same(100), *fixed_strikes]
+    if field == "strike":
+        spot = fields["spot"]
+        by_moneyness = spot * any_of(_MONEYNESS)
+        return [spot, spot, forward_of(fields), by_moneyness, by_moneyness.round(8), rounded, _to_digits(value, 3)]
+    if field == "expiry":
+        year = any_of(_DAYS_IN_A_YEAR)
+        by_days = [any_of(_DAYS) / 365, any_of(_DAYS) / year, np.round(value * year) / year]
+        return [rounded, *by_days, np.round(value * 52) / 52, any_of(_MONTHS) / 12, any_of([0.25, 0.5, 1.0, 2.0])]
+    if field in RATES:
+        ties = [fields[rate] for rate in RATES if rate in fields]
+        return [same(0), rounded, np.round(value * 400) / 400, any_of(np.arange(-1, 11)) / 100, *ties]
+    if field == "vol":
+        return [rounded, np.round(value * 20) / 20, same(0.2)]
+    return [same(0), rounded, fields["strike"] * any_of([0.01, 0.05, 0.1, 0.5, 1.0])]
+
+
+def _to_digits(value: Floats, digits: Floats | int) -> Floats:
+    """The very number that a person would type, since a division by a power of ten is rounded correctly."""
+    places = digits - 1 - np.floor(np.log10(np.abs(value).clip(1e-100)))
+    up, down = 10.0 ** np.maximum(places, 0), 10.0 ** np.maximum(-places, 0)
+    return np.round(value * up / down) * down / up

@@ -1,0 +1,101 @@
+"""Relations that any model's prices must obey. Each check gives a breach in currency, or NaN where it has no say."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from models.records import Record
+from models.validation.domain import Points, forward_of
+from models.validation.subject import Subject
+from pricing import Market
+from pricing.kernels.rows import Floats
+
+ROUNDING = 1e-12  # of the strike: anything smaller is not counted as a breach
+_STEPS = (1e-3, 0.3)  # relative steps in strike and expiry are drawn between these
+
+
+def _terms(subject: Subject, points: Points) -> Floats:
+    """The discounted forward of what the option is written on, the discount factor, and the sign."""
+
+    def measure(trade: Any, market: Market) -> Any:
+        discount = market.discount(trade.column("csa"), trade.expiry)  # a CSA with thresholds counts as none at all
+        return np.broadcast_arrays(discount, trade.sign)
+
+    discount, sign = subject.gather(points, measure, 2)
+    return np.array([discount * forward_of(points.fields), discount, sign])
+
+
+def beyond_bounds(subject: Subject, points: Points, price: Floats) -> Floats:
+    forward, discount, sign = _terms(subject, points)
+    strike = discount * points.strike
+    lower, upper = np.maximum(sign * (forward - strike), 0), np.where(sign > 0, forward, strike)
+    fields, ends = points.fields, np.ones(1)
+    if "threshold" in fields:  # the discount lies between those of no collateral and of full collateral
+        ends = np.array(np.broadcast_arrays(1.0, np.exp((fields["funding"] - fields["collateral"]) * fields["expiry"])))
+    return np.maximum(lower * ends.min(axis=0) - price, price - upper * ends.max(axis=0))
+
+
+@dataclass(frozen=True)
+class Checks:
+    subject: Subject
+    points: Points
+    price: Floats
+    step: Floats
+
+    def _neighbours(self) -> Iterator[Floats]:
+        for side in (-1, 1):
+            yield self.subject.prices(self.points.moved(strike=self.points.strike * (1 + side * self.step)))
+
+    def bounds(self) -> Floats:
+        return beyond_bounds(self.subject, self.points, self.price)
+
+    def monotone(self) -> Floats:
+        (lower, higher), sign = self._neighbours(), _terms(self.subject, self.points)[2]
+        return np.fmax(sign * (higher - self.price), sign * (self.price - lower))
+
+    def convex(self) -> Floats:
+        return self.price - sum(self._neighbours()) / 2
+
+    def calendar(self) -> Floats:
+        """At a fixed ratio of strike to forward, the price over the discounted forward rises with expiry."""
+        later = self.points.moved(expiry=self.points.fields["expiry"] * (1 + self.step))
+        (forward, discount, _), (far_forward, far_discount, _) = (
+            _terms(self.subject, self.points),
+            _terms(self.subject, later),
+        )
+        later = later.moved(strike=later.strike * (far_forward / far_discount) / (forward / discount))
+        return self.price - self.subject.prices(later) * forward / far_forward
+
+    def parity(self) -> Floats | None:
+        if len(self.subject.domain.kinds) < 2:
+            return None
+        forward, discount, _ = _terms(self.subject, self.points)
+        call, put = (self.subject.prices(self.points, kind=kind) for kind in ("call", "put"))
+        return np.abs(call - put - (forward - discount * self.points.strike))
+
+    def collateral(self) -> Floats | None:
+        if not {"zero", "full"} <= set(self.subject.domain.csas):
+            return None
+        zero, full = (self.subject.prices(self.points, csa=csa) for csa in ("zero", "full"))
+        return np.where(self.points.fields["collateral"] <= self.points.fields["funding"], zero - full, full - zero)
+
+    def threshold(self) -> Floats:
+        fields = self.points.fields
+        higher = self.subject.prices(self.points.moved(threshold=fields["threshold"] * (1 + self.step)))
+        return np.sign(fields["funding"] - fields["collateral"]) * (higher - self.price)
+
+
+def no_arbitrage(subject: Subject, points: Points, seed: int, progress: Callable[[float], None]) -> Record:
+    step = np.exp(np.random.default_rng([seed, 2]).uniform(np.log(_STEPS[0]), np.log(_STEPS[1]), len(points)))
+    checks, names, record = Checks(subject, points, subject.prices(points), step), subject.domain.product.checks, {}
+    for done, name in enumerate(names):
+        progress(done / len(names))
+        breach = getattr(checks, name)()
+        size = np.full(len(points), np.nan) if breach is None else np.minimum(breach / points.strike, 1e100)
+        record[name] = {"checked": np.sum(~np.isnan(size)), "breaches": (size > ROUNDING).sum()}
+        if record[name]["breaches"]:
+            row = int(np.nanargmax(size))
+            record[name] |= {"worst": size[row], "example": subject.domain.row(points, row) | {"step": step[row]}}
+    return record

@@ -1,0 +1,150 @@
+"""Finds the models that users name, and asks them for prices without trusting them."""
+
+import hashlib
+import importlib.util
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import models
+from models.recipes import Recipe
+from models.records import Record
+from models.validation.fingerprint import Sources
+from models.validation.products import EUROPEAN, PRODUCTS, Product
+from pricing import Market, Status, Unsupported
+from pricing.engines.batch import Batch
+from pricing.kernels.rows import Floats
+
+DEFAULT_MODELS = ("ann", "ensemble", "paper-ann")
+DECIDING_BY_DEFAULT = "ensemble"
+
+
+class ModelFault(ValueError):
+    """A model raised, or answered with something other than one price for each row."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    price: Floats
+    status: NDArray[np.int8]
+    std_error: Floats | None = None
+
+    def __getitem__(self, rows: Any) -> "Answer":
+        return Answer(self.price[rows], self.status[rows], None if self.std_error is None else self.std_error[rows])
+
+    @property
+    def own(self) -> NDArray[np.bool_]:
+        """The rows that the model did not hand to its fallback."""
+        return self.status != Status.FALLBACK
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A model under test."""
+
+    name: str
+    pricer: Any
+    about: Record  # its hash, and a network's recipe and sizes
+    decides: bool = True
+    settings: Record = field(default_factory=dict)  # passed to one of our own pricers
+    sources: Sources | None = None  # of a user's own model
+
+    def described(self) -> Record:
+        """`about`, with a hash of all that the model has read so far: it may load its weights as it first prices."""
+        return self.about | (self.sources.record() if self.sources else {})
+
+    def call(self, method: str, trade: Any, market: Market) -> Any:
+        if not hasattr(self.pricer, method):
+            raise Unsupported(f"{self.name} has no method {method}(trade, market)")
+        bound = getattr(self.pricer, method)
+        if not self.is_foreign:  # our own errors are about the inputs, and already say so
+            return bound(trade, market, **self.settings)
+        try:
+            return self.sources.watch(bound, trade, market) if self.sources else bound(trade, market)
+        except (Exception, SystemExit) as error:
+            raise ModelFault(f"{self.name} raised {type(error).__name__}: {error}") from None
+
+    @property
+    def is_foreign(self) -> bool:
+        return type(self.pricer).__module__.partition(".")[0] not in ("pricing", "models")
+
+    def ask(self, trade: Any, market: Market) -> Answer:
+        shape, result = Batch(trade, market).shape, self.call("price", trade, market)
+        if not hasattr(result, "price"):
+            raise ModelFault(f"{self.name} returned a {type(result).__name__}, which has no .price")
+        status, std_error = (getattr(result, name, None) for name in ("status", "std_error"))
+        codes = np.zeros(shape) if status is None else status if np.ndim(status) else np.full(shape, status)
+        return Answer(
+            self.checked("price", result.price, shape),
+            np.nan_to_num(self.checked("status", codes, shape), nan=-1).clip(-1, 127).astype(np.int8),
+            None if std_error is None else self.checked("std_error", std_error, shape),
+        )
+
+    def checked(self, what: str, values: Any, shape: tuple[int, ...]) -> Floats:
+        try:
+            array = np.asarray(values).astype(float, casting="same_kind", copy=False)
+        except (TypeError, ValueError):
+            raise ModelFault(f"{self.name} returned a .{what} that is not an array of real numbers") from None
+        if np.ma.isMaskedArray(values):  # what lies under a mask is no answer
+            array = np.where(np.ma.getmaskarray(values), np.nan, array)
+        if array.shape != shape:
+            raise ModelFault(f"{self.name} returned a .{what} of shape {array.shape} for trades of shape {shape}")
+        return array
+
+
+def candidates(names: Sequence[str] | None) -> list[Candidate]:
+    if names:
+        return [load(name) for name in dict.fromkeys(names)]
+    return [load(name, decides=name == DECIDING_BY_DEFAULT) for name in DEFAULT_MODELS]
+
+
+def product_of(chosen: Sequence[Candidate], name: str | None) -> Product:
+    """A network knows its product. For other models it is `name`, or by default European."""
+    known = {c.pricer.feature_map.product for c in chosen if isinstance(c.pricer, models.Network)} | ({name} - {None})
+    if len(known) > 1:
+        raise ValueError(f"one run tests one product, but these are for {' and '.join(sorted(map(str, known)))}")
+    if name is not None and name not in PRODUCTS:
+        raise ValueError(f"--product must be one of {', '.join(PRODUCTS)}, not {name!r}")
+    return PRODUCTS[str(known.pop())] if known else EUROPEAN
+
+
+def load(name: str, decides: bool = True) -> Candidate:
+    """A shipped name, a model folder, or `file.py:object`."""
+    file, _, attribute = name.rpartition(":")
+    if file.endswith(".py"):
+        digest = hashlib.sha256(Path(file).read_bytes()).hexdigest()
+        sources = Sources(Path(file).resolve())
+        pricer = sources.watch(_user_object, Path(file), attribute, digest)
+        return Candidate(name, pricer, sources.record(), decides, sources=sources)
+    if name.endswith(".py"):
+        raise ValueError(f"name the object in the file too, as in {name}:model")
+    network = models.load(name)
+    return Candidate(name, network, describe(network.model.recipe, network.model.hash), decides)
+
+
+def describe(recipe: Recipe, weights_hash: str | None) -> Record:
+    sizes = {name: getattr(recipe, name) for name in ("members", "samples", "epochs", "seed")}
+    return {"recipe": recipe.name, "hidden": list(recipe.architecture.hidden), **sizes, "hash": weights_hash}
+
+
+def _user_object(path: Path, attribute: str, digest: str) -> Any:
+    # Under a name of its own, and with its folder last on the path, a user's models.py hides nothing of ours.
+    spec = importlib.util.spec_from_file_location(f"_user_model_{digest[:16]}", path)
+    assert spec
+    assert spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    sys.path.append(str(path.resolve().parent))
+    try:
+        spec.loader.exec_module(module)
+        found = getattr(module, attribute, None)
+        found = found() if isinstance(found, type) else found
+    except (Exception, SystemExit) as error:
+        raise ValueError(f"{path} raised {type(error).__name__} as it loaded: {error}") from None
+    if not callable(getattr(found, "price", None)):
+        raise ValueError(f"{path} has no object {attribute!r} with a method price(trade, market)")
+    return found

@@ -1,0 +1,101 @@
+"""The catalogue of products that networks are tested on."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from models.features import FEATURE_MAPS, threshold
+from models.sampling import TABLE_1, Fields, Ranges
+from models.validation.quadrature import Quadrature
+from pricing import Asian, ClosedForm, European, Market, MonteCarlo, Pde
+from pricing.engines.batch import Batch
+from pricing.engines.formulas import average_terms
+from pricing.kernels.rows import Floats
+
+# For each row: the forward of what the option is written on, its total vol, and the discount factor.
+Lognormal = Callable[[Any, Market], Floats]
+
+
+@dataclass(frozen=True)
+class Product:
+    name: str
+    make: Callable[..., Any]  # a trade, from strike, expiry, kind, csa and the product's own terms
+    reference: Any
+    reference_name: str
+    lognormal: Lognormal  # sets the bounds on its price, and the width of Monte Carlo's band
+    # The two surfaces of `bench accuracy`, the cheaper first, each as terms that may depend on the strike.
+    cases: Mapping[str, Callable[[Floats], Fields]]
+    cases_in_words: str
+    ranges: Ranges  # the paper's Table 1, with the product's own terms
+    checks: tuple[str, ...]  # the no-arbitrage relations that hold for it
+    points: int  # what `bench validate` can afford to ask of the reference
+    # Quick pricers, which pick the rows that are worth the reference's time. They judge nothing.
+    rough_reference: Any
+    rough_points: int
+    scout: str | None = None  # a shipped network, for the rows in its domain
+    csas: tuple[str | float, ...] = ("zero", "full", 0.5)
+    can_simulate: bool = True
+    reference_error: float = 0.0  # a bound, as a share of strike, where the reference has no standard error
+    finer_reference: Any = None  # for the few points that the reference is too noisy to judge
+
+    def report(self, name: str) -> str:
+        return name if self is EUROPEAN else f"{name}-{self.name}"
+
+
+def _terminal(trade: Any, market: Market) -> Floats:
+    """A CSA with thresholds counts as none at all."""
+    expiry, share = trade.column("expiry"), trade.column("csa")
+    total_vol = Batch(trade, market).terms().total_vol
+    return np.array(np.broadcast_arrays(market.forward(expiry), total_vol, market.discount(share, expiry)))
+
+
+EUROPEAN = Product(
+    name="european",
+    make=European,
+    reference=ClosedForm(),
+    reference_name="Closed form",
+    lognormal=_terminal,
+    cases={"ZC": lambda _: {"csa": "zero"}, "FC": lambda _: {"csa": "full"}},
+    cases_in_words="ZC is zero collateral, and FC is full collateral.",
+    ranges=TABLE_1,
+    checks=("bounds", "monotone", "convex", "calendar", "parity", "collateral"),
+    points=2**20,
+    rough_reference=ClosedForm(),
+    rough_points=2**20,
+)
+ASIAN = Product(
+    name="asian",
+    make=Asian,
+    reference=FEATURE_MAPS["asian"].reference,
+    reference_name="Sobol Monte Carlo",
+    lognormal=lambda trade, market: average_terms(Batch(trade, market)),
+    cases=EUROPEAN.cases,
+    cases_in_words="The options are arithmetic Asians with 12 fixings. " + EUROPEAN.cases_in_words,
+    ranges=Ranges({**TABLE_1.bounds, "fixings": (2, 256)}),
+    checks=("bounds", "monotone", "convex", "parity", "collateral"),
+    points=2**10,
+    rough_reference=MonteCarlo(paths=2**11, shared_draws=True),
+    rough_points=2**12,
+    scout="asian",
+    finer_reference=Quadrature(),
+)
+THRESHOLD = Product(
+    name="threshold",
+    make=threshold.under_threshold,
+    reference=FEATURE_MAPS["threshold"].reference,
+    reference_name="PDE",
+    lognormal=_terminal,
+    cases={f"H={share:.0%}": lambda strike, share=share: {"threshold": share * strike} for share in (0.1, 0.01)},  # type: ignore[misc]
+    cases_in_words="H is the CSA's threshold, as a share of the strike.",
+    ranges=threshold.RANGES,
+    checks=("bounds", "monotone", "threshold"),
+    points=2**14,
+    rough_reference=Pde(steps=16),
+    rough_points=2**16,
+    csas=("threshold",),
+    can_simulate=False,
+    reference_error=2e-6,
+)
+PRODUCTS = {product.name: product for product in (EUROPEAN, ASIAN, THRESHOLD)}
