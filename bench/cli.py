@@ -8,6 +8,7 @@ import typer
 from bench.commands import accuracy, export, price, regress, reproduce, search, surface, timing, train, validate
 from bench.commands.interrupts import exit_soon_after_ctrl_c
 from bench.commands.options import with_option_groups
+from bench.files.keywords import ReadError
 from models.validation.verdict import BAD_INPUT, EXIT_CODES, INCONCLUSIVE, ClusterLost
 
 app = typer.Typer(
@@ -50,4 +51,6 @@ def run(arguments: Sequence[str]) -> None:
 def _message(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, ReadError):
+        return str(error.args[0])
     return "there is not enough memory for this job" if isinstance(error, MemoryError) else str(error)

@@ -31,7 +31,8 @@ def accuracy(
     """
     from bench.files.curves import read_rates
     from bench.files.numbers import option_spot
-    from bench.files.quotes import FIELDS, read_quotes
+    from bench.files.quotes import FIELDS, quotes_in
+    from bench.files.reading import file_options
     from bench.paper import published as paper
     from bench.paper.accuracy import run_accuracy
     from bench.paper.scenario import Scenario
@@ -43,13 +44,13 @@ def accuracy(
 
     checked_tolerance("price", tolerance)
     report.prepare(out)
-    reading = files.reading(FIELDS)
+    reading = file_options(FIELDS, **vars(files))
     given = read_rates(reading, repo=repo, collateral=collateral, funding=funding, dividend=dividend)
     rates = paper.RATES | given
     if quotes is None and (spot or files.date):
         raise ValueError("--spot and --date describe a file of quotes, so they need --quotes")
     carry = rates["repo"], rates["dividend"]
-    surface = read_quotes(quotes, option_spot(spot, reading), reading, *carry) if quotes else paper.stand_in()
+    surface = quotes_in(quotes, option_spot(spot, reading), reading, *carry) if quotes else paper.stand_in()
     reading.check_matched()
     with terminal.progress() as progress:
         progress("Loading the models", 0)

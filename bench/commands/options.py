@@ -3,22 +3,16 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import typer
 
-if TYPE_CHECKING:
-    from bench.files.source import Reading
+from bench.files.keywords import pairs as pairs
 
 REPORTS = Path("reports")
-_UNITS = {
-    **dict.fromkeys(("expiry", "quote_expiry", "curve_time"), ("years", "months", "weeks", "days")),
-    "premium": ("currency", "underlying"),
-}
-_FRACTIONS = ("vol", "repo", "collateral", "funding", "dividend", "csa", "moneyness")
 
 
 def option(help: str, metavar: str | None = None, *names: str, panel: str | None = None, **settings: Any) -> Any:
@@ -75,44 +69,6 @@ class FileOptions:
     ] = None
     sheet: Annotated[list[str] | None, _file_option("The sheet of a workbook.", "NAME")] = None
     encoding: Annotated[str | None, _file_option("Of a text file, if not Unicode: cp1252.", "NAME")] = None
-
-    def reading(self, fields: Collection[str]) -> "Reading":
-        """`fields` are those that --column may name."""
-        from bench.files.source import Reading
-        from bench.files.times import with_option_date
-
-        units = {field: unit.lower() for field, unit in pairs("--unit", self.unit, [*_UNITS, *_FRACTIONS]).items()}
-        for field, unit in units.items():
-            if unit not in (allowed := _UNITS.get(field, ("percent", "decimal"))):
-                raise ValueError(f"--unit: {field} may be in {' or '.join(allowed)}, not {unit!r}")
-        where: dict[str, tuple[str, ...]] = {}
-        for text in self.where or ():
-            header, equals, value = (part.strip() for part in text.partition("="))
-            if not (header and equals):
-                raise ValueError(f"--where takes COLUMN=VALUE, not {text!r}")
-            where[header] = (*where.get(header, ()), value)
-        reading = Reading(
-            where=where,
-            ignore=tuple(self.ignore or ()),
-            columns=pairs("--column", self.column, fields),
-            units=units,
-            decimal={"point": ".", "comma": ",", None: None}[self.decimal],
-            date_order=self.date_order,
-            across=self.across,
-            sheets=tuple(self.sheet or ()),
-            encoding=self.encoding,
-        )
-        return reading if self.date is None else with_option_date(self.date, reading)
-
-
-def pairs(name: str, given: list[str] | None, fields: Collection[str]) -> dict[str, str]:
-    found = {}
-    for text in given or ():
-        field, _, value = (part.strip() for part in text.partition("="))
-        if field.lower() not in fields or not value:
-            raise ValueError(f"{name} takes FIELD=VALUE, where FIELD is one of {', '.join(fields)}; not {text!r}")
-        found[field.lower()] = value
-    return found
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

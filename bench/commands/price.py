@@ -22,6 +22,7 @@ def price(
     ] = "auto",
     paths: options.Paths = 500_000,
     seed: options.Seed = 0,
+    tolerance: Annotated[float, option("The error that auto allows the PDE, as a share of strike.", "X")] = 1e-6,
     greeks: Annotated[bool, option("Add the Greeks.", None, "--greeks")] = False,
     implied_vol: Annotated[bool, option("Add the vol that a premium column implies.", None, "--implied-vol")] = False,
     spot: options.Spot = None,
@@ -48,33 +49,27 @@ def price(
     """
     given = locals()
     from bench.commands import cluster
-    from bench.desk.valuation import Choice, value_book
-    from bench.files.book import Book
-    from bench.files.book_columns import FIELDS as BOOK_FIELDS
+    from bench.desk.priced_book import pricer_named, tabulate
+    from bench.desk.readers import read_book
+    from bench.files.book_columns import FIELDS
     from bench.files.output import check_output, table_bytes, with_results
-    from bench.files.positions import read_positions
-    from bench.files.quotes import FIELDS
     from bench.views import report, terminal
     from bench.views.valuation import document
     from models.atomic import write_files
-    from pricing import Runner
+    from pricing import Auto, MonteCarlo, Runner
 
     check_output(out, [book, quotes, repo, collateral, funding, dividend])
+    keywords = vars(files) | {field: given[field] for field in FIELDS if field in given}
     with terminal.progress() as progress, cluster.connect(scheduler) as workers:
-        reading = files.reading(dict.fromkeys(BOOK_FIELDS + FIELDS))
-        read = Book(book, reading, {field: given.get(field) for field in BOOK_FIELDS})
-        check_output(out, [], read.rows)
-        positions = read_positions(read, quotes, implied_vol)
-        reading.check_matched()
+        read = read_book(book, quotes=quotes, implied_vol=implied_vol, needs_market=True, **keywords)
+        check_output(out, [], read.cells.rows)
         report.prepare(out.parent)
+        chosen = pricer_named(pricer, Auto(tolerance=tolerance, simulation=MonteCarlo(paths=paths, seed=seed)))
         runner = Runner(executor=workers.executor if workers else None, progress=functools.partial(progress, "Pricing"))
-        added, record = value_book(positions, Choice(pricer, paths, seed, runner), greeks)
-    frame, renamed = with_results(read, added, typed=out.suffix.lower() != ".csv")
+        added, priced = tabulate(read, read.value(pricer=chosen, greeks=greeks, runner=runner), pricer, chosen)
+    frame, renamed = with_results(read.cells, added, typed=out.suffix.lower() != ".csv")
     write_files({out: table_bytes(frame, out)})
-    left = {"checked": sorted(read.checked - read.parsed.keys()), "unused": read.unused()}
-    listed = {name: read.table.listed(positions) if positions else "" for name, positions in left.items()}
-    about = {"greeks": greeks, "origins": read.origins, "renamed": renamed, **listed}
-    terminal.show(document(record | about))
+    terminal.show(document(priced, read.cells, renamed))
     terminal.say(f"\nWrote {out}")
-    if record["totals"][-1]["unpriced"]:
+    if priced.totals[-1].unpriced:
         raise typer.Exit(EXIT_CODES[INCONCLUSIVE])

@@ -17,25 +17,16 @@ def surface(
     dividend: options.Dividend = None,
 ) -> None:
     """Clean a file of vol quotes, and look for arbitrage in it. Forwards assume zero carry unless it is given."""
-    import pandas as pd
-
     from bench.desk.arbitrage import inspect_quotes
-    from bench.files.curves import read_rates
-    from bench.files.numbers import option_spot
+    from bench.desk.readers import read_quotes
     from bench.files.output import check_output, table_bytes
-    from bench.files.quotes import FIELDS, read_quotes
     from bench.plots.surface import draw
     from bench.views import report, terminal
     from bench.views.surface import document
 
-    reading = files.reading(FIELDS)
-    carry = {"repo": 0.0, "dividend": 0.0} | read_rates(reading, repo=repo, dividend=dividend)
-    read = read_quotes(quotes, option_spot(spot, reading), reading, **carry)
-    reading.check_matched()
-    check_output(out, [quotes, repo, dividend], len(read.surface.vols))
+    read = read_quotes(quotes, spot=spot, repo=repo, dividend=dividend, **vars(files))
+    check_output(out, [quotes, repo, dividend], len(read.vols))
     report.prepare(out.parent)
-    record = inspect_quotes(read, **carry)
-    cleaned = pd.DataFrame({"expiry": read.surface.expiries, "strike": read.surface.strikes, "vol": read.surface.vols})
-    also = {out: table_bytes(cleaned, out)}
-    report.publish(out.parent, f"{out.stem}-report", record, document, draw(record, read.surface), also)
+    record, also = inspect_quotes(read), {out: table_bytes(read.to_frame(), out)}
+    report.publish(out.parent, f"{out.stem}-report", record, document, draw(record, read), also)
     terminal.say(f"Wrote {out}")

@@ -18,9 +18,9 @@ def timing(
     out: options.Out = options.REPORTS,
 ) -> None:
     """Time one trade and the 10,000-point surface by every method, with each one's error beside it."""
+    from bench.paper.timing import run_timing
     from bench.plots.timing import draw
     from bench.speed.races import run_peers
-    from bench.speed.timing import run_timing
     from bench.views import report, terminal
     from bench.views.timing import document
     from models.validation import pricers

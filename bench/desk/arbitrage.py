@@ -4,17 +4,17 @@ import numpy as np
 import pandas as pd
 
 from bench.files.curves import describe
-from bench.files.quotes import Quotes, Rate
+from bench.files.quotes import Quotes
 from models.records import Record
 from pricing import ClosedForm, European, Market, VolSurface
 
 _ROUNDING = 1e-12  # as a share of the forward, or of total variance
 
 
-def inspect_quotes(quotes: Quotes, repo: Rate, dividend: Rate) -> Record:
-    surface = quotes.surface
+def inspect_quotes(quotes: Quotes) -> Record:
+    surface, repo, dividend = quotes.surface, quotes.repo, quotes.dividend
     market = Market(spot=quotes.spot, vol=surface, repo=repo, collateral=0.0, funding=0.0, dividend=dividend)
-    rows = pd.DataFrame({"expiry": surface.expiries, "strike": surface.strikes, "vol": surface.vols})
+    rows = quotes.to_frame()
     rows["forward"] = market.forward(surface.expiries)
     calls = European(strike=surface.strikes, expiry=surface.expiries, kind="call", csa="full")
     rows["call"] = ClosedForm().price(calls, market).price
@@ -44,15 +44,15 @@ def _calendar(rows: pd.DataFrame, smiles: pd.DataFrame, surface: VolSurface) -> 
     found, position = [], smiles["expiry"].searchsorted(rows["expiry"])
     for step in (1, -1):
         has_neighbour = (position + step >= 0) & (position + step < len(smiles))
-        own, other = rows[has_neighbour], smiles.iloc[position[has_neighbour] + step]
-        own, other = own.reset_index(drop=True), other.reset_index(drop=True)
-        strike = own["strike"] * (other["forward"] / own["forward"])
+        quote, other = rows[has_neighbour], smiles.iloc[position[has_neighbour] + step]
+        quote, other = quote.reset_index(drop=True), other.reset_index(drop=True)
+        strike = quote["strike"] * (other["forward"] / quote["forward"])
         vol = surface.vol(expiry=other["expiry"].to_numpy(), strike=strike.to_numpy())
-        pair = own[["expiry", "strike"]].assign(
+        pair = quote[["expiry", "strike"]].assign(
             other_expiry=other["expiry"],
-            size=step * (own["vol"] ** 2 * own["expiry"] - vol**2 * other["expiry"]),
+            size=step * (quote["vol"] ** 2 * quote["expiry"] - vol**2 * other["expiry"]),
             gap=position[has_neighbour] + min(step, 0),
-            moneyness=(own["strike"] / own["forward"]).round(12),
+            moneyness=(quote["strike"] / quote["forward"]).round(12),
             extrapolated=~strike.between(other["lowest_strike"], other["highest_strike"]),
         )
         found.append(pair[pair["size"] > _ROUNDING])

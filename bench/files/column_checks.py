@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bench.files import headers
-from bench.files.book import Book
+from bench.files.book_cells import BookCells
 from bench.files.book_columns import INPUTS, NAMES
 from bench.files.numbers import numbers
 from bench.files.source import Column
@@ -17,7 +17,7 @@ from pricing import Curve
 _SETTLEMENT = 7 / DAYS_PER_YEAR  # the usual lag, over a long weekend
 _ROUNDING = 1e-3
 
-Check = Callable[[Book, Column], Any]  # whether a column's filled cells change nothing, each or all
+Check = Callable[[BookCells, Column], Any]  # whether a column's filled cells change nothing, each or all
 
 
 def reads(pattern: str) -> Check:
@@ -32,7 +32,7 @@ def both(*checks: Check) -> Check:
     return lambda book, column: all(np.all(check(book, column)) for check in checks)
 
 
-def _at(book: Book, field: str, column: Column) -> Any:
+def _at(book: BookCells, field: str, column: Column) -> Any:
     """What the book has for a field, in the rows that the column holds."""
     values: Any = book.values.get(field)
     if np.ndim(values):
@@ -41,7 +41,7 @@ def _at(book: Book, field: str, column: Column) -> Any:
 
 
 def repeats(*fields: str) -> Check:
-    def check(book: Book, column: Column) -> bool:
+    def check(book: BookCells, column: Column) -> bool:
         read = ((INPUTS[field].parse(column), _at(book, field, column)) for field in fields)
         return any(np.isclose(theirs, ours, rtol=_ROUNDING, atol=0).all() for theirs, ours in read)
 
@@ -67,7 +67,7 @@ def has_column(field: str) -> Check:
 def flags_the_same(field: str, plus: str, minus: str) -> Check:
     """For a column such as "is put", or of signs. Other words are no flag, and pass beside a proper column."""
 
-    def check(book: Book, column: Column) -> Any:
+    def check(book: BookCells, column: Column) -> Any:
         yes, no = (reads(words)(book, column) for words in (r"y(es)?|t(rue)?|\+?1(\.0)?", r"no?|f(alse)?|(0|-1)(\.0)?"))
         if not (yes | no).all():
             return either(repeats(field), has_column(field))(book, column)
@@ -77,18 +77,18 @@ def flags_the_same(field: str, plus: str, minus: str) -> Check:
     return check
 
 
-def is_a_chains(book: Book, column: Column) -> bool:
+def is_a_chains(book: BookCells, column: Column) -> bool:
     """Beside bids, a volume is the market's."""
     return headers.key(column.header) == "volume" and bool(
         {"bid", "openinterest"} & set(map(headers.key, book.table.headers))
     )
 
 
-def holds_words(_: Book, column: Column) -> bool:
+def holds_words(_: BookCells, column: Column) -> bool:
     return bool(column.text.str.fullmatch(r"\D*").all())
 
 
-def follows_from_quantity(book: Book, column: Column) -> bool:
+def follows_from_quantity(book: BookCells, column: Column) -> bool:
     """In contracts, options, or money at the spot or the strike."""
     size, contracts = numbers(column), _at(book, "quantity", column)
     options = np.abs(contracts) * _at(book, "multiplier", column)
@@ -99,25 +99,25 @@ def follows_from_quantity(book: Book, column: Column) -> bool:
     return agrees and not np.any((size < 0) & (_at(book, "side", column) > 0))
 
 
-def is_the_expiry(book: Book, column: Column) -> Any:
+def is_the_expiry(book: BookCells, column: Column) -> Any:
     """To a day or so, since systems count the ends differently."""
     given, expiry = years(column), _at(book, "expiry", column)
     near = [np.abs(time - expiry) <= 1.5 / DAYS_PER_YEAR + 0.02 * expiry for time in (given, numbers(column) / 365)]
     return near[0] | near[1] | (book.table.source.reading.date is None and ~np.isnat(dates(column)))
 
 
-def is_paid_by_expiry(book: Book, column: Column) -> Any:
+def is_paid_by_expiry(book: BookCells, column: Column) -> Any:
     return ~(years(column) > _at(book, "expiry", column) + _SETTLEMENT)
 
 
-def has_begun(book: Book, column: Column) -> Any:
+def has_begun(book: BookCells, column: Column) -> Any:
     """An Asian that began earlier has fixings behind it, and a tenor may run from the start."""
     start, expiry = years(column), book.table.find("expiry", NAMES)
     is_dated = expiry is not None and not np.isnat(dates(expiry.where(slice(1)).on_trial())).any()
     return (start <= _SETTLEMENT) & ((start >= 0) | (is_dated & np.isnan(_at(book, "fixings", column))))
 
 
-def is_no_other_valuation_date(book: Book, column: Column) -> bool:
+def is_no_other_valuation_date(book: BookCells, column: Column) -> bool:
     """Dates that differ from row to row are trade dates."""
     today = book.table.source.reading.date
     days = np.unique(dates(column))
@@ -125,5 +125,5 @@ def is_no_other_valuation_date(book: Book, column: Column) -> bool:
     return today is None or "date" in book.origins or not is_one_day or days[0] == np.datetime64(today)
 
 
-def needs_no_hour(book: Book, column: Column) -> bool:
+def needs_no_hour(book: BookCells, column: Column) -> bool:
     return book.table.source.reading.time is None and np.all(_at(book, "expiry", column) > 0).item()

@@ -37,24 +37,26 @@ _CONVENTIONS = (
 )
 
 
-def read_rates(reading: Reading, **options: str | None) -> dict[str, float | Curve]:
+def read_rates(reading: Reading, **options: object) -> dict[str, float | Curve]:
     """The rates that were given."""
     return {field: read_rate(field, value, reading) for field, value in options.items() if value is not None}
 
 
-def read_rate(field: str, value: str, reading: Reading) -> float | Curve:
-    if not looks_numeric(value):
+def read_rate(field: str, given: object, reading: Reading) -> float | Curve:
+    if isinstance(given, Curve):
+        return given
+    if not looks_numeric(value := str(given)):
         if not Path(value).is_file():
             implied = "; rates are not implied from quotes" * (value.lower() == "implied")
             raise ValueError(f"--{field}: {value!r} is neither a number nor a file{implied}")
-        return read_curve(Path(value), field, reading.for_side_file("curve_time"))
+        return curve_in(Path(value), field, reading.for_side_file("curve_time"))
     column = Column.of_option(f"--{field}", value, reading)
     rate = fractions(column, field, LARGEST_BARE_RATE)
     column.source.raise_faults()
     return rate.item()
 
 
-def read_curve(path: Path, field: str, reading: Reading) -> Curve:
+def curve_in(path: Path, field: str, reading: Reading) -> Curve:
     """A column named after the field comes first, so that one file can hold several curves."""
     names = NAMES | {"rate": (f"{field} {field}rate", *NAMES["rate"])}
     table = read_table(path, lambda row: headers.fit(row, names, ["time"], reading), reading)

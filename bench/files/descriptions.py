@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bench.files import headers
-from bench.files.book import Book
+from bench.files.book_cells import BookCells
 from bench.files.numbers import blank
 from bench.files.source import Column, Mask
 from pricing.kernels.rows import Floats
@@ -90,7 +90,7 @@ class Description:
         return np.where(calls == puts, np.nan, np.where(calls, 1.0, -1.0))
 
 
-def descriptions(book: Book) -> Iterator[tuple[int, Description]]:
+def descriptions(book: BookCells) -> Iterator[tuple[int, Description]]:
     """The unused columns that hold words which may be about the trade."""
     for position in book.unread():
         column = book.table.column(position)
@@ -100,7 +100,7 @@ def descriptions(book: Book) -> Iterator[tuple[int, Description]]:
             yield position, Description(column)
 
 
-def options_on_futures(book: Book, described: dict[int, Description]) -> Mask:
+def options_on_futures(book: BookCells, described: dict[int, Description]) -> Mask:
     found = np.zeros(book.rows, bool)
     for position in book.unread():
         column, says = book.table.column(position), np.zeros(book.rows, bool)
@@ -115,7 +115,7 @@ def options_on_futures(book: Book, described: dict[int, Description]) -> Mask:
     return found
 
 
-def check_products(book: Book, description: Description) -> None:
+def check_products(book: BookCells, description: Description) -> None:
     """Rejects the cells that describe another product than their row's terms make."""
     column, says = description.column, description.says
     terms = {

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bench.files.book import Book
+from bench.files.book_cells import BookCells
 from bench.files.book_columns import NAMES, SIDES, looked_up
 from bench.files.descriptions import Description
 from bench.files.numbers import blank
@@ -17,7 +17,7 @@ _ANOTHERS_VIEW = r"client|customer|counterparty|cpty|their"
 _OF_ANOTHER_TRADE = r"hedge|delta|vega|gamma|last|prev"
 
 
-def kinds(book: Book, described: Mapping[int, Description]) -> Any:
+def kinds(book: BookCells, described: Mapping[int, Description]) -> Any:
     """1 for a call and -1 for a put."""
     stated = {}
     for position, description in described.items():
@@ -39,7 +39,7 @@ def kinds(book: Book, described: Mapping[int, Description]) -> Any:
     return kind
 
 
-def quantities(book: Book, described: Mapping[int, Description]) -> Any:
+def quantities(book: BookCells, described: Mapping[int, Description]) -> Any:
     """Signed, and counted in options: a contract's multiplier is applied."""
     quantity = book.take("quantity", default=1.0)
     stated = {
@@ -65,7 +65,7 @@ def quantities(book: Book, described: Mapping[int, Description]) -> Any:
     return np.where(sign < 0, -1, 1) * np.abs(quantity) * book.take("multiplier", default=1.0)
 
 
-def _has(book: Book, position: int, meanings: Mapping[str, float]) -> bool:
+def _has(book: BookCells, position: int, meanings: Mapping[str, float]) -> bool:
     return not np.isnan(looked_up(book.table.column(position).where(slice(1000)), meanings)).all()
 
 
@@ -80,7 +80,7 @@ def _is_whole(description: Description, signs: Floats) -> bool:
     return bool(not np.isnan(signs).all() and blank(description.column.where(np.isnan(signs))).all())
 
 
-def _check_agreement(book: Book, field: str, used: Any, stated: Mapping[int, Floats]) -> None:
+def _check_agreement(book: BookCells, field: str, used: Any, stated: Mapping[int, Floats]) -> None:
     source = book.origins.get(field, "the quantity")
     for position, signs in stated.items():
         column = book.table.column(position)

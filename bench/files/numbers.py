@@ -75,10 +75,10 @@ def fractions(column: Column, field: str, largest_bare: float) -> Floats:
     return np.where(bare, values / 100, values) if unit == "percent" else values
 
 
-def option_spot(text: str | None, reading: Reading) -> float | None:
-    if text is None:
+def option_spot(given: object, reading: Reading) -> float | None:
+    if given is None:
         return None
-    column = Column.of_option("--spot", text, reading)
+    column = Column.of_option("--spot", given, reading)
     spot = numbers(column)
     column.reject(blank(column) | (spot <= 0), "is not a number above 0")
     column.source.raise_faults()

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from bench.files.book import Book
+from bench.files.book_cells import BookCells
 from bench.files.numbers import LARGEST_BARE_RATE, LARGEST_BARE_VOL
 from bench.files.source import showable
 from pricing.market.market import RATES
@@ -43,7 +43,7 @@ def table_bytes(frame: pd.DataFrame, path: Path) -> bytes:
     return _WRITERS[path.suffix.lower()](frame)
 
 
-def with_results(book: Book, added: Mapping[str, Any], typed: bool) -> tuple[pd.DataFrame, dict[str, str]]:
+def with_results(book: BookCells, added: Mapping[str, Any], typed: bool) -> tuple[pd.DataFrame, dict[str, str]]:
     """The user's table with our columns after it, and any of theirs that had to give up its name."""
     frame, names, renamed = book.table.cells.copy(deep=False), list(book.table.headers), {}
     for position, values in book.parsed.items():

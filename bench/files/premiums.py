@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bench.files import headers
-from bench.files.book import Book
+from bench.files.book_cells import BookCells
 from bench.files.book_columns import NAMES
 from models.sampling import Fields, trade_and_market
 from pricing import implied_vol
@@ -16,7 +16,7 @@ _PLAUSIBLE_VOLS = (0.05, 3.0)
 _SMALLEST_SHARE_OF_SPOT = 1e-5  # no book's dearest option is cheaper
 
 
-def in_currency(book: Book, premium: Floats, fields: Fields) -> Floats:
+def in_currency(book: BookCells, premium: Floats, fields: Fields) -> Floats:
     """A sign that shows the side, or a price in coins, is converted only on the user's word."""
     column, unit = book.table.need("premium", NAMES), book.table.source.reading.units.get("premium")
     if unit:
@@ -34,7 +34,7 @@ def in_currency(book: Book, premium: Floats, fields: Fields) -> Floats:
     return premium
 
 
-def _names_a_coin(book: Book, header: str) -> bool:
+def _names_a_coin(book: BookCells, header: str) -> bool:
     units = [
         book.table.column(position).text
         for position in book.unread()

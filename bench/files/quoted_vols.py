@@ -5,13 +5,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bench.files.book import Book
-from bench.files.quotes import Quotes, read_quotes
+from bench.files.book_cells import BookCells
+from bench.files.quotes import Quotes, quotes_in
 from bench.files.source import Mask
 from bench.files.underlyings import are_one, underlyings
 from models.sampling import Fields
 from pricing import ClosedForm, European, Market, VolSurface
 from pricing.kernels.rows import Floats
+from pricing.products.option import Option
 
 # Past these, a row's vol counts as extrapolated.
 _SHARE_OF_FIRST_EXPIRY = 0.25
@@ -22,22 +23,30 @@ _SHARE_OF_MID = 0.02
 _SHARE_OF_SPOT = 2e-4
 
 
-def quotes_for(book: Book, path: Path, fields: Fields) -> Quotes:
-    if np.ptp(fields["spot"]):
-        raise ValueError("--quotes is the surface of one underlying, but the book has more than one spot")
+def surface_for(book: BookCells, given: str | Path | VolSurface, fields: Fields) -> VolSurface:
+    check_one_spot(book)
+    if isinstance(given, VolSurface):
+        return given
     carry = (float(np.median(rate)) if np.ndim(rate) else rate for rate in (fields["repo"], fields["dividend"]))
     reading = book.table.source.reading.for_side_file("quote_expiry")
-    quotes = read_quotes(path, float(np.max(fields["spot"])), reading, *carry)
+    quotes = quotes_in(Path(given), float(np.max(fields["spot"])), reading, *carry)
+    book.origins["vol"] = f"{quotes.name}: {len(quotes.vols):,} quotes kept and {quotes.dropped_count:,} dropped"
+    return quotes
+
+
+def check_one_spot(book: BookCells) -> None:
+    if np.ptp(book.spot_or(0.0)):
+        raise ValueError("--quotes is the surface of one underlying, but the book has more than one spot")
+
+
+def check_underlying(book: BookCells, quotes: Quotes) -> None:
     column, tickers = underlyings(book.table)
     if column and not are_one(tickers | quotes.underlyings):
         raise ValueError(
-            f"{path.name} is the surface of {', '.join(quotes.underlyings) or 'one underlying'}, but column "
+            f"{quotes.name} is the surface of {', '.join(quotes.underlyings) or 'one underlying'}, but column "
             f"{column.name} of {book.table.source.name} names {', '.join(sorted(tickers)[:8])}. Give other quotes, "
             f"or pick rows with --where; {column.if_harmless}"
         )
-    dropped = sum(map(len, quotes.dropped.values()))
-    book.origins["vol"] = f"{path.name}: {len(quotes.surface.vols):,} quotes kept and {dropped:,} dropped"
-    return quotes
 
 
 def extrapolated(surface: VolSurface, expiry: Floats, strike: Floats) -> Mask:
@@ -53,7 +62,7 @@ def extrapolated(surface: VolSurface, expiry: Floats, strike: Floats) -> Mask:
     )
 
 
-def check_marks(quotes: Quotes, trade: European, market: Market, lines: Floats) -> None:
+def check_marks(quotes: Quotes, trade: Option, market: Market, lines: Floats) -> None:
     """A vendor's vols belong to its own forwards. So the listed options around each trade are marked, as a test."""
     expiry, strike, sign = (np.broadcast_to(x, lines.shape) for x in (trade.expiry, trade.strike, trade.sign))
     for side, listed in quotes.listed.groupby("sign"):

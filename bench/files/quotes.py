@@ -4,6 +4,7 @@ import datetime
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,19 +25,37 @@ _LARGEST_SPOT_MOVE = 0.05  # between the file's spot and the user's
 Rate = float | Curve
 
 
-@dataclass(frozen=True)
-class Quotes:
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Quotes(VolSurface):
+    """The surface of the quotes that were kept, with what else their file said."""
+
     name: str
     layout: str
     spot: float
     date: datetime.date | None
-    surface: VolSurface
+    repo: Rate
+    dividend: Rate
     dropped: dict[str, list[int]]  # for each reason, the line of each quote
     underlyings: set[str]  # the ticker, if the file gives it
     listed: pd.DataFrame  # the calls and puts that have a bid and an ask, by expiry and strike
 
+    @property
+    def surface(self) -> VolSurface:
+        return VolSurface(expiries=self.expiries, strikes=self.strikes, vols=self.vols)
 
-def read_quotes(path: Path, spot: float | None, reading: Reading, repo: Rate = 0.0, dividend: Rate = 0.0) -> Quotes:
+    @property
+    def dropped_count(self) -> int:
+        return sum(map(len, self.dropped.values()))
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each quote: `expiry` in years, `strike` in currency, and a decimal `vol`."""
+        return pd.DataFrame({"expiry": self.expiries, "strike": self.strikes, "vol": self.vols})
+
+    def __repr__(self) -> str:
+        return f"Quotes({self.name}: {len(self.vols):,} kept and {self.dropped_count:,} dropped, spot={self.spot:g})"
+
+
+def quotes_in(path: Path, spot: float | None, reading: Reading, repo: Rate = 0.0, dividend: Rate = 0.0) -> Quotes:
     """Spot and date may come from the file. The rates give the forward, which decides the out-of-the-money side."""
     table = read_table(path, lambda row: quote_layouts.judge(row, reading), reading)
     table.source.reading = with_valuation_date(table, quote_layouts.dated_names(table))
@@ -69,8 +88,11 @@ def read_quotes(path: Path, spot: float | None, reading: Reading, repo: Rate = 0
             f"{path.name}: strikes from {kept['strike'].min():g} to {kept['strike'].max():g} are far from a spot of "
             f"{spot:g}. Check --spot; or say what they are, with --across percent, moneyness or strike"
         )
-    surface = VolSurface(expiries=kept["expiry"], strikes=kept["strike"], vols=kept["vol"])
-    return Quotes(path.name, layout, spot, date, surface, dropped, tickers, _listed(rows))
+    nodes = {"expiries": kept["expiry"], "strikes": kept["strike"], "vols": kept["vol"]}
+    market: dict[str, Any] = {"spot": spot, "date": date, "repo": repo, "dividend": dividend}
+    return Quotes(
+        name=path.name, layout=layout, dropped=dropped, underlyings=tickers, listed=_listed(rows), **nodes, **market
+    )
 
 
 def _one_underlying(table: Table) -> set[str]:
@@ -95,9 +117,9 @@ def _spot(table: Table, given: float | None) -> float:
     if given is not None:
         for column in map(table.column, table.positions("spot", names)):
             stated = numbers(column.on_trial())
-            if (stated > 0).any() and abs((own := np.median(stated[stated > 0])) / given - 1) > _LARGEST_SPOT_MOVE:
+            if (stated > 0).any() and abs((median := np.median(stated[stated > 0])) / given - 1) > _LARGEST_SPOT_MOVE:
                 raise ValueError(
-                    f"{name}: column {column.name} gives a spot of {own:g}, not {given:g}, so the quotes seem to be "
+                    f"{name}: column {column.name} gives a spot of {median:g}, not {given:g}, so the quotes seem to be "
                     f"of another day or underlying. Check the spot; {column.if_harmless}"
                 )
         return given

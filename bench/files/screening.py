@@ -8,7 +8,7 @@ import pandas as pd
 
 from bench.files import column_checks as checks
 from bench.files import headers
-from bench.files.book import Book
+from bench.files.book_cells import BookCells
 from bench.files.column_checks import Check, both, either
 from bench.files.descriptions import is_free_text
 from bench.files.numbers import blank
@@ -206,14 +206,14 @@ TOPICS = (
 )
 
 
-def screen(book: Book) -> None:
+def screen(book: BookCells) -> None:
     """Refuses the book if a column that nothing has read may change its trades."""
     doubts = [doubt for position in book.unread() if (doubt := _doubt(book, position))]
     if doubts := doubts + _mixed_currencies(book):
         raise ValueError("\n  ".join([f"{book.table.source.name} cannot be priced as it stands:", *doubts]))
 
 
-def _doubt(book: Book, position: int) -> str | None:
+def _doubt(book: BookCells, position: int) -> str | None:
     column = book.table.column(position)
     words = headers.words(column.header)
     if is_free_text(column.header) or re.search(_DERIVED, words):
@@ -231,7 +231,7 @@ def _doubt(book: Book, position: int) -> str | None:
     )
 
 
-def _mixed_currencies(book: Book) -> list[str]:
+def _mixed_currencies(book: BookCells) -> list[str]:
     """Two in one row make a quanto, and two in one column make totals that mean nothing."""
     found: dict[str, Column] = {}
     for position in book.table.heeded():

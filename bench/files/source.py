@@ -71,11 +71,12 @@ class Source:
         if not self._count:
             return
         lines = [message for _, message in sorted(self._shown, key=lambda fault: fault[0])[:_FAULTS_SHOWN]]
-        if self._count == 1:
+        count, self._count, self._shown = self._count, 0, []  # a book may be tried again, in another market
+        if count == 1:
             raise ValueError(f"{self.name}: {lines[0]}")
-        if self._count > len(lines):
-            lines.append(f"and {self._count - len(lines):,} more")
-        raise ValueError("\n  ".join([f"{self.name} has {self._count:,} bad cells:", *lines]))
+        if count > len(lines):
+            lines.append(f"and {count - len(lines):,} more")
+        raise ValueError("\n  ".join([f"{self.name} has {count:,} bad cells:", *lines]))
 
 
 @dataclass(frozen=True)
@@ -85,8 +86,8 @@ class Column:
     source: Source
 
     @classmethod
-    def of_option(cls, option: str, value: str, reading: Reading) -> "Column":
-        cells = pd.Series([value], dtype="str")
+    def of_option(cls, option: str, value: object, reading: Reading) -> "Column":
+        cells = pd.Series([str(value)], dtype="str")
         # --decimal and --unit describe files. An option is read as it is typed.
         return cls("", cells, Source(option, replace(reading, decimal=None, units={}), cells, usual_decimal="."))
 

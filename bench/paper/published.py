@@ -5,7 +5,7 @@ import datetime
 import functools
 from pathlib import Path
 
-from bench.files.quotes import Quotes, Rate, read_quotes
+from bench.files.quotes import Quotes, Rate, quotes_in
 from bench.files.source import Reading
 
 SPOT = 51_564.09
@@ -49,5 +49,5 @@ SECONDS = {
 @functools.cache
 def stand_in() -> Quotes:
     """The paper's quotes are not public. These are an SSVI smile, pinned to the vols and prices that it prints."""
-    quotes = read_quotes(Path(__file__).parent / "top40-stand-in.csv", SPOT, Reading(date=DATE))
+    quotes = quotes_in(Path(__file__).parent / "top40-stand-in.csv", SPOT, Reading(date=DATE))
     return dataclasses.replace(quotes, name=STAND_IN)

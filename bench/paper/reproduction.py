@@ -12,7 +12,7 @@ from bench.paper.accuracy import Maps, run_accuracy
 from bench.paper.predictions import Predictions
 from bench.paper.scenario import TRADES, Scenario
 from bench.paper.seed_odds import trade_luck
-from bench.speed.timing import run_timing
+from bench.paper.timing import run_timing
 from models.recipes import RECIPES, Recipe
 from models.records import Progress, Record, silent
 from models.validation import pricers

@@ -37,7 +37,7 @@ class Scenario:
     @functools.cached_property
     def points(self) -> tuple[Floats, Floats]:
         """Strikes and expiries. The trades have the moneyness and expiry of the paper's, kept within the quotes."""
-        quoted = self.quotes.surface.strikes, self.quotes.surface.expiries
+        quoted = self.quotes.strikes, self.quotes.expiries
         grid = np.meshgrid(*(np.linspace(line.min(), line.max(), SIDE) for line in quoted))
         trades = (
             np.array(paper.TRADE_STRIKES) * (self.quotes.spot / paper.SPOT),
@@ -62,8 +62,8 @@ class Scenario:
             "cases": self.product.cases_in_words,
             "reference": self.product.reference_name,
             "quotes": quotes.name,
-            "kept": len(quotes.surface.vols),
-            "dropped": sum(map(len, quotes.dropped.values())),
+            "kept": len(quotes.vols),
+            "dropped": quotes.dropped_count,
             "spot": quotes.spot,
             "date": quotes.date and quotes.date.isoformat(),
             "rates": {name: describe(rate) for name, rate in self.rates.items()},

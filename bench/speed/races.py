@@ -11,9 +11,9 @@ from typing import Any
 import numba
 import numpy as np
 
+from bench.clocks.stopwatch import measure, summary
 from bench.speed import peers, workloads
 from bench.speed.agreement import CHECKS
-from bench.speed.stopwatch import measure, summary
 from bench.speed.workloads import WORKLOADS, Call, Calls, Workload
 from models.records import Progress, Record, silent
 from models.validation.bands import payoff_spread

@@ -6,6 +6,7 @@ import re
 from models.records import Record
 
 MISSING = "-"
+UNUSUAL_RATES = "The rates are not in the usual order, collateral <= repo <= funding. They are priced as given."
 _TIME_UNITS = (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9))
 
 

@@ -1,42 +1,43 @@
 """What `bench price` prints."""
 
 import math
+from collections.abc import Mapping
 
+from bench.desk.priced_book import PricedBook
+from bench.files.book_cells import BookCells
 from bench.views.document import Document, Table
-from bench.views.formats import count, money
-from models.records import Record
+from bench.views.formats import UNUSUAL_RATES, count, money
 
 
-def document(record: Record) -> Document:
-    yield Table("Where each input came from", ["Input", "Source"], list(record["origins"].items()), labels=2)
-    if record["checked"]:
-        yield f"Checked, and found to change nothing: {record['checked']}."
-    if record["unused"]:
-        yield f"Kept, and not used: {record['unused']}."
-    for theirs, now in record["renamed"].items():
+def document(priced: PricedBook, cells: BookCells, renamed: Mapping[str, str]) -> Document:
+    yield Table("Where each input came from", ["Input", "Source"], list(cells.origins.items()), labels=2)
+    if checked := sorted(cells.checked - cells.parsed.keys()):
+        yield f"Checked, and found to change nothing: {cells.table.listed(checked)}."
+    if unused := cells.unused():
+        yield f"Kept, and not used: {cells.table.listed(unused)}."
+    for theirs, now in renamed.items():
         yield f"Your column {theirs!r} is kept as {now!r}."
-    if not record["rates_in_usual_order"]:
-        yield "The rates are not in the usual order, collateral <= repo <= funding. They are priced as given."
-    noisy = "variance" in record["totals"][0]
+    if not priced.rates_in_usual_order:
+        yield UNUSUAL_RATES
     rows = [
         [
-            total["csa"],
-            count(total["rows"]),
-            money(total["value"]),
-            *([money(math.sqrt(total["variance"]))] if noisy else []),
-            money(total["funding_adjustment"]),
+            total.csa,
+            count(total.rows),
+            money(total.value),
+            *([] if total.variance is None else [money(math.sqrt(total.variance))]),
+            money(total.funding_adjustment),
         ]
-        for total in record["totals"]
+        for total in priced.totals
     ]
-    headers = ["CSA", "Rows", "Value", *["Std error"] * noisy, "Funding adjustment"]
-    yield Table(f"Totals by CSA, in currency, priced by {record['pricer']}", headers, rows)
-    if unpriced := record["totals"][-1]["unpriced"]:
+    headers = ["CSA", "Rows", "Value", *["Std error"] * (priced.totals[0].variance is not None), "Funding adjustment"]
+    yield Table(f"Totals by CSA, in currency, priced by {priced.pricer}", headers, rows)
+    if unpriced := priced.totals[-1].unpriced:
         yield f"Rows with no price, which the totals leave out: {count(unpriced)}."
-    for column, counts in record["statuses"].items():
+    for column, counts in priced.statuses.items():
         if set(counts) != {"OK"}:
             yield f"{column}: {', '.join(f'{count(n)} {name}' for name, n in counts.items())}."
-    if "EXTRAPOLATED" in record["statuses"]["status"]:
+    if "EXTRAPOLATED" in priced.statuses["status"]:
         yield "An EXTRAPOLATED row lies well beyond the quotes, and has the vol of the nearest one."
-    if record["greeks"]:
+    if priced.has_greeks:
         yield "Greeks are for one option: vega is per 1.00 of vol, a rho per 1.00 of its rate, and theta per year."
         yield "Rows with thresholds, fixings or barriers have none."

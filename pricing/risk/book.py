@@ -1,7 +1,8 @@
 """Positions in any products, valued in one call."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,11 @@ import numpy as np
 from pricing.engines.auto import Auto
 from pricing.engines.batch import Batch
 from pricing.engines.executor import HERE, Runner
+from pricing.engines.implied import implied_vol
 from pricing.engines.takes import Takes
 from pricing.inputs.declared import Frozen
 from pricing.inputs.fields import Field, is_series, limited_numbers
+from pricing.kernels.rows import LIMITS
 from pricing.market.market import Market
 from pricing.products.csa import Csa
 from pricing.products.european import European
@@ -22,35 +25,82 @@ from pricing.risk.valuation import Part, Valuation, value_parts
 _NETTED = Takes("A netting set", (European,), thresholds=True, surfaces=False)
 _AUTO = Auto()
 
+SomeMarket = Market | Mapping[str, Any] | None  # a mapping holds some of a Market's fields
+
+
+def market_fields(*markets: SomeMarket) -> dict[str, Any]:
+    """Each field from the last of these that gives it."""
+    fields: dict[str, Any] = {}
+    for market in markets:
+        given = market.given() if isinstance(market, Market) else {} if market is None else market
+        if not isinstance(given, Mapping) or given.keys() - Market.__dataclass_fields__.keys():
+            raise ValueError(f"market must be a Market, or a mapping of some of its fields, but it is {market!r}")
+        fields |= {name: value for name, value in given.items() if value is not None}
+    return fields
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Position(Frozen):
     """So many of each row of a trade; a short position has a negative `quantity`.
 
     Rows under thresholds with the same `netting_set`, in any positions, are valued together; None stands alone.
-    A `market` of its own takes the place of the one that the book is valued in, and a `name` serves in messages.
+    A `market` of its own, or a mapping of some fields such as `{"vol": 0.3}`, comes before the one that the book is
+    valued in. A `forward`, in currency, takes the place of repo and dividend; `on_future` says that spot is a futures
+    price, which has no carry. A European's `premium`, the quoted price of one option, gives its implied vol, at which
+    it is priced if no market has a vol. A `name` serves in messages.
     """
 
     trade: Option
     quantity: Field = 1.0
     netting_set: Field = None
-    market: Market | None = None
+    market: SomeMarket = None
+    forward: Field = None
+    on_future: bool = False
+    premium: Field = None
     name: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.trade, Option):
             raise ValueError(f"trade must be a product such as a European, but it is a {type(self.trade).__name__}")
         limited_numbers("quantity", self.quantity, (-1e100, 1e100))
+        if self.on_future and self.forward is not None:
+            raise ValueError("a future is its own forward; give on_future or forward, not both")
 
-    def batch(self, market: Market | None) -> Batch:
-        market = self.market or market
-        if not isinstance(market, Market):
-            raise ValueError("a position with no market of its own needs one: give a Market to Book.value")
-        if type(self.trade.csa) is Csa:
-            _NETTED.check(self.trade, market)
+    @property
+    def is_plain(self) -> bool:
+        """Whether it holds Europeans without thresholds, which alone have Greeks and implied vols."""
+        return type(self.trade) is European and type(self.trade.csa) is not Csa
+
+    def market_in(self, market: SomeMarket) -> Market:
+        """What it is priced in, when its book is valued in `market`."""
+        fields = market_fields(market, self.market)
+        if self.on_future or self.forward is not None:
+            fields |= {"repo": 0.0, "dividend": 0.0}
+        if missing := [name for name in ("spot", "repo", "collateral", "funding") if name not in fields]:
+            raise ValueError(f"nothing gives {', '.join(missing)}: give a Market to Book.value")
+        found = Market(**fields)
+        if self.forward is None:
+            return found
+        growth = np.log(limited_numbers("forward", self.forward, LIMITS["spot"])) - np.log(found.column("spot"))
+        expiry = self.trade.column("expiry")
+        return replace(found, repo=growth / np.where(expiry > 0, expiry, np.inf))
+
+    def part(self, name: str, first_row: int, in_market: SomeMarket) -> Part:
+        trade: Any = self.trade
+        market = self.market_in(in_market)
+        implied, no_vol = None if self.premium is None else implied_vol(self.premium, trade, market), False
+        if implied and market.vol is None:
+            market, no_vol = replace(market, vol=np.nan_to_num(implied.vol)), np.isnan(np.asarray(implied.vol))
+        if type(trade.csa) is Csa:
+            _NETTED.check(trade, market)
+        if self.is_plain and market.is_lognormal:  # once, and so that any pricer gets plain numbers
+            market = market.at(trade)
         sets = self.netting_set  # a column of zeros stands in for its names, so that its shape and index are checked
         shape = (sets.isna() * 0.0) if is_series(sets) else np.zeros(np.shape(sets))
-        return Batch(self.trade, market, quantity=self.quantity, netting_set=shape)
+        batch = Batch(trade, market, quantity=self.quantity, netting_set=shape, premium=implied.vol if implied else 0.0)
+        return Part(
+            self.name or name, slice(first_row, first_row + batch.count), batch, self.on_future, implied, no_vol
+        )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -58,7 +108,8 @@ class Book(Frozen):
     """Positions in any mix of products. A bare trade is a position of one.
 
     Rows come in the order of the positions, unless `places` gives each its own place from 0. Results are Series if
-    `index` labels the places, or if every position holds Series.
+    `index` labels the places, or if every position holds Series. A `market`, or a mapping of some of its fields,
+    serves where `value` is given none.
 
     >>> market = Market(spot=100, vol=0.2, repo=0.04, collateral=0.03, funding=0.05)
     >>> spread = European(strike=[95, 105], expiry=1, kind="call", csa=Csa(threshold=20))
@@ -74,6 +125,7 @@ class Book(Frozen):
     positions: Sequence[Any]
     places: Field = None
     index: Any = None
+    market: SomeMarket = None
 
     def __post_init__(self) -> None:
         given = [self.positions] if isinstance(self.positions, Position | Option) else self.positions
@@ -85,6 +137,16 @@ class Book(Frozen):
         products = dict.fromkeys(type(position.trade).__name__ for position in self.positions)
         return f"{type(self).__name__}(positions: {len(self.positions):,}, in {', '.join(products)})"
 
+    @functools.cached_property
+    def order(self) -> Any:
+        """Picks the positions' rows in the order of their places."""
+        if self.places is None:
+            return slice(None)
+        order = np.argsort(self.places, kind="stable")
+        if not np.array_equal(np.asarray(self.places)[order], np.arange(len(order))):
+            raise ValueError(f"places must hold each number from 0 to {len(order) - 1} once")
+        return order
+
     def value(
         self, market: Market | None = None, *, pricer: Pricer = _AUTO, greeks: bool = False, runner: Runner = HERE
     ) -> Valuation:
@@ -94,23 +156,23 @@ class Book(Frozen):
         """
         import pandas as pd
 
-        parts, names, count = [], [], 0
+        parts, names, count, fields = [], [], 0, market_fields(self.market, market)
         for number, position in enumerate(self.positions):
-            batch = position.batch(market)
-            parts.append(Part(position.name or f"position {number}", slice(count, count + batch.count), batch))
-            names.append(np.broadcast_to(np.asarray(position.netting_set, object), batch.shape).reshape(-1))
-            count += batch.count
-        order = slice(None) if self.places is None else np.argsort(self.places)
-        if self.places is not None and not np.array_equal(np.asarray(self.places)[order], np.arange(count)):
-            raise ValueError(f"places must hold each number from 0 to {count - 1} once")
+            parts.append(part := position.part(f"position {number}", count, fields))
+            names.append(np.broadcast_to(np.asarray(position.netting_set, object), part.batch.shape).reshape(-1))
+            count += part.batch.count
+        if self.places is not None and len(self.places) != count:
+            raise ValueError(f"the book has {len(self.places):,} places, but {count:,} rows in this market")
+        order = self.order
         index, labels = self.index, list[Any](part.batch.index for part in parts)
-        if index is None and all(own is not None for own in labels):
+        if index is None and all(label is not None for label in labels):
             index = labels[0].append(labels[1:])[order]
 
         sets = np.concatenate(names)
         products = np.array([type(part.batch.trade).__name__ for part in parts], object)
         lines = {"product": products.repeat([part.batch.count for part in parts]), "netting_set": sets}
-        lines |= value_parts(parts, pd.factorize(sets)[0], pricer, greeks, runner)
+        is_netted = any(position.netting_set is not None for position in self.positions)
+        lines |= value_parts(parts, pd.factorize(sets)[0] if is_netted else np.full(count, -1), pricer, greeks, runner)
         return Valuation.of(
             {name: line[order] if index is None else pd.Series(line[order], index) for name, line in lines.items()}
         )

@@ -41,12 +41,11 @@ def price_in_sets(
     collateralised = ClosedForm().price(dataclasses.replace(batch.trade, csa="full"), batch.market).price
     price, status = np.empty(batch.count), np.zeros(batch.count, np.int8)
     alone = np.bincount(sets)[sets] == 1
-    if alone.any():
-        # q options under a threshold H are q times one option under H / q, and a short position meets our threshold.
-        threshold = np.where(quantity < 0, batch.column("own_threshold"), batch.column("threshold"))
-        one_lot = Csa(threshold=threshold / np.where(quantity == 0, 1.0, np.abs(quantity)))
-        answer = price_alone(*Batch(dataclasses.replace(batch.trade, csa=one_lot), batch.market).subset(alone))
-        price[alone], status[alone] = answer.price, answer.status
+    # q options under a threshold H are q times one option under H / q, and a short position meets our threshold.
+    threshold = np.where(quantity < 0, batch.column("own_threshold"), batch.column("threshold"))
+    one_lot = dataclasses.replace(batch.trade, csa=Csa(threshold=threshold / np.abs(np.where(quantity, quantity, 1))))
+    answer = price_alone(*Batch(one_lot, batch.market).subset(alone))  # even with no row, it may refuse thresholds
+    price[alone], status[alone] = answer.price, answer.status
     if not alone.all():
         netted, sets = ~alone, np.unique(sets[~alone], return_inverse=True)[1]
         trades, market = batch.subset(netted)

@@ -21,7 +21,7 @@ from pricing.market.market import RATES
 from pricing.market.term_structures import Curve
 from pricing.products.csa import Csa
 from pricing.products.european import European
-from pricing.results import Greeks, Prices, Result, Status, Unsupported, Values
+from pricing.results import Greeks, ImpliedVols, Prices, Result, Status, Unsupported, Values
 from pricing.risk.netting import joined, price_in_sets
 
 Lines = dict[str, Any]  # an array for each name, with an entry for each row of the book
@@ -33,6 +33,7 @@ class Valuation(Result):
 
     `value` is the position's, and `funding_adjustment` is that less its value under full collateral. A netting set's
     adjustment is shared among its rows in proportion to their sizes. Rows with no Greeks have NaN.
+    Where there are premiums, `price_bound` is the bound that one with no `implied_vol` breaks.
     """
 
     product: Values
@@ -44,6 +45,9 @@ class Valuation(Result):
     funding_adjustment: Values
     std_error: Values = None
     greeks: Greeks | None = None
+    implied_vol: Values = None
+    implied_vol_status: Values = None
+    price_bound: Values = None
 
     @classmethod
     def of(cls, lines: Lines) -> "Valuation":
@@ -53,13 +57,20 @@ class Valuation(Result):
             named = {name: lines[prefix + name] for name in GREEKS}
             return Greeks(price=lines[price], **named, status=lines["status"], std_error=errors)
 
-        own = {field.name: lines.get(field.name) for field in dataclasses.fields(cls)}
-        return cls(**own | {"greeks": greeks("", "price", greeks("error in ", "std_error", None))})
+        given = {field.name: lines.get(field.name) for field in dataclasses.fields(cls)}
+        return cls(**given | {"greeks": greeks("", "price", greeks("error in ", "std_error", None))})
 
     @property
     def total(self) -> float:
         """The book's value; NaN if any row has none."""
         return float(np.sum(np.asarray(self.value)))
+
+    def to_frame(self) -> Any:
+        frame = Result.to_frame(self)
+        if "implied_vol_status" in frame:
+            statuses = frame["status"].array
+            frame["implied_vol_status"] = statuses.from_codes(frame["implied_vol_status"], dtype=statuses.dtype)
+        return frame
 
     def __repr__(self) -> str:
         adjustment = np.sum(np.asarray(self.funding_adjustment))
@@ -72,6 +83,9 @@ class Part(NamedTuple):
     name: str
     rows: slice
     batch: Batch
+    on_future: bool
+    implied: ImpliedVols | None
+    no_vol: Any  # the rows that were to be priced at their implied vol, and have none
 
 
 def value_parts(parts: Sequence[Part], sets: NDArray[np.int64], pricer: Any, greeks: bool, runner: Runner) -> Lines:
@@ -87,7 +101,7 @@ def value_parts(parts: Sequence[Part], sets: NDArray[np.int64], pricer: Any, gre
             continue
         share = runner.part(part.rows.start / max(count, 1), part.batch.count / max(count, 1))
         with _naming([part], parts):
-            for name, values in _alone(part.batch, _with_own_seed(pricer, number), greeks, share).items():
+            for name, values in _alone(part, _with_own_seed(pricer, number), greeks, share).items():
                 lines[name][part.rows].reshape(part.batch.shape)[...] = values
     for number, group in enumerate(netted.values()):
         owner[np.r_[tuple(part.rows for part in group)]] = number
@@ -110,11 +124,12 @@ def value_parts(parts: Sequence[Part], sets: NDArray[np.int64], pricer: Any, gre
     quantity = np.concatenate([part.batch.column("quantity") for part in parts])
     adjustment = quantity * (lines["price"] - lines.pop("collateralised")) + 0.0  # never -0
     results = {"quantity": quantity, "value": quantity * lines["price"], "funding_adjustment": adjustment}
-    return {**lines, **results, "status": lines["status"].astype(np.int8)}
+    statuses = {n: np.nan_to_num(lines[n], nan=Status.MISSING).astype(np.int8) for n in lines if n.endswith("status")}
+    return {**lines, **results, **statuses}
 
 
-def _alone(batch: Batch, pricer: Any, greeks: bool, runner: Runner) -> Lines:
-    trade, market, price = batch.trade, batch.market, _method(pricer, "price", runner)
+def _alone(part: Part, pricer: Any, greeks: bool, runner: Runner) -> Lines:
+    trade, market, price = part.batch.trade, part.batch.market, _method(pricer, "price", runner)
     answer = price(trade, market)
     lines = {"price": answer.price, "status": answer.status, "std_error": getattr(answer, "std_error", None)}
     if trade.pays_early:
@@ -130,7 +145,13 @@ def _alone(batch: Batch, pricer: Any, greeks: bool, runner: Runner) -> Lines:
         lines |= {name: getattr(found, name) for name in GREEKS}
         if found.std_error is not None:
             lines |= {f"error in {name}": getattr(found.std_error, name) for name in GREEKS}
-    return {name: np.asarray(values) for name, values in lines.items() if values is not None}
+        if part.on_future:  # no rate moves its forward
+            lines |= {name: 0.0 for name in lines if name.endswith(("rho_repo", "rho_dividend"))}
+    lines = {name: np.asarray(values) for name, values in lines.items() if values is not None}
+    if implied := part.implied:
+        lines = {n: np.where(part.no_vol, implied.status if n == "status" else np.nan, v) for n, v in lines.items()}
+        lines |= {"implied_vol": implied.vol, "implied_vol_status": implied.status, "price_bound": implied.bound}
+    return lines
 
 
 def _method(pricer: Any, name: str, runner: Runner | None) -> Callable[..., Any]:

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench.files.quotes import read_quotes
+from bench.files.quotes import quotes_in
 from bench.files.source import Reading
 
 EXPECTED = {"expiry": [0.2, 0.2, 1, 1], "strike": [4500, 5500] * 2, "vol": [0.25, 0.2, 0.235, 0.21]}
@@ -91,7 +91,7 @@ def write(content, name="quotes.csv"):
 
 
 def read(path, **reading):
-    surface = read_quotes(path, 5000, Reading(date=datetime.date(2026, 1, 1), **reading)).surface
+    surface = quotes_in(path, 5000, Reading(date=datetime.date(2026, 1, 1), **reading)).surface
     return np.array([surface.expiries, surface.strikes, surface.vols])
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from bench.speed.first_call import first_call_seconds
-from bench.speed.stopwatch import measure, summary
+from bench.clocks.first_call import first_call_seconds
+from bench.clocks.stopwatch import measure, summary
 from tests.references import inputs, run_python
 
 

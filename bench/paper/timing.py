@@ -8,10 +8,10 @@ import numba
 import numpy as np
 
 import models
+from bench.clocks.first_call import first_call_seconds
+from bench.clocks.stopwatch import Call, measure, summary
 from bench.paper import published as paper
 from bench.paper.scenario import SECOND_TRADE, SIDE, SURFACE, Scenario
-from bench.speed.first_call import first_call_seconds
-from bench.speed.stopwatch import Call, measure, summary
 from models.records import Progress, Record, silent
 from models.validation.pricers import Candidate, ModelFault
 from models.validation.products import EUROPEAN, Product

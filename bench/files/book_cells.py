@@ -19,10 +19,10 @@ from pricing.kernels.rows import Floats
 from pricing.market.market import RATES
 
 
-class Book:
+class BookCells:
     """Inputs are taken one by one, and `finish` then reports every fault at once."""
 
-    def __init__(self, path: Path, reading: Reading, options: Mapping[str, str | None]) -> None:
+    def __init__(self, path: Path, reading: Reading, options: Mapping[str, Any]) -> None:
         self.table: Table = read_table(path, lambda row: headers.fit(row, NAMES, ["strike"], reading), reading)
         self.table.source.reading = with_valuation_date(self.table, NAMES)
         self.options = {field: value for field, value in options.items() if value is not None}
@@ -62,6 +62,10 @@ class Book:
         elif empty is None:
             column.reject(gaps, "gives no value")
         return np.where(gaps, next((x for x in (option, empty) if x is not None), np.nan), values)
+
+    def spot_or(self, otherwise: Any) -> Any:
+        """A column of spots comes before any other."""
+        return self.values["spot"] if np.ndim(self.values.get("spot", 0)) else otherwise
 
     def labels(self, field: str) -> NDArray[np.int64] | None:
         """A number for each distinct name, however it is spelt, and -1 for an empty cell."""

@@ -1,0 +1,133 @@
+"""What `bench price` makes of a valuation: the columns that it adds, and totals by CSA."""
+
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any, NoReturn
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from bench.desk.file_book import FileBook
+from models.validation import pricers
+from models.validation.pricers import Candidate, ModelFault
+from pricing import Auto, ClosedForm, Csa, Market, Pde, Position, Pricer, Prices, Status, Unsupported, Valuation
+from pricing.kernels.rows import Floats
+from pricing.market.market import RATES
+
+# Each Greek's column says what it is per.
+GREEK_COLUMNS = {
+    "delta": "delta_per_unit_spot",
+    "gamma": "gamma_per_unit_spot2",
+    "vega": "vega_per_unit_vol",
+    "theta": "theta_per_year",
+    "vanna": "vanna_per_unit_spot_vol",
+    "volga": "volga_per_unit_vol2",
+    **{f"rho_{rate}": f"rho_{rate}_per_unit_rate" for rate in RATES},
+}
+_MOST_CSAS_LISTED = 12
+_UNDER_THRESHOLDS = 2.0  # in place of a share, for the totals
+_PRICED = (Status.OK, Status.FALLBACK, Status.EXTRAPOLATED)
+_STATUSES = [status.name for status in Status]
+
+
+class Total(msgspec.Struct):
+    """In currency, over the rows that have a price."""
+
+    csa: str
+    rows: float
+    unpriced: float
+    value: float
+    funding_adjustment: float
+    variance: float | None = None
+
+
+class PricedBook(msgspec.Struct):
+    pricer: str
+    totals: list[Total]  # the last is of all rows
+    statuses: dict[str, dict[str, int]]  # for each column of them, how many rows have each
+    rates_in_usual_order: bool
+    has_greeks: bool
+
+
+def pricer_named(name: str, auto: Auto) -> Pricer:
+    engines: dict[str, Any] = {"auto": auto, "closed-form": ClosedForm(), "monte-carlo": auto.simulation, "pde": Pde()}
+    return engines[name] if name in engines else _Untrusted.around(pricers.load(name))
+
+
+@dataclass(frozen=True)
+class _Untrusted:
+    """A user's model, whose every answer is checked."""
+
+    model: Candidate
+
+    @classmethod
+    def around(cls, model: Candidate) -> Any:
+        return cls(model) if model.is_foreign else model.pricer
+
+    def price(self, trade: Any, market: Market) -> Prices:
+        answer = self.model.ask(trade, market)
+        if count := np.sum(~np.isfinite(answer.price) & np.isin(answer.status, _PRICED)):
+            raise ModelFault(f"{self.model.name} returned {count:,} prices that are not finite")
+        if not np.isin(answer.status, list(Status)).all():
+            raise ModelFault(f"{self.model.name} returned a .status that is not a pricing.Status")
+        return Prices(answer.price, answer.status, answer.std_error)
+
+    def greeks(self, trade: Any, market: Market) -> Any:
+        def checked(found: Any, **more: Any) -> Any:
+            lines = {n: self.model.checked(n, getattr(found, n, None), np.shape(trade.strike)) for n in GREEK_COLUMNS}
+            return SimpleNamespace(**lines, **more)
+
+        errors = getattr(found := self.model.call("greeks", trade, market), "std_error", None)
+        return checked(found, std_error=None if errors is None else checked(errors))
+
+    def price_netted(self, *_: Any) -> NoReturn:
+        raise Unsupported(f"{self.model.name} cannot value a netting set of several rows; use --pricer pde")
+
+
+def tabulate(book: FileBook, found: Valuation, name: str, pricer: Pricer) -> tuple[dict[str, Any], PricedBook]:
+    """The columns to add to the user's, and their summary."""
+    engines = {position: _engines(book, position, name, pricer) for position in book.positions}
+    columns = {"price": found.price, "status": found.status}
+    errors = {} if found.std_error is None else {"std_error": found.std_error}
+    if errors and isinstance(pricer, Auto):  # a row that was not simulated has an empty cell
+        errors["std_error"] = np.where(book.by_row(lambda p: engines[p] == "monte-carlo"), found.std_error, np.nan)
+    if errors and not np.isnan(errors["std_error"][0 if book.places is None else book.places[0]]):
+        columns |= errors  # beside the price, where the first kind of row has one
+    columns |= {"value": found.value, "funding_adjustment": found.funding_adjustment}
+    for greek, column in GREEK_COLUMNS.items() if found.greeks else ():
+        columns[column] = getattr(found.greeks, greek)
+        if found.greeks and found.greeks.std_error:
+            columns[f"{column}_std_error"] = getattr(found.greeks.std_error, greek)
+    if found.implied_vol is not None:
+        columns |= {column: getattr(found, column) for column in ("implied_vol", "implied_vol_status", "price_bound")}
+    statuses = {n: pd.Categorical.from_codes(codes, _STATUSES) for n, codes in columns.items() if n.endswith("status")}
+    on_rates = [position for position in book.positions if position.forward is None and not position.on_future]
+    return columns | errors | statuses, PricedBook(
+        pricer=", ".join(dict.fromkeys(engine for used in engines.values() for engine in np.unique(used))),
+        totals=_totals(found, book.by_row(lambda p: _UNDER_THRESHOLDS if type(p.trade.csa) is Csa else p.trade.share)),
+        statuses={n: column.value_counts()[lambda count: count > 0].to_dict() for n, column in statuses.items()},
+        rates_in_usual_order=all(p.market_in(book.market).rates_in_usual_order(p.trade) for p in on_rates),
+        has_greeks=found.greeks is not None,
+    )
+
+
+def _engines(book: FileBook, position: Position, name: str, pricer: Pricer) -> Any:
+    if not isinstance(pricer, Auto):
+        return name
+    if position.is_plain:  # which may have no vol but its implied one
+        return "closed-form"
+    return pricer.engines(position.trade, position.market_in(book.market))
+
+
+def _totals(found: Valuation, shares: Floats) -> list[Total]:
+    rows = pd.DataFrame({"value": found.value, "funding_adjustment": found.funding_adjustment})
+    rows = rows.assign(rows=1, unpriced=np.isnan(found.price))
+    if found.std_error is not None:
+        rows["variance"] = (found.quantity * found.std_error) ** 2
+    names = {value: f"{100 * value:g}% collateral" for value in pd.unique(shares)[: _MOST_CSAS_LISTED + 1]}
+    if len(names) > _MOST_CSAS_LISTED:
+        shares, names = np.where((shares > 0) & (shares < 1), 0.5, shares), {0.5: "partial"}
+    names |= {0.0: "zero", 1.0: "full", _UNDER_THRESHOLDS: "threshold"}
+    sums = {names[value]: total for value, total in rows.groupby(shares).sum().iterrows()} | {"All": rows.sum()}
+    return [Total(csa=name, **total) for name, total in sums.items()]

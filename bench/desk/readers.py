@@ -1,0 +1,98 @@
+"""The command's readers. Each option is a keyword, and takes the command's text or a Python value."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+from bench.desk.file_book import FileBook
+from bench.files import book_columns, curves, quotes
+from bench.files.book_cells import BookCells
+from bench.files.keywords import worded_for_python
+from bench.files.numbers import option_spot
+from bench.files.positions import read_positions
+from bench.files.reading import file_options
+from pricing import Csa, Curve
+from pricing.market.market import RATES
+
+_BOOK_FIELDS = dict.fromkeys(book_columns.FIELDS + quotes.FIELDS)
+_FOR_ALL_ROWS = ("spot", "vol", *RATES, "strike", "expiry", "kind", "csa", "quantity", "multiplier", "fixings")
+
+
+@worded_for_python()
+def read_book(
+    path: str | Path, *, quotes: Any = None, implied_vol: bool = False, needs_market: bool = False, **options: Any
+) -> FileBook:
+    """A CSV, xlsx or Parquet file of trades, as a Book in the file's row order. `.value()` is `bench price`.
+
+    These keywords serve the rows that give none: `spot`, `strike`, `threshold` and `own_threshold`, in currency;
+    `expiry`, in years or as a tenor or date; `kind`, `csa`, `quantity`, `multiplier` and `fixings`; `vol`, decimal or
+    a VolSurface, or else `quotes`, a file; and `repo`, `collateral`, `funding` and `dividend`, each a continuous
+    decimal rate, a Curve or a curve's file. With `implied_vol`, a column of premiums is read too.
+
+    The market may be left to `.value(market)`, unless `needs_market` is set or there are files of quotes or premiums
+    to check against it. That market takes the place of the keywords; the file's own columns come before both.
+
+    Every reader takes `date`, the valuation date; `where={"desk": "A"}`, `ignore=["note"]`, `column={"vol": "Mark"}`
+    and `unit={"vol": "percent"}`; and `decimal`, `date_order`, `across`, `sheet` and `encoding`.
+
+    >>> _ = open("book.csv", "w").write("strike,expiry,kind,quantity\\n95,6M,call,10\\n105,1Y,put,-5\\n")
+    >>> book = read_book("book.csv", csa="zero", spot=100, vol="20%", repo=0.04, collateral=0.03, funding=0.05)
+    >>> book.value().value.round(2).tolist()
+    [95.12, -41.83]
+    >>> market = Market(spot=100, vol=0.2, repo=0.04, collateral=0.03, funding=0.05)
+    >>> read_book("book.csv", csa="zero").value(market).total == book.value().total
+    True
+    """
+    given = {field: options.pop(field, None) for field in (*_FOR_ALL_ROWS, "threshold", "own_threshold")}
+    if isinstance(given["csa"], Csa):
+        given |= given.pop("csa").given()
+    reading = file_options(_BOOK_FIELDS, **options)
+    cells = BookCells(Path(path), reading, given)
+    positions, places, market = read_positions(cells, quotes, implied_vol, needs_market)
+    book = FileBook(positions=positions, places=places, market=market, cells=cells)
+    if {"spot", *RATES} <= cells.values.keys():
+        book.check_quotes(market)
+    reading.check_matched()
+    return book
+
+
+@worded_for_python()
+def read_curve(path: str | Path, name: str = "repo", **options: Any) -> Curve:
+    """A file of continuous zero rates or discount factors, by years, tenors or dates, as a Curve.
+
+    `name` is "repo", "collateral", "funding" or "dividend". It picks the column where a file holds several curves,
+    and is the rate's key in `unit`. The other keywords are those that `read_book` lists for every reader.
+
+    >>> _ = open("curve.csv", "w").write("curve,tenor,rate\\nOIS,6M,3%\\nOIS,2Y,3.5%\\nCDI,1Y,13%\\n")
+    >>> read_curve("curve.csv", where={"curve": "OIS"})
+    Curve(times=[0.5, 2], rates=[0.03, 0.035])
+    """
+    if name not in RATES:
+        raise ValueError(f"name must be one of {', '.join(RATES)}, not {name!r}")
+    reading = file_options(curves.NAMES, **options)
+    curve = curves.curve_in(Path(path), name, dataclasses.replace(reading, expiry_field="curve_time"))
+    reading.check_matched()
+    return curve
+
+
+@worded_for_python()
+def read_quotes(
+    path: str | Path, *, spot: Any = None, repo: Any = None, dividend: Any = None, **options: Any
+) -> quotes.Quotes:
+    """A file of implied vols, long, wide or a chain, cleaned as by `bench surface`. It serves as a Market's `vol`.
+
+    `spot`, in currency, may come from the file. `repo` and `dividend`, 0 unless given, set the forward, and so which
+    side of a chain is out of the money. The other keywords are those that `read_book` lists for every reader.
+    The result has `.surface`, `.to_frame()`, and `.dropped`: the lines that were left out, by reason.
+
+    >>> _ = open("quotes.csv", "w").write("expiry,90%,110%\\n6M,24%,18%\\n")
+    >>> read_quotes("quotes.csv", spot=5000).to_frame()
+       expiry  strike   vol
+    0     0.5  4500.0  0.24
+    1     0.5  5500.0  0.18
+    """
+    reading = file_options(quotes.FIELDS, **options)
+    carry = curves.read_rates(reading, repo=repo, dividend=dividend)
+    found = quotes.quotes_in(Path(path), option_spot(spot, reading), reading, **carry)
+    reading.check_matched()
+    return found
