@@ -4,12 +4,11 @@ import gc
 import math
 import time
 from collections.abc import Callable, Hashable, Mapping
-from typing import TypeVar
+from typing import Any, Self, TypeVar
 
+import msgspec
 import numba
 import numpy as np
-
-from models.records import Record
 
 Key = TypeVar("Key", bound=Hashable)
 Call = Callable[[], object]
@@ -63,7 +62,14 @@ def measure(
     return samples
 
 
-def summary(samples: list[float]) -> Record:
-    """`spread` is half the interquartile range, as a share of the median."""
-    low, median, high = np.percentile(samples, [25, 50, 75])
-    return {"median": median, "spread": (high - low) / 2 / median, "samples": samples}
+class Timing(msgspec.Struct, omit_defaults=True):
+    """In seconds. `spread` is half the interquartile range, as a share of the median."""
+
+    median: float
+    spread: float
+    samples: list[float]
+
+    @classmethod
+    def of(cls, samples: list[float], **more: Any) -> Self:
+        low, median, high = np.percentile(samples, [25, 50, 75]).tolist()
+        return cls(median, (high - low) / 2 / median, samples, **more)

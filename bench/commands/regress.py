@@ -24,17 +24,16 @@ def regress(
     from bench.plots import regression as plots
     from bench.speed import history as histories
     from bench.speed.checkouts import Checkout, why_no_baseline
-    from bench.speed.comparison import compare
-    from bench.views import no_baseline, report, terminal
-    from bench.views.regression import document
+    from bench.speed.comparison import NoBaseline, compare
+    from bench.views import report, terminal
+    from bench.views.regression import document, no_verdict
 
     runs = histories.read(history) if history else []
     if reason := why_no_baseline(base):
         print(f"No verdict, for lack of a baseline: {reason}", file=sys.stderr)
         if out:  # or an earlier run's verdict would stand there as this one's
             report.prepare(out)
-            unjudged = {"verdict": INCONCLUSIVE, "reason": reason, "benchmarks": {}}
-            report.publish(out, "regress", unjudged, no_baseline.document)
+            report.publish(out, "regress", NoBaseline(reason=reason), no_verdict)
         raise typer.Exit(EXIT_CODES[INCONCLUSIVE])
     with contextlib.ExitStack() as stack:
         scratch = cache.resolve() if cache else Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -46,8 +45,8 @@ def regress(
         with ThreadPoolExecutor() as pool:
             list(pool.map(lambda side: side.run(timed=False), sides))
         record = compare(sides[0].run, sides[1].run, rounds, threshold / 100, progress)
-    record |= {"base": sides[0].commit, "head": sides[1].commit, "has_history": bool(history)}
-    runs.append(histories.entry(record))
+    record.base, record.head, record.has_history = sides[0].commit, sides[1].commit, bool(history)
+    runs.append(histories.Run.of(record))
     figures = {"history.png": plots.history(runs)} if history else {}
     report.publish(out, "regress", record, document, figures, {history: histories.as_bytes(runs)} if history else {})
-    raise typer.Exit(EXIT_CODES[record["verdict"]])
+    raise typer.Exit(EXIT_CODES[record.verdict])

@@ -1,17 +1,49 @@
 """Static arbitrage among vol quotes."""
 
+import datetime
+
+import msgspec
 import numpy as np
 import pandas as pd
 
 from bench.files.curves import describe
 from bench.files.quotes import Quotes
-from models.records import Record
 from pricing import ClosedForm, European, Market, VolSurface
 
 _ROUNDING = 1e-12  # as a share of the forward, or of total variance
 
 
-def inspect_quotes(quotes: Quotes) -> Record:
+class Smile(msgspec.Struct):
+    expiry: float
+    quotes: int
+    forward: float
+    lowest_strike: float
+    highest_strike: float
+    lowest_vol: float
+    highest_vol: float
+
+
+class Breach(msgspec.Struct, omit_defaults=True):
+    expiry: float
+    strike: float
+    size: float  # an undiscounted profit, in currency; across expiries, a fall in total variance
+    other_expiry: float | None = None
+    moneyness: float | None = None
+    extrapolated: bool | None = None  # whether it lies beyond the other expiry's strikes
+
+
+class Inspection(msgspec.Struct):
+    quotes: str
+    layout: str
+    spot: float
+    date: datetime.date | None
+    carry: dict[str, str]
+    smiles: list[Smile]
+    dropped: dict[str, list[int]]
+    arbitrage: dict[str, list[Breach]]  # by kind, the largest first
+
+
+def inspect_quotes(quotes: Quotes) -> Inspection:
     surface, repo, dividend = quotes.surface, quotes.repo, quotes.dividend
     market = Market(spot=quotes.spot, vol=surface, repo=repo, collateral=0.0, funding=0.0, dividend=dividend)
     rows = quotes.to_frame()
@@ -27,16 +59,17 @@ def inspect_quotes(quotes: Quotes) -> Record:
         highest_vol=("vol", "max"),
     )
     findings = {"calendar": _calendar(rows, smiles, surface), **_across_strikes(rows)}
-    return {
-        "quotes": quotes.name,
-        "layout": quotes.layout,
-        "spot": quotes.spot,
-        "date": quotes.date and quotes.date.isoformat(),
-        "carry": {"repo": describe(repo), "dividend": describe(dividend)},
-        "smiles": smiles.to_dict("records"),
-        "dropped": quotes.dropped,
-        "arbitrage": {name: f.sort_values("size", ascending=False).to_dict("records") for name, f in findings.items()},
-    }
+    ranked = {name: found.sort_values("size", ascending=False).to_dict("records") for name, found in findings.items()}
+    return Inspection(
+        quotes=quotes.name,
+        layout=quotes.layout,
+        spot=quotes.spot,
+        date=quotes.date,
+        carry={"repo": describe(repo), "dividend": describe(dividend)},
+        smiles=[Smile(**smile) for smile in smiles.to_dict("records")],
+        dropped=quotes.dropped,
+        arbitrage=msgspec.convert(ranked, dict[str, list[Breach]]),
+    )
 
 
 def _calendar(rows: pd.DataFrame, smiles: pd.DataFrame, surface: VolSurface) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import mpmath as mp
 import numpy as np
 
 from bench.speed import workloads
-from bench.speed.workloads import JUDGED_ROWS, Calls
+from bench.speed.workloads import JUDGED_ROWS, CallOptions
 from models.validation.bands import payoff_spread
 from pricing import ClosedForm, Pde
 from pricing.kernels.rows import Floats
@@ -23,7 +23,7 @@ class Check:
     allowed: float
 
 
-def _exact_prices(calls: Calls) -> Floats:
+def _exact_prices(calls: CallOptions) -> Floats:
     prices = []
     with mp.workdps(40):
         for row in range(min(len(calls.spot), _EXACT_ROWS)):
@@ -37,12 +37,12 @@ def _exact_prices(calls: Calls) -> Floats:
     return np.array(prices, float)
 
 
-def _price_error(answer: Any, calls: Calls) -> float:
+def _price_error(answer: Any, calls: CallOptions) -> float:
     expected = np.concatenate([_exact_prices(calls), calls.prices[_EXACT_ROWS:]])
     return np.max(np.abs(answer - expected) / calls.strike)
 
 
-def _greeks_error(answer: Any, calls: Calls) -> float:
+def _greeks_error(answer: Any, calls: CallOptions) -> float:
     ours = ClosedForm().greeks(calls.trade(), calls.market())
     found = answer if isinstance(answer, dict) else {"price": answer.price}
     expected = {name: getattr(ours, name) for name in found}
@@ -50,25 +50,25 @@ def _greeks_error(answer: Any, calls: Calls) -> float:
     return np.max([*gaps, _price_error(found["price"], calls) if "price" in found else 0.0])
 
 
-def _vol_error(answer: Any, calls: Calls) -> float:
+def _vol_error(answer: Any, calls: CallOptions) -> float:
     vega = ClosedForm().greeks(calls.trade(), calls.market()).vega
     return np.max(np.abs(answer - calls.vol)[vega > 1e-2 * calls.strike])
 
 
-def _z_score(answer: Any, calls: Calls, paths: int) -> float:
+def _z_score(answer: Any, calls: CallOptions, paths: int) -> float:
     deviation, _ = payoff_spread(calls.trade(), calls.market())
     return np.sqrt(np.mean(((answer - calls.prices) / deviation) ** 2) * paths)
 
 
-def _asian_error(answer: Any, calls: Calls, one_by_one: bool = False) -> float:
+def _asian_error(answer: Any, calls: CallOptions, one_by_one: bool = False) -> float:
     return calls.rmse(answer, calls.first(JUDGED_ROWS).asian_prices)
 
 
-def _pde_error(answer: Any, calls: Calls) -> float:
+def _pde_error(answer: Any, calls: CallOptions) -> float:
     return calls.rmse(answer, calls.prices[:JUDGED_ROWS])
 
 
-def _threshold_error(answer: Any, calls: Calls) -> float:
+def _threshold_error(answer: Any, calls: CallOptions) -> float:
     """Only we price every row, and under its threshold."""
     few, is_ours = calls.first(JUDGED_ROWS), len(answer) == len(calls.strike)
     return few.rmse(answer, Pde().price(few.under_thresholds(), few.market()).price if is_ours else few.prices)

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection
 
+import msgspec
 import numpy as np
 from scipy.stats import mannwhitneyu
 
-from models.records import Progress, Record, silent
+from models.records import Progress, silent
 from models.validation.verdict import FAIL, INCONCLUSIVE, PASS
 
 SIGNIFICANCE = 0.05
@@ -17,24 +18,49 @@ Run = Callable[[Collection[str]], dict[str, float]]
 Samples = dict[str, list[float]]
 
 
-def compare(base: Run, head: Run, rounds: int, threshold: float, progress: Progress = silent) -> Record:
+class Benchmark(msgspec.Struct, omit_defaults=True):
+    base: list[float] | None  # seconds, from each process
+    head: list[float] | None
+    finding: str
+    ratio: float | None = None
+    p_value: float | None = None
+    second_pass: "Benchmark | None" = None
+
+
+class Gate(msgspec.Struct):
+    verdict: str
+    threshold: float
+    rounds: int
+    benchmarks: dict[str, Benchmark]
+    base: str = ""  # the commits
+    head: str = ""
+    has_history: bool = False
+
+
+class NoBaseline(msgspec.Struct, kw_only=True):
+    verdict: str = INCONCLUSIVE
+    reason: str
+    benchmarks: dict[str, Benchmark] = {}
+
+
+def compare(base: Run, head: Run, rounds: int, threshold: float, progress: Progress = silent) -> Gate:
     """The first pass only looks for what is large. The second, twice as long, must also find it significant."""
     before, after = _alternate(base, head, (), rounds, lambda share: progress("Measuring", share))
     rows = {name: _judge(before.get(name), after.get(name), threshold) for name in before | after}
-    if suspects := [name for name, row in rows.items() if row.get("ratio", 0) > 1 + threshold]:
+    if suspects := [name for name, row in rows.items() if (row.ratio or 0) > 1 + threshold]:
         before, after = _alternate(base, head, suspects, 2 * rounds, lambda share: progress("Measuring again", share))
         for name in suspects:
-            again = rows[name]["second_pass"] = _judge(before.get(name), after.get(name), threshold)
-            rows[name]["finding"] = again["finding"] if again["finding"] in FAILING else "did not repeat"
-    failed = any(row["finding"] in FAILING for row in rows.values())
-    verdict = FAIL if failed else PASS if any("ratio" in row for row in rows.values()) else INCONCLUSIVE
-    return {"verdict": verdict, "threshold": threshold, "rounds": rounds, "benchmarks": rows}
+            again = rows[name].second_pass = _judge(before.get(name), after.get(name), threshold)
+            rows[name].finding = again.finding if again.finding in FAILING else "did not repeat"
+    failed = any(row.finding in FAILING for row in rows.values())
+    verdict = FAIL if failed else PASS if any(row.ratio for row in rows.values()) else INCONCLUSIVE
+    return Gate(verdict, threshold, rounds, rows)
 
 
 def _alternate(
     base: Run, head: Run, only: Collection[str], rounds: int, progress: Callable[[float], None]
 ) -> list[Samples]:
-    """In the order ABBA, which cancels a steady drift. A process is one sample, since its calls share their luck."""
+    """In the order ABBA, which cancels a steady drift. A process is one sample, since its calls share their noise."""
     samples: list[Samples] = [defaultdict(list), defaultdict(list)]
     for turn in range(2 * rounds):
         progress(turn / (2 * rounds))
@@ -49,15 +75,10 @@ def typical(samples: list[float]) -> float:
     return float(np.quantile(samples, 0.25))
 
 
-def _judge(before: list[float] | None, after: list[float] | None, threshold: float) -> Record:
-    row: Record = {"base": before, "head": after}
+def _judge(before: list[float] | None, after: list[float] | None, threshold: float) -> Benchmark:
     if not (before and after):
-        return row | {"finding": "vanished" if before else "new"}
+        return Benchmark(before, after, "vanished" if before else "new")
     ratio = typical(after) / typical(before)
     p_value = mannwhitneyu(after, before, alternative="greater" if ratio > 1 else "less").pvalue
     changed = max(ratio, 1 / ratio) > 1 + threshold and p_value < SIGNIFICANCE
-    return row | {
-        "ratio": ratio,
-        "p_value": p_value,
-        "finding": ("slower" if ratio > 1 else "faster") if changed else "same",
-    }
+    return Benchmark(before, after, ("slower" if ratio > 1 else "faster") if changed else "same", ratio, p_value)

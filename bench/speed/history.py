@@ -1,37 +1,39 @@
 """A file of past runs of the gate."""
 
 import datetime
-import json
 from pathlib import Path
+from typing import Literal
 
-from bench.speed.comparison import typical
-from models.records import Record
+import msgspec
 
-FORMAT = "piterbarg-bench history"
-VERSION = 1
+from bench.files.records import as_json
+from bench.speed.comparison import Gate, typical
 
 
-def read(path: Path) -> list[Record]:
-    if not path.exists():
-        return []
+class Run(msgspec.Struct, kw_only=True, omit_defaults=True):
+    date: str | None = None
+    commit: str
+    base: str | None = None
+    seconds: dict[str, float]
+
+    @classmethod
+    def of(cls, gate: Gate) -> "Run":
+        seconds = {name: typical(row.head) for name, row in gate.benchmarks.items() if row.head}
+        return cls(date=datetime.date.today().isoformat(), commit=gate.head, base=gate.base, seconds=seconds)
+
+
+class History(msgspec.Struct):
+    format: Literal["piterbarg-bench history"]
+    version: Literal[1]
+    runs: list[Run]
+
+
+def read(path: Path) -> list[Run]:
     try:
-        stored = json.loads(path.read_bytes())
-        if stored["format"] == FORMAT and stored["version"] <= VERSION:
-            return [run | {"commit": str(run["commit"]), "seconds": dict(run["seconds"])} for run in stored["runs"]]
-    except (ValueError, KeyError, TypeError):
-        pass
-    raise ValueError(f"{path} is not a history that this release can read; it is left as it is")
+        return msgspec.json.decode(path.read_bytes(), type=History).runs if path.exists() else []
+    except msgspec.DecodeError:
+        raise ValueError(f"{path} is not a history that this release can read; it is left as it is") from None
 
 
-def entry(record: Record) -> Record:
-    seconds = {name: typical(row["head"]) for name, row in record["benchmarks"].items() if row["head"]}
-    return {
-        "date": datetime.date.today().isoformat(),
-        "commit": record["head"],
-        "base": record["base"],
-        "seconds": seconds,
-    }
-
-
-def as_bytes(runs: list[Record]) -> bytes:
-    return (json.dumps({"format": FORMAT, "version": VERSION, "runs": runs}, indent=1) + "\n").encode()
+def as_bytes(runs: list[Run]) -> bytes:
+    return as_json(History("piterbarg-bench history", 1, runs))

@@ -8,14 +8,15 @@ from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
+import msgspec
 import numba
 import numpy as np
 
-from bench.clocks.stopwatch import measure, summary
+from bench.clocks.stopwatch import Timing, measure
 from bench.speed import peers, workloads
 from bench.speed.agreement import CHECKS
-from bench.speed.workloads import WORKLOADS, Call, Calls, Workload
-from models.records import Progress, Record, silent
+from bench.speed.workloads import WORKLOADS, Call, CallOptions, Workload
+from models.records import Progress, silent
 from models.validation.bands import payoff_spread
 
 OURS = "piterbarg-bench"
@@ -29,38 +30,71 @@ _PACKAGES = ("jax", "QuantLib", "fast-vollib", "iv-engine")
 Peers = Mapping[str, ModuleType]
 
 
-def run_peers(rounds: int, progress: Progress = silent) -> Record:
+class Contender(Timing):
+    error: float | None
+    agrees: bool
+    share_run: float  # of the rows; its time is scaled up to all of them
+    against: str | None = None  # which of ours a peer meets
+    ratio: float | None = None
+
+
+class Race(msgspec.Struct, omit_defaults=True):
+    title: str
+    target: float | None
+    error: str  # what a contender's error measures
+    contenders: dict[str, Contender]
+    fastest: str | None = None
+    ratio: float | None = None
+    spread: float | None = None
+    threads: int | None = None
+    met: bool | None = None
+    caveat: str | None = None
+
+
+class Throughput(msgspec.Struct):
+    rows: int
+    seconds: dict[str, float]
+
+
+class TimeToAccuracy(msgspec.Struct):
+    accuracy: float
+    paths: int
+    seconds: dict[str, float]
+
+
+class Races(msgspec.Struct):
+    missing: list[str]
+    versions: dict[str, str]
+    races: dict[str, Race]
+    shared_draws: dict[str, float]
+    threads: dict[str, dict[str, float]]  # seconds, by work and number of threads
+    throughput: list[Throughput]
+    time_to_accuracy: list[TimeToAccuracy]
+
+
+def run_peers(rounds: int, progress: Progress = silent) -> Races:
     progress("Loading the peers", 0)
     found = peers.installed()
     with warnings.catch_warnings(action="ignore"):  # some peers warn of every quote that has no vol
         races = {
             name: race(workload, found, rounds, progress) for name, workload in WORKLOADS.items() if workload.target
         }
-        curves = {"throughput": _throughput(found, progress), "time_to_accuracy": _time_to_accuracy(found, progress)}
+        curves = _throughput(found, progress), _time_to_accuracy(found, progress)
     progress("Timing shared draws and thread counts", 0)
-    present = {
-        distribution.name.lower().replace("_", "-"): distribution for distribution in importlib.metadata.distributions()
-    }
-    return {
-        "missing": [name for name in peers.PEERS if name not in found],
-        "versions": {name: present[name.lower()].version for name in _PACKAGES if name.lower() in present},
-        "races": races,
-        "shared_draws": _side_by_side(
-            {name: WORKLOADS[f"monte-carlo-{name}"].ours() for name in ("surface", "shared")}
-        ),
-        "threads": _threads(),
-        **curves,
-    }
+    present = {package.name.lower().replace("_", "-"): package for package in importlib.metadata.distributions()}
+    versions = {name: present[name.lower()].version for name in _PACKAGES if name.lower() in present}
+    shared_draws = _side_by_side({name: WORKLOADS[f"monte-carlo-{name}"].ours() for name in ("surface", "shared")})
+    return Races([name for name in peers.PEERS if name not in found], versions, races, shared_draws, _threads(), *curves)
 
 
-def _contenders(job: Any, found: Peers, calls: Calls, *arguments: Any) -> dict[str, Call]:
+def _contenders(job: Any, found: Peers, calls: CallOptions, *arguments: Any) -> dict[str, Call]:
     jobs = {OURS: job} | {
         name: getattr(peer, job.__name__) for name, peer in found.items() if hasattr(peer, job.__name__)
     }
     return {name: call for name, prepare in jobs.items() if (call := prepare(calls, *arguments))}
 
 
-def race(workload: Workload, found: Peers, rounds: int, progress: Progress = silent) -> Record:
+def race(workload: Workload, found: Peers, rounds: int, progress: Progress = silent) -> Race:
     """The ratio is the least against any peer whose answers agree, at equal threads."""
     report = functools.partial(progress, workload.title)
     report(0)
@@ -69,27 +103,22 @@ def race(workload: Workload, found: Peers, rounds: int, progress: Progress = sil
     ours = {name: OURS_ALONE if hasattr(found[name], "ONE_THREAD") else OURS for name in contenders if name != OURS}
     if OURS_ALONE in ours.values():
         contenders[OURS_ALONE] = contenders[OURS]
-    rows: dict[str, Record] = {}
+    errors, shares, rows = {}, {}, {}
     for name, call in contenders.items():
-        error = check.error(answer := call(), calls, *workload.arguments)
-        done = len(answer) if isinstance(answer, np.ndarray) else len(calls.strike)
-        rows[name] = {"error": error, "agrees": error <= check.allowed, "share_run": done / len(calls.strike)}
+        errors[name] = float(check.error(answer := call(), calls, *workload.arguments))
+        shares[name] = len(answer) / len(calls.strike) if isinstance(answer, np.ndarray) else 1.0
     for name, samples in measure(contenders, rounds, report, threads={OURS_ALONE: 1}).items():
-        rows[name] |= summary([seconds / rows[name]["share_run"] for seconds in samples])
+        scaled, agrees = [seconds / shares[name] for seconds in samples], errors[name] <= check.allowed
+        rows[name] = Contender.of(scaled, error=errors[name], agrees=agrees, share_run=shares[name])
     for name, against in ours.items():
-        rows[name] |= {"against": against, "ratio": rows[name]["median"] / rows[against]["median"]}
-    record = {"title": workload.title, "target": workload.target, "error": check.meaning, "contenders": rows}
-    if rivals := [name for name in ours if rows[name]["agrees"]]:
-        fastest = min(rivals, key=lambda name: rows[name]["ratio"])
-        ratio = rows[fastest]["ratio"]
-        record |= {
-            "fastest": fastest,
-            "ratio": ratio,
-            "spread": math.hypot(rows[fastest]["spread"], rows[ours[fastest]]["spread"]),
-            "threads": 1 if ours[fastest] == OURS_ALONE else numba.get_num_threads(),
-            "met": rows[OURS]["agrees"] and ratio >= (workload.target or 1),
-        }
-    return record | {"caveat": workload.caveat}
+        rows[name].against, rows[name].ratio = against, rows[name].median / rows[against].median
+    result = Race(workload.title, workload.target, check.meaning, rows, caveat=workload.caveat)
+    if rivals := [(rows[name].ratio or 0.0, name) for name in ours if rows[name].agrees]:
+        result.ratio, result.fastest = ratio, fastest = min(rivals)
+        result.spread = math.hypot(rows[fastest].spread, rows[ours[fastest]].spread)
+        result.threads = 1 if ours[fastest] == OURS_ALONE else numba.get_num_threads()
+        result.met = rows[OURS].agrees and ratio >= (workload.target or 1)
+    return result
 
 
 def _side_by_side(calls: Mapping[Any, Call], threads: Mapping[Any, int] | None = None) -> dict[Any, float]:
@@ -98,28 +127,26 @@ def _side_by_side(calls: Mapping[Any, Call], threads: Mapping[Any, int] | None =
     return {name: float(np.median(samples)) for name, samples in measure(calls, _CURVE_ROUNDS, threads=threads).items()}
 
 
-def _throughput(found: Peers, progress: Progress) -> list[Record]:
+def _throughput(found: Peers, progress: Progress) -> list[Throughput]:
     points = []
     for done, rows in enumerate(SIZES):
         progress("Throughput by batch size", done / len(SIZES))
-        points.append(
-            {"rows": rows, "seconds": _side_by_side(_contenders(workloads.price, found, workloads.table_1(rows)))}
-        )
+        points.append(Throughput(rows, _side_by_side(_contenders(workloads.price, found, workloads.table_1(rows)))))
     return points
 
 
-def _time_to_accuracy(found: Peers, progress: Progress) -> list[Record]:
+def _time_to_accuracy(found: Peers, progress: Progress) -> list[TimeToAccuracy]:
     calls, points = workloads.stand_in(False), []
     deviation = (payoff_spread(calls.trade(), calls.market())[0] / calls.strike).item()
     for done, accuracy in enumerate(ACCURACIES):
         progress("Time to a given accuracy", done / len(ACCURACIES))
         paths = math.ceil((deviation / accuracy) ** 2)
         contenders = _contenders(workloads.simulate, found, calls, paths) | {"Our ensemble": workloads.network(calls)}
-        points.append({"accuracy": accuracy, "paths": paths, "seconds": _side_by_side(contenders)})
+        points.append(TimeToAccuracy(accuracy, paths, _side_by_side(contenders)))
     return points
 
 
-def _threads() -> Record:
+def _threads() -> dict[str, dict[str, float]]:
     most = numba.get_num_threads()
     counts = {str(count): count for count in sorted({most, *(2**power for power in range(most.bit_length()))})}
     return {

@@ -27,7 +27,7 @@ THRESHOLD_NETWORK_RMSE = 2e-5
 
 
 @dataclass(frozen=True)
-class Calls:
+class CallOptions:
     """Calls with zero collateral, as plain arrays that any library can take."""
 
     spot: Floats
@@ -39,19 +39,19 @@ class Calls:
     funding: Floats
 
     @classmethod
-    def of(cls, trade: European, market: Market) -> "Calls":
+    def of(cls, trade: European, market: Market) -> "CallOptions":
         lines = market.spot, trade.strike, trade.expiry, market.vol, market.repo, market.collateral, market.funding
         return cls(*(np.array(line, ndmin=1) for line in np.broadcast_arrays(*lines)))
 
-    def take(self, rows: Any) -> "Calls":
-        return Calls(*(getattr(self, field.name)[rows] for field in fields(self)))
+    def take(self, rows: Any) -> "CallOptions":
+        return CallOptions(*(getattr(self, field.name)[rows] for field in fields(self)))
 
-    def first(self, rows: int) -> "Calls":
+    def first(self, rows: int) -> "CallOptions":
         return self.take(slice(rows))
 
-    def each(self) -> list["Calls"]:
+    def each(self) -> list["CallOptions"]:
         """Every row alone, in plain numbers."""
-        return [Calls(*row) for row in zip(*(getattr(self, f.name).tolist() for f in fields(self)), strict=True)]
+        return [CallOptions(*row) for row in zip(*(getattr(self, f.name).tolist() for f in fields(self)), strict=True)]
 
     def asians(self) -> Asian:
         return Asian(strike=self.strike, expiry=self.expiry, kind="call", csa="zero", fixings=FIXINGS)
@@ -83,67 +83,67 @@ class Calls:
         return np.sqrt(np.mean(((answer[:rows] - expected) / self.strike[:rows]) ** 2))
 
 
-def first_within(ladder: Iterable[Call], calls: Calls, expected: Floats, rmse: float) -> Call | None:
+def first_within(ladder: Iterable[Call], calls: CallOptions, expected: Floats, rmse: float) -> Call | None:
     return next((run for run in ladder if calls.rmse(run(), expected) <= rmse), None)
 
 
 @functools.lru_cache(maxsize=2)
-def table_1(rows: int) -> Calls:
-    return Calls.of(*TABLE_1.draw(rows, seed=5))
+def table_1(rows: int) -> CallOptions:
+    return CallOptions.of(*TABLE_1.draw(rows, seed=5))
 
 
-def on_whole_days(calls: Callable[[], Calls]) -> Calls:
+def on_whole_days(calls: Callable[[], CallOptions]) -> CallOptions:
     """With every fixing on a whole day, as QuantLib needs."""
     drawn = calls()
     return replace(drawn, expiry=np.clip(np.round(drawn.expiry * 365 / FIXINGS), 1, 106) * FIXINGS / 365)
 
 
 @functools.cache
-def stand_in(whole: bool) -> Calls:
+def stand_in(whole: bool) -> CallOptions:
     """The stand-in surface, or the paper's second trade."""
-    return Calls.of(*Scenario.of_paper().case("ZC", SURFACE if whole else SECOND_TRADE))
+    return CallOptions.of(*Scenario.of_paper().case("ZC", SURFACE if whole else SECOND_TRADE))
 
 
-def from_stand_in() -> Calls:
+def from_stand_in() -> CallOptions:
     surface = stand_in(True)
     return surface.take(np.random.default_rng(0).choice(len(surface.spot), JUDGED_ROWS, replace=False))
 
 
-def price(calls: Calls, pricer: Any = None) -> Call:
+def price(calls: CallOptions, pricer: Any = None) -> Call:
     pricer = pricer or ClosedForm()
     return lambda: pricer.price(calls.trade(), calls.market()).price
 
 
-def greeks(calls: Calls, pricer: Any = None) -> Call:
+def greeks(calls: CallOptions, pricer: Any = None) -> Call:
     pricer = pricer or ClosedForm()
     return lambda: pricer.greeks(calls.trade(), calls.market())
 
 
-def implied(calls: Calls) -> Call:
+def implied(calls: CallOptions) -> Call:
     prices = calls.prices
     return lambda: implied_vol(prices, calls.trade(), calls.market()).vol
 
 
-def simulate(calls: Calls, paths: int, **settings: Any) -> Call:
+def simulate(calls: CallOptions, paths: int, **settings: Any) -> Call:
     return price(calls, MonteCarlo(paths=paths, **settings))
 
 
-def prepared(calls: Calls) -> Call:
+def prepared(calls: CallOptions) -> Call:
     """One trade whose inputs are already built."""
     (one,) = calls.each()
     pricer, trade, market = ClosedForm(), one.trade(), one.market()
     return lambda: pricer.price(trade, market).price
 
 
-def network(calls: Calls, name: str = "ensemble") -> Call:
+def network(calls: CallOptions, name: str = "ensemble") -> Call:
     return price(calls, models.load(name))
 
 
-def network_greeks(calls: Calls) -> Call:
+def network_greeks(calls: CallOptions) -> Call:
     return greeks(calls, models.load("ensemble"))
 
 
-def on_structures(calls: Calls) -> Call:
+def on_structures(calls: CallOptions) -> Call:
     surface, curve = (
         Scenario.of_paper().quotes.surface,
         Curve(times=np.arange(1, 41) / 4, rates=np.linspace(0.05, 0.07, 40)),
@@ -152,7 +152,7 @@ def on_structures(calls: Calls) -> Call:
     return price(replace(calls, **changes))
 
 
-def simulate_asian(calls: Calls, one_by_one: bool = False) -> Call | None:
+def simulate_asian(calls: CallOptions, one_by_one: bool = False) -> Call | None:
     def by_sobol(paths: int) -> Call:
         pricer, rows = MonteCarlo(paths=paths, sobol=True), calls.each()
         if one_by_one:
@@ -162,25 +162,25 @@ def simulate_asian(calls: Calls, one_by_one: bool = False) -> Call | None:
     return first_within((by_sobol(2**power) for power in range(8, 20)), calls, calls.asian_prices, ASIAN_RMSE)
 
 
-def solve(calls: Calls) -> Call | None:
+def solve(calls: CallOptions) -> Call | None:
     ladder = (price(calls, Pde(steps=steps)) for steps in range(12, 64))
     return first_within(ladder, calls, calls.prices[:JUDGED_ROWS], PDE_RMSE)
 
 
-def asian_network(calls: Calls) -> Call:
+def asian_network(calls: CallOptions) -> Call:
     model = models.load("asian")
     return lambda: model.price(calls.asians(), calls.market()).price
 
 
-def under_thresholds(calls: Calls, pricer: Any) -> Call:
+def under_thresholds(calls: CallOptions, pricer: Any) -> Call:
     return lambda: pricer.price(calls.under_thresholds(), calls.market()).price
 
 
-def threshold_network(calls: Calls) -> Call:
+def threshold_network(calls: CallOptions) -> Call:
     return under_thresholds(calls, models.load("threshold"))
 
 
-def barriers(calls: Calls, pricer: Any, observations: int | None) -> Call:
+def barriers(calls: CallOptions, pricer: Any, observations: int | None) -> Call:
     terms = {"kind": "call", "csa": "zero", "barrier": 0.8 * calls.spot, "rebate": 10.0, "observations": observations}
     return lambda: pricer.price(Barrier(strike=calls.strike, expiry=calls.expiry, **terms), calls.market()).price
 
@@ -191,7 +191,7 @@ class Workload:
 
     title: str
     job: Callable[..., Any]
-    calls: Callable[[], Calls]
+    calls: Callable[[], CallOptions]
     arguments: tuple[Any, ...] = ()
     target: float | None = None  # how many times faster than the fastest peer we aim to be
     caveat: str = ""  # where the two sides' work differs
@@ -200,11 +200,11 @@ class Workload:
         return self.job(self.calls(), *self.arguments)
 
 
-def _rows(count: int) -> Callable[[], Calls]:
+def _rows(count: int) -> Callable[[], CallOptions]:
     return functools.partial(table_1, count)
 
 
-def _dated(calls: Callable[[], Calls]) -> Callable[[], Calls]:
+def _dated(calls: Callable[[], CallOptions]) -> Callable[[], CallOptions]:
     return functools.partial(on_whole_days, calls)
 
 

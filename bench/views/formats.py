@@ -3,6 +3,7 @@
 import math
 import re
 
+from bench.clocks.stopwatch import Timing
 from models.records import Record
 
 MISSING = "-"
@@ -55,8 +56,8 @@ def duration(seconds: float) -> str:
     return f"{significant(seconds / size)} {name}"
 
 
-def timed(timing: Record, unit: float) -> str:
-    return f"{significant(timing['median'] / unit)} ±{timing['spread']:.0%}"
+def timed(timing: Timing, unit: float) -> str:
+    return f"{significant(timing.median / unit)} ±{timing.spread:.0%}"
 
 
 def sizes(about: Record) -> str:

@@ -1,16 +1,15 @@
 """The peers' part of the timing report."""
 
-from bench.speed.races import OURS
+from bench.speed.races import OURS, Race, Races, Throughput
 from bench.views.document import Document, Figure, Heading, Note, Table
 from bench.views.formats import MISSING, count, duration, significant, time_unit, timed
-from models.records import Record
 
 
-def peers_section(record: Record, report: str) -> Document:
+def peers_section(record: Races) -> Document:
     yield Heading("Beside the peers")
-    if record["missing"]:
-        yield f"Not installed, so not timed: {', '.join(record['missing'])}. The peers extra has them."
-    versions = "".join(f" {name} {version}." for name, version in record["versions"].items())
+    if record.missing:
+        yield f"Not installed, so not timed: {', '.join(record.missing)}. The peers extra has them."
+    versions = "".join(f" {name} {version}." for name, version in record.versions.items())
     yield Note(
         "Calls go from NumPy arrays to NumPy arrays, and ours build and check their inputs. Rows are calls drawn from "
         "the paper's Table 1, or from its surface. A ratio is the least against any peer whose answers agree, and a "
@@ -19,55 +18,55 @@ def peers_section(record: Record, report: str) -> Document:
     )
     rows = [
         [
-            race["title"] + "*" * bool(race["caveat"]),
-            race.get("fastest", "no peer"),
-            str(race.get("threads", MISSING)),
-            f"{significant(race['ratio'])} ±{race['spread']:.0%}" if "ratio" in race else MISSING,
-            count(race["target"]),
-            {True: "yes", False: "NO", None: MISSING}[race.get("met")],
+            race.title + "*" * bool(race.caveat),
+            race.fastest or "no peer",
+            str(race.threads or MISSING),
+            f"{significant(race.ratio)} ±{race.spread:.0%}" if race.ratio else MISSING,
+            count(race.target),
+            {True: "yes", False: "NO", None: MISSING}[race.met],
         ]
-        for race in record["races"].values()
+        for race in record.races.values()
     ]
     yield Table(
         "How many times faster we are", ["Work", "Fastest peer", "Threads", "Ratio", "Target", "Met"], rows, labels=2
     )
-    yield from (Note(f"* {race['title']}: {race['caveat']}.") for race in record["races"].values() if race["caveat"])
-    yield from _losses(record["throughput"])
-    plain, shared = record["shared_draws"].values()
+    yield from (Note(f"* {race.title}: {race.caveat}.") for race in record.races.values() if race.caveat)
+    yield from _losses(record.throughput)
+    plain, shared = record.shared_draws.values()
     yield (
         f"With draws shared across trades, which is not plain Monte Carlo, the surface takes {duration(shared)} "
         f"in place of {duration(plain)}."
     )
-    for race in record["races"].values():
+    for race in record.races.values():
         yield from _race(race)
-    yield Figure(f"{report}-scaling.png", "Throughput, thread scaling, and time to a given accuracy.")
-    counts = list(next(iter(record["threads"].values())))
-    rows = [[name, *(significant(t["1"] / t[n]) for n in counts)] for name, t in record["threads"].items()]
+    yield Figure("scaling.png", "Throughput, thread scaling, and time to a given accuracy.")
+    counts = list(next(iter(record.threads.values())))
+    rows = [[name, *(significant(t["1"] / t[n]) for n in counts)] for name, t in record.threads.items()]
     yield Table("Speed-up, by threads", ["Work", *counts], rows)
 
 
-def _losses(throughput: list[Record]) -> Document:
+def _losses(throughput: list[Throughput]) -> Document:
     rows = []
     for point in throughput:
-        ours, theirs = point["seconds"][OURS], {name: s for name, s in point["seconds"].items() if name != OURS}
+        ours, theirs = point.seconds[OURS], {name: s for name, s in point.seconds.items() if name != OURS}
         if theirs and theirs[fastest := min(theirs, key=theirs.__getitem__)] < ours:
-            rows.append([count(point["rows"]), fastest, significant(ours / theirs[fastest])])
+            rows.append([count(point.rows), fastest, significant(ours / theirs[fastest])])
     if rows:
         yield Table("Where we lose: closed form on a few rows", ["Rows", "Peer", "Times slower"], rows, labels=2)
 
 
-def _race(race: Record) -> Document:
-    unit, size = time_unit(race["contenders"][OURS]["median"])
+def _race(race: Race) -> Document:
+    unit, size = time_unit(race.contenders[OURS].median)
     rows = [
         [
             name
-            + " (disagrees)" * (not row["agrees"])
-            + f" (scaled from {row['share_run']:.2%} of rows)" * (row["share_run"] < 1),
+            + " (disagrees)" * (not row.agrees)
+            + f" (scaled from {row.share_run:.2%} of rows)" * (row.share_run < 1),
             timed(row, size),
-            significant(row["ratio"]) if "ratio" in row else MISSING,
-            significant(row["error"]),
+            significant(row.ratio),
+            significant(row.error),
         ]
-        for name, row in sorted(race["contenders"].items(), key=lambda item: item[1]["median"])
+        for name, row in sorted(race.contenders.items(), key=lambda item: item[1].median)
     ]
-    yield Table(race["title"], ["Library", f"Time ({unit})", "Times ours", "Error"], rows)
-    yield Note(f"Error: {race['error']}.")
+    yield Table(race.title, ["Library", f"Time ({unit})", "Times ours", "Error"], rows)
+    yield Note(f"Error: {race.error}.")

@@ -1,26 +1,26 @@
 import statistics
 
+from bench.paper.search import Search
 from bench.views.document import Document, Heading, Note, Table
 from bench.views.formats import scientific, significant
-from models.records import Record
 
 
-def document(record: Record) -> Document:
+def document(record: Search) -> Document:
     yield Heading("Grid search", 1)
     yield (
-        f"{record['folds']}-fold cross-validation on {record['samples']:,} draws from the paper's Table 1, "
-        f"{record['epochs']} epochs, seed {record['seed']}."
+        f"{record.folds}-fold cross-validation on {record.samples:,} draws from the paper's Table 1, "
+        f"{record.epochs} epochs, seed {record.seed}."
     )
     rows = [
         [
-            f"{rank}" + " (the paper's)" * candidate["is_the_papers"],
-            *map(str, (len(candidate["hidden"]), candidate["hidden"][0], candidate["batch_size"])),
-            *(scientific(statistics.mean(losses)) for losses in candidate["losses"].values()),
-            scientific(candidate["mse"]),
-            scientific(candidate["deviation"]),
-            significant(candidate["seconds"]),
+            f"{rank}" + " (the paper's)" * candidate.is_the_papers,
+            *map(str, (len(candidate.hidden), candidate.hidden[0], candidate.batch_size)),
+            *(scientific(statistics.mean(losses)) for losses in candidate.losses.values()),
+            scientific(candidate.mse),
+            scientific(candidate.deviation),
+            significant(candidate.seconds),
         ]
-        for rank, candidate in enumerate(record["candidates"], 1)
+        for rank, candidate in enumerate(record.candidates, 1)
     ]
     headers = ["Rank", "Layers", "Width", "Batch", "ZC", "FC", "Mean", "SD over folds", "Seconds a fit"]
     yield Table("Held-out MSE of V/K, best first", headers, rows)

@@ -1,15 +1,15 @@
 import iv_engine
 import numpy as np
 
-from bench.speed.workloads import Call, Calls
+from bench.speed.workloads import Call, CallOptions
 
 
-def price(calls: Calls) -> Call:
+def price(calls: CallOptions) -> Call:
     given = calls.spot, calls.strike, calls.expiry, calls.funding, calls.funding - calls.repo, calls.vol
     return lambda: iv_engine.black_scholes_prices(*given)
 
 
-def implied(calls: Calls) -> Call:
+def implied(calls: CallOptions) -> Call:
     """It takes forwards and undiscounted prices, which are made outside the timed call."""
     forward, undiscounted = (
         calls.spot * np.exp(calls.repo * calls.expiry),

@@ -7,7 +7,7 @@ import numpy as np
 from jax.scipy.special import erfc
 
 from bench.speed.peers.textbook import arguments, call_greeks, call_price
-from bench.speed.workloads import Call, Calls
+from bench.speed.workloads import Call, CallOptions
 
 jax.config.update("jax_enable_x64", True)
 
@@ -23,11 +23,11 @@ _price = jax.jit(functools.partial(call_price, jnp, _ndtr))
 _greeks = jax.jit(functools.partial(call_greeks, jnp, _ndtr))
 
 
-def price(calls: Calls) -> Call:
+def price(calls: CallOptions) -> Call:
     return lambda: np.asarray(_price(*arguments(calls)))
 
 
-def greeks(calls: Calls) -> Call:
+def greeks(calls: CallOptions) -> Call:
     return lambda: {name: np.asarray(values) for name, values in _greeks(*arguments(calls)).items()}
 
 
@@ -43,5 +43,5 @@ def _simulate(paths: int, *columns: Any) -> Any:
     return jax.lax.map(one, (keys, *columns), batch_size=max(_DRAWS_AT_ONCE // paths, 1))
 
 
-def simulate(calls: Calls, paths: int) -> Call:
+def simulate(calls: CallOptions, paths: int) -> Call:
     return lambda: np.asarray(_simulate(paths, *arguments(calls))[0])

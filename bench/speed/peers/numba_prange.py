@@ -7,7 +7,7 @@ import numba
 import numpy as np
 
 from bench.speed.peers.textbook import arguments
-from bench.speed.workloads import Call, Calls
+from bench.speed.workloads import Call, CallOptions
 from pricing.kernels.rows import Floats
 
 _compile = numba.njit(parallel=True, fastmath=True, error_model="numpy")
@@ -59,16 +59,16 @@ def _payoff_sums(median: Floats, strike: Floats, total_vol: Floats, paths: int, 
     return sums
 
 
-def price(calls: Calls) -> Call:
+def price(calls: CallOptions) -> Call:
     return lambda: _price(*arguments(calls), np.empty(len(calls.spot)))
 
 
-def greeks(calls: Calls) -> Call:
+def greeks(calls: CallOptions) -> Call:
     shape = (len(_GREEKS), len(calls.spot))
     return lambda: dict(zip(_GREEKS, _greeks(*arguments(calls), np.empty(shape)), strict=True))
 
 
-def simulate(calls: Calls, paths: int) -> Call:
+def simulate(calls: CallOptions, paths: int) -> Call:
     parts = numba.get_num_threads() if len(calls.spot) == 1 else 1
 
     def run() -> Floats:

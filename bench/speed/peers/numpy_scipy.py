@@ -2,22 +2,22 @@ import numpy as np
 from scipy.special import ndtr
 
 from bench.speed.peers.textbook import arguments, call_greeks, call_price
-from bench.speed.workloads import Call, Calls
+from bench.speed.workloads import Call, CallOptions
 
 ONE_THREAD = True
 
 _CHUNK = 32_768  # draws at a time, worked on in place so that they stay in cache
 
 
-def price(calls: Calls) -> Call:
+def price(calls: CallOptions) -> Call:
     return lambda: call_price(np, ndtr, *arguments(calls))
 
 
-def greeks(calls: Calls) -> Call:
+def greeks(calls: CallOptions) -> Call:
     return lambda: call_greeks(np, ndtr, *arguments(calls))
 
 
-def simulate(calls: Calls, paths: int) -> Call:
+def simulate(calls: CallOptions, paths: int) -> Call:
     def run() -> object:
         generator, buffer = np.random.Generator(np.random.SFC64(0)), np.empty(min(paths, _CHUNK))
         sums, squares = np.zeros((2, len(calls.strike)))

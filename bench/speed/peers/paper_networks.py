@@ -6,5 +6,5 @@ from bench.speed import workloads
 from models.recipes import RECIPES
 
 
-def network(calls: workloads.Calls) -> workloads.Call:
+def network(calls: workloads.CallOptions) -> workloads.Call:
     return workloads.price(calls, models.Network(repeated_paper_ann(RECIPES["paper"].members), "tensorflow"))

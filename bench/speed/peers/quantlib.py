@@ -11,7 +11,7 @@ import numpy as np
 import QuantLib as ql
 
 from bench.speed import workloads
-from bench.speed.workloads import ASIAN_RMSE, FIXINGS, PDE_RMSE, THRESHOLD_NETWORK_RMSE, Call, Calls
+from bench.speed.workloads import ASIAN_RMSE, FIXINGS, PDE_RMSE, THRESHOLD_NETWORK_RMSE, Call, CallOptions
 from pricing.kernels.rows import Floats
 
 ONE_THREAD = True
@@ -21,20 +21,20 @@ _MOST_PATHS = 2_000_000
 _TODAY = ql.Date(9, 4, 2019)
 
 
-def _black_terms(calls: Calls) -> Iterator[tuple[float, ...]]:
+def _black_terms(calls: CallOptions) -> Iterator[tuple[float, ...]]:
     """Strike, forward, total vol and discount."""
     forward, discount = calls.spot * np.exp(calls.repo * calls.expiry), np.exp(-calls.funding * calls.expiry)
     return zip(*(x.tolist() for x in (calls.strike, forward, calls.vol * np.sqrt(calls.expiry), discount)), strict=True)
 
 
-def price(calls: Calls) -> Call | None:
+def price(calls: CallOptions) -> Call | None:
     def run() -> object:
         return np.array([ql.blackFormula(ql.Option.Call, *terms) for terms in _black_terms(calls)])
 
     return run if len(calls.spot) <= _MOST_ROWS else None
 
 
-def implied(calls: Calls) -> Call | None:
+def implied(calls: CallOptions) -> Call | None:
     def solve(price: float, strike: float, forward: float, _: float, discount: float) -> float:
         try:
             guess = ql.nullDouble()
@@ -49,7 +49,7 @@ def implied(calls: Calls) -> Call | None:
     return run if len(calls.spot) <= _MOST_ROWS else None
 
 
-def _process(calls: Calls, row: int) -> Any:
+def _process(calls: CallOptions, row: int) -> Any:
     """Discounting at funding, with a dividend of funding less repo, grows the forward at repo."""
     ql.Settings.instance().evaluationDate = _TODAY
     rate, dividend = (
@@ -61,22 +61,22 @@ def _process(calls: Calls, row: int) -> Any:
     return ql.BlackScholesMertonProcess(spot, dividend, rate, ql.BlackVolTermStructureHandle(vol))
 
 
-def _terms(calls: Calls, row: int, kind: int = ql.Option.Call) -> tuple[Any, Any]:
+def _terms(calls: CallOptions, row: int, kind: int = ql.Option.Call) -> tuple[Any, Any]:
     expiry = _TODAY + round(calls.expiry[row] * 365)
     return ql.PlainVanillaPayoff(kind, calls.strike[row]), ql.EuropeanExercise(expiry)
 
 
-def _asian(calls: Calls, row: int, kind: int = ql.Option.Call) -> Any:
+def _asian(calls: CallOptions, row: int, kind: int = ql.Option.Call) -> Any:
     days = round(calls.expiry[row] * 365 / FIXINGS)
     dates = [_TODAY + days * fixing for fixing in range(1, FIXINGS + 1)]
     return ql.DiscreteAveragingAsianOption(ql.Average.Arithmetic, dates, *_terms(calls, row, kind))
 
 
-def _vanilla(calls: Calls, row: int, kind: int = ql.Option.Call) -> Any:
+def _vanilla(calls: CallOptions, row: int, kind: int = ql.Option.Call) -> Any:
     return ql.VanillaOption(*_terms(calls, row, kind))
 
 
-def _repricing(calls: Calls, engine: Callable[[Any], Any], make: Any = _vanilla, row: int = 0) -> Call:
+def _repricing(calls: CallOptions, engine: Callable[[Any], Any], make: Any = _vanilla, row: int = 0) -> Call:
     option = make(calls, row)
     option.setPricingEngine(engine(_process(calls, row)))
 
@@ -87,18 +87,18 @@ def _repricing(calls: Calls, engine: Callable[[Any], Any], make: Any = _vanilla,
     return run
 
 
-def _each_row(calls: Calls, engine: Callable[[Any], Any], make: Any = _vanilla) -> Call:
+def _each_row(calls: CallOptions, engine: Callable[[Any], Any], make: Any = _vanilla) -> Call:
     rows = [_repricing(calls, engine, make, row) for row in range(len(calls.spot))]
     return lambda: np.array([run() for run in rows])
 
 
-def _fastest(ladders: Iterable[Iterable[Call]], calls: Calls, expected: Floats, rmse: float) -> Call | None:
+def _fastest(ladders: Iterable[Iterable[Call]], calls: CallOptions, expected: Floats, rmse: float) -> Call | None:
     """Each ladder is one method at rising cost. Of the first rungs that are accurate enough, the quickest."""
     found = [workloads.first_within(ladder, calls, expected, rmse) for ladder in ladders]
     return min(filter(None, found), key=lambda run: timeit.timeit(run, number=1), default=None)
 
 
-def _extrapolated(calls: Calls, steps: int, nodes: int) -> Call:
+def _extrapolated(calls: CallOptions, steps: int, nodes: int) -> Call:
     """Richardson's extrapolation, as in our own PDE, of the put. The call's own grid would need six times the work."""
 
     def on_grid(size: int) -> Call:
@@ -111,28 +111,28 @@ def _extrapolated(calls: Calls, steps: int, nodes: int) -> Call:
     return lambda: (4 * fine() - coarse()) / 3 + forward
 
 
-def _forward_contract(calls: Calls, fixings: int) -> Floats:
+def _forward_contract(calls: CallOptions, fixings: int) -> Floats:
     """A call less its put."""
     growth = np.outer(np.arange(1, fixings + 1) / fixings, calls.repo * calls.expiry)
     return np.exp(-calls.funding * calls.expiry) * (calls.spot * np.exp(growth).mean(axis=0) - calls.strike)
 
 
-def _on_cheapest_grid(calls: Calls, rmse: float) -> Call | None:
+def _on_cheapest_grid(calls: CallOptions, rmse: float) -> Call | None:
     sample, sizes = calls.first(workloads.JUDGED_ROWS), [round(4 * 1.2**k) for k in range(24)]
     grids = sorted((grid for grid in itertools.product(sizes, sizes) if 1.5 <= grid[1] / grid[0] <= 8), key=math.prod)
     return workloads.first_within((_extrapolated(sample, *grid) for grid in grids), sample, sample.prices, rmse)
 
 
-def solve(calls: Calls) -> Call | None:
+def solve(calls: CallOptions) -> Call | None:
     return _on_cheapest_grid(calls, PDE_RMSE)
 
 
-def threshold_network(calls: Calls) -> Call | None:
+def threshold_network(calls: CallOptions) -> Call | None:
     """It has no thresholds, so it solves the easier linear CSA to the same accuracy."""
     return _on_cheapest_grid(calls, THRESHOLD_NETWORK_RMSE)
 
 
-def _by_sobol(calls: Calls, paths: int, kind: int) -> Call:
+def _by_sobol(calls: CallOptions, paths: int, kind: int) -> Call:
     """A call may be had from the put by parity, as our own simulation does."""
     settings = {"brownianBridge": True, "controlVariate": True, "requiredSamples": paths, "seed": 1}
     run = _each_row(
@@ -144,11 +144,11 @@ def _by_sobol(calls: Calls, paths: int, kind: int) -> Call:
     return run if kind == ql.Option.Call else lambda: run() + forward
 
 
-def _by_choi(calls: Calls, fineness: float) -> Call:
+def _by_choi(calls: CallOptions, fineness: float) -> Call:
     return _each_row(calls, lambda process: ql.ChoiAsianEngine(process, fineness), _asian)
 
 
-def simulate_asian(calls: Calls, one_by_one: bool = False) -> Call | None:
+def simulate_asian(calls: CallOptions, one_by_one: bool = False) -> Call | None:
     sample, paths = calls.first(workloads.JUDGED_ROWS), [2**power - 1 for power in range(8, 15)]
     ladders: list[Iterable[Call]] = [
         map(functools.partial(_by_sobol, sample, kind=kind), paths) for kind in (ql.Option.Call, ql.Option.Put)
@@ -160,11 +160,11 @@ def simulate_asian(calls: Calls, one_by_one: bool = False) -> Call | None:
 asian_network = simulate_asian
 
 
-def prepared(calls: Calls) -> Call:
+def prepared(calls: CallOptions) -> Call:
     return _repricing(calls, ql.AnalyticEuropeanEngine)
 
 
-def simulate(calls: Calls, paths: int) -> Call | None:
+def simulate(calls: CallOptions, paths: int) -> Call | None:
     if len(calls.spot) > 1 or paths > _MOST_PATHS:
         return None
     settings = {"timeSteps": 1, "requiredSamples": paths, "seed": 1}

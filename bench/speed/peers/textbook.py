@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
-from bench.speed.workloads import Calls
+from bench.speed.workloads import CallOptions
 from pricing.kernels.rows import Floats
 
 
-def arguments(calls: Calls) -> tuple[Floats, ...]:
+def arguments(calls: CallOptions) -> tuple[Floats, ...]:
     return calls.spot, calls.strike, calls.expiry, calls.vol, calls.repo, calls.funding
 
 
