@@ -1,27 +1,53 @@
 """Neural networks that price options. Only training and the "tensorflow" backend import TensorFlow."""
 
+import dataclasses
+import importlib
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from models import store
+from models.features import FEATURE_MAPS
+from models.features.recipes import RECIPES
 from models.model import Model
-from models.network import Network
+from models.network import Network, load, shipped
 from models.store import ModelError
 
-__all__ = ["Model", "ModelError", "Network", "load", "shipped"]
+if TYPE_CHECKING:
+    from models.training.workers import Observer, Workers
+    from models.validation.report import Validation
+    from models.validation.sign_off import validate
 
-_SHIPPED = Path(__file__).parent / "shipped"
-
-
-def shipped() -> list[str]:
-    """The names of the trained models that come with the package."""
-    return sorted(path.parent.name for path in _SHIPPED.glob(f"*/{store.MANIFEST}"))
+__all__ = ["Model", "ModelError", "Network", "Validation", "load", "shipped", "train", "validate"]
 
 
-def load(model: str | os.PathLike[str], backend: str = "numba") -> Network:
-    """A shipped model by name, or a model folder. A folder with a shipped name is given as "./name"."""
-    if model in shipped():
-        return store.read(_SHIPPED / model, backend)
-    if not Path(model).is_dir():
-        raise ModelError(f"{os.fspath(model)!r} is neither a folder nor a shipped model ({', '.join(shipped())})")
-    return store.read(Path(model), backend)
+def train(
+    recipe: str,
+    out: str | os.PathLike[str],
+    *,
+    members: int | None = None,
+    samples: int | None = None,
+    epochs: int | None = None,
+    seed: int = 0,
+    observer: "Observer | None" = None,
+    workers: "Workers | None" = None,
+) -> Network:
+    """Trains "compact", "paper", "asian" or "threshold" into the folder `out`, or resumes there.
+
+    Sizes default to the recipe's. Unless `workers` are given it starts a process for each core, so a script calls it
+    under `if __name__ == "__main__":`.
+    """
+    from models.training import folder
+    from models.training.workers import Unobserved
+
+    if recipe not in RECIPES:
+        raise ValueError(f"recipe must be one of {', '.join(RECIPES)}, not {recipe!r}")
+    sizes: dict[str, Any] = {"members": members, "samples": samples, "epochs": epochs, "seed": seed}
+    chosen = dataclasses.replace(RECIPES[recipe], **{name: size for name, size in sizes.items() if size is not None})
+    return Network(folder.train(FEATURE_MAPS[chosen.features], chosen, Path(out), observer or Unobserved(), workers))
+
+
+def __getattr__(name: str) -> Any:
+    """Validation needs SciPy, which is slow to import, and pricing does not."""
+    if name not in ("Validation", "validate"):
+        raise AttributeError(f"module 'models' has no attribute {name!r}")
+    return getattr(importlib.import_module("models.validation.sign_off"), name)

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -25,12 +26,22 @@ class Member:
         return hashlib.sha256(self.parameters.tobytes()).hexdigest()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """An ensemble for each head of the recipe's feature map. A single ANN is an ensemble of one."""
+    """The weights: an ensemble for each of its problem's heads, in their order. A single ANN is an ensemble of one."""
 
     recipe: Recipe
     heads: dict[str, list[Member]]
+
+    def __repr__(self) -> str:
+        return f"Model(recipe={self.recipe.name!r}, members={self.recipe.members}, hash={self.hash[:12]!r})"
+
+    def to_frame(self) -> Any:
+        """A row for each network, with its best validation loss (a mean squared error) and its processor seconds."""
+        import pandas as pd
+
+        rows = [(head, m.seed, min(m.validation_loss), m.seconds) for head in self.heads for m in self.heads[head]]
+        return pd.DataFrame(rows, columns=["head", "seed", "validation_loss", "seconds"])
 
     def stacked(self, head: str) -> Parameters:
         return np.stack([member.parameters for member in self.heads[head]])

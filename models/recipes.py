@@ -1,7 +1,7 @@
-"""Recipes are data: the same code trains, stores and prices all of them."""
+"""How a Problem is learnt. Recipes are data: the same code trains, stores and runs all of them."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Literal
 
 from models.architecture import Architecture
 
@@ -16,9 +16,9 @@ class Recipe:
     """One member is the single ANN, trained on the data as drawn. More are each trained on a bootstrap."""
 
     name: str
-    features: str  # a key of FEATURE_MAPS
+    features: str  # the name of its Problem
     architecture: Architecture
-    optimiser: str  # "levenberg-marquardt" or "adam"
+    optimiser: Literal["levenberg-marquardt", "adam"]
     batch_size: int | None  # None for the whole training set
     members: int
     samples: int
@@ -38,48 +38,3 @@ class Recipe:
 
     def member_name(self, head: str, index: int) -> str:
         return f"{head}-single" if self.members == 1 else f"{head}-{index:02d}"
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Recipe":
-        shape = stored["architecture"]
-        fields: dict[str, Any] = stored | {"architecture": Architecture(**shape | {"hidden": tuple(shape["hidden"])})}
-        return cls(**fields)
-
-
-RECIPES = {
-    "compact": Recipe(
-        name="compact",
-        features="compact",
-        architecture=Architecture(inputs=2, hidden=(12, 12), activation="tanh", output="linear", dtype="float64"),
-        optimiser="levenberg-marquardt",
-        batch_size=None,
-        members=25,
-        samples=3_072,
-        epochs=20,
-    ),
-    # Tables 1 to 3 of du Plooy and Venter (2021).
-    "paper": Recipe(
-        name="paper",
-        features="paper",
-        architecture=Architecture(inputs=5, hidden=(512, 512), activation="relu", output="softplus", dtype="float32"),
-        optimiser="adam",
-        batch_size=64,
-        members=25,
-        samples=1_500_000,
-        epochs=20,
-    ),
-}
-
-
-def _compact_for(product: str, inputs: int, width: int, samples: int, epochs: int) -> Recipe:
-    compact = RECIPES["compact"]
-    shape = replace(compact.architecture, inputs=inputs, hidden=(width, width))
-    return replace(
-        compact, name=product, features=product, architecture=shape, members=5, samples=samples, epochs=epochs
-    )
-
-
-RECIPES |= {
-    "asian": _compact_for("asian", inputs=4, width=12, samples=3_072, epochs=4),
-    "threshold": _compact_for("threshold", inputs=6, width=24, samples=16_384, epochs=9),
-}

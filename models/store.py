@@ -1,37 +1,71 @@
 """Model folders: a versioned manifest, and one `.npz` file of plain arrays for each network."""
 
-import dataclasses
 import hashlib
 import importlib.metadata
 import io
 import json
 import platform
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 
 from models.architecture import Architecture, Parameters
 from models.atomic import write_files
-from models.features import FEATURE_MAPS
+from models.ensemble import Ensemble
 from models.model import Member, Model
-from models.network import Network
+from models.problem import Problem
 from models.recipes import Recipe
-from pricing import Market
 
+E = TypeVar("E", bound=Ensemble)
+_Inputs = dict[str, str | float | list[str | int | float]]
+
+SHIPPED = Path(__file__).parent / "shipped"
 FORMAT = "piterbarg-bench model"
 VERSION = 1
 MANIFEST = "manifest.json"
 
 _CHECKS_PER_HEAD = 4
-# Of the larger of spot and strike: room for another processor's rounding, and no more.
+# Of a value's magnitude: room for another processor's rounding, and no more.
 _CHECK_TOLERANCE = {"float32": 1e-5, "float64": 1e-11}
 _MAX_MANIFEST_BYTES = 2**28
 
 
 class ModelError(ValueError):
     """A model folder cannot be read or written as asked."""
+
+
+class _Check(msgspec.Struct, omit_defaults=True, kw_only=True):
+    """Inputs with their values, so that a changed feature map is caught as well as changed weights."""
+
+    inputs: _Inputs = {}
+    trade: _Inputs = {}
+    market: _Inputs = {}
+    values: list[float] = msgspec.field(name="price")
+
+
+class _Entry(msgspec.Struct):
+    sha256: str  # of the member's file
+    seed: int
+    training_loss: list[float]
+    validation_loss: list[float]
+    seconds: float
+
+
+class _Header(msgspec.Struct):
+    format: str
+    version: int
+
+
+class _Manifest(_Header):
+    recipe: Recipe
+    domain: dict[str, float | str | list[float | str]]
+    hash: str
+    versions: dict[str, str]
+    checks: list[_Check]
+    heads: dict[str, list[_Entry]]
 
 
 def library_versions(*packages: str) -> dict[str, str]:
@@ -53,94 +87,85 @@ def npz_arrays(data: bytes) -> dict[str, Any]:
         raise ValueError("it is not a whole .npz file") from None
 
 
-def save(model: Model, folder: Path) -> None:
-    recipe, files, heads = model.recipe, {}, {}
+def save(problem: Problem, model: Model, folder: Path) -> None:
+    recipe, files = model.recipe, {}
+    heads: dict[str, list[_Entry]] = {head: [] for head in model.heads}
     for head, members in model.heads.items():
-        entries = []
         for index, member in enumerate(members):
             arrays = dict(zip(recipe.architecture.shapes, recipe.architecture.split(member.parameters), strict=True))
             data = files[folder / f"{recipe.member_name(head, index)}.npz"] = npz_bytes(arrays)
-            history = {name: value for name, value in vars(member).items() if name != "parameters"}
-            entries.append({"sha256": hashlib.sha256(data).hexdigest(), **history})
-        heads[head] = entries
-    manifest = {
-        "format": FORMAT,
-        "version": VERSION,
-        "recipe": dataclasses.asdict(recipe),
-        "domain": FEATURE_MAPS[recipe.features].domain,
-        "hash": model.hash,
-        "versions": library_versions("scipy", "tensorflow", "keras"),
-        "checks": _check_values(model),
-        "heads": heads,
-    }
+            history = member.seed, member.training_loss, member.validation_loss, member.seconds
+            heads[head].append(_Entry(hashlib.sha256(data).hexdigest(), *history))
+    versions, checks = library_versions("scipy", "tensorflow", "keras"), [_check(problem, model, h) for h in heads]
+    manifest = _Manifest(FORMAT, VERSION, recipe, problem.stored_domain(), model.hash, versions, checks, heads)
+    text = json.dumps(msgspec.to_builtins(manifest), indent=1, allow_nan=False)
     # The manifest goes last: until it is replaced, the folder is still the model that it was.
-    write_files(files | {folder / MANIFEST: (json.dumps(manifest, indent=1, allow_nan=False) + "\n").encode()})
+    write_files(files | {folder / MANIFEST: f"{text}\n".encode()})
 
 
-def read(folder: Path, backend: str = "numba") -> Network:
-    """Loads and verifies a folder. Nothing in it is run or unpickled."""
+def read(folder: Path, problems: Collection[Problem], run: Callable[[Model], E]) -> E:
+    """Loads and verifies a model of one of the problems. Nothing in the folder is run or unpickled."""
     if not (folder / MANIFEST).is_file():
         raise ModelError(f"{folder} has no {MANIFEST}: it is not a model, or its training has not finished")
     try:
         manifest = _read_manifest(folder / MANIFEST)
-        model = _read_model(folder, manifest)
-        build = FEATURE_MAPS[model.recipe.features].build
-        checks = [
-            (*build(check["trade"] | check["market"]), np.array(check["price"], float)) for check in manifest["checks"]
-        ]
-        if len(checks) != len(model.heads):
-            raise ValueError("its check values are missing")
+        name = manifest.recipe.features
+        if not (problem := next((known for known in problems if known.name == name), None)):
+            raise ModelError(
+                f"{folder} holds a different model: its features are {name!r}, not "
+                f"{' or '.join(known.name for known in problems)}. Choose another folder, or upgrade piterbarg-bench"
+            )
+        model = _read_model(folder, manifest, problem)
+        inputs = [check.inputs | check.trade | check.market for check in manifest.checks]
+        features = [problem.features_at(fields) for fields in inputs]
     except ModelError:
         raise
-    except (ValueError, KeyError, TypeError, AttributeError, OSError, RecursionError) as error:
-        cause = f"{MANIFEST} lacks {error}" if isinstance(error, KeyError) else error
-        raise ModelError(f"the model in {folder} is damaged: {cause}") from None
-    network = Network(model, backend)
-    for trade, market, expected in checks:
-        allowed = _CHECK_TOLERANCE[model.recipe.architecture.dtype] * np.maximum(trade.strike, market.spot)
-        found = network.price(trade, market).price
-        if np.shape(found) != expected.shape or not np.all(np.abs(found - expected) <= allowed):
+    except (ValueError, KeyError, TypeError, OSError, RecursionError) as error:
+        raise ModelError(f"the model in {folder} is damaged: {error}") from None
+    ensemble = run(model)
+    for check, fields, mapped in zip(manifest.checks, inputs, features, strict=True):
+        found = ensemble.values(mapped)
+        allowed = _CHECK_TOLERANCE[model.recipe.architecture.dtype] * problem.magnitude(fields, found)
+        if len(found) != len(check.values) or not np.all(np.abs(found - check.values) <= allowed):
             raise ModelError(f"the model in {folder} does not reproduce the check prices in its {MANIFEST}")
-    return network
+    return ensemble
 
 
-def _read_manifest(path: Path) -> dict[str, Any]:
+def _read_manifest(path: Path) -> _Manifest:
     if path.stat().st_size > _MAX_MANIFEST_BYTES:
         raise ValueError(f"{MANIFEST} is larger than any that we write")
     try:
-        manifest = json.loads(path.read_bytes())
-    except ValueError as error:
+        stored = json.loads(path.read_bytes())
+        if not isinstance(stored, dict) or stored.get("format") != FORMAT:
+            raise ModelError(f"{path} is not the manifest of a piterbarg-bench model")
+        if (version := msgspec.convert(stored, _Header).version) > VERSION:
+            raise ModelError(
+                f"the model in {path.parent} has format version {version}, newer than "
+                f"the {VERSION} that this release reads; upgrade piterbarg-bench"
+            )
+        return msgspec.convert(stored, _Manifest)
+    except (json.JSONDecodeError, UnicodeError) as error:
         raise ValueError(f"{MANIFEST} is not whole JSON ({error})") from None
-    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
-        raise ModelError(f"{path} is not the manifest of a piterbarg-bench model")
-    if manifest["version"] > VERSION:
-        raise ModelError(
-            f"the model in {path.parent} has format version {manifest['version']}, newer than "
-            f"the {VERSION} that this release reads; upgrade piterbarg-bench"
-        )
-    return manifest
+    except msgspec.ValidationError as error:
+        raise ValueError(f"in {MANIFEST}: {error}") from None
 
 
-def _read_model(folder: Path, manifest: dict[str, Any]) -> Model:
-    recipe = Recipe.from_json(manifest["recipe"])
-    if recipe.features not in FEATURE_MAPS:
-        raise ModelError(
-            f"the model in {folder} needs the unknown features {recipe.features!r}; upgrade piterbarg-bench"
-        )
-    feature_map = FEATURE_MAPS[recipe.features]
-    if manifest["domain"] != feature_map.domain or recipe.architecture.inputs != feature_map.inputs:
-        raise ValueError(f"its domain is not that of the {recipe.features} features")
-    heads: dict[str, list[Member]] = {}
-    for head in feature_map.heads:
-        heads[head] = []
-        if len(manifest["heads"][head]) != recipe.members:
+def _read_model(folder: Path, manifest: _Manifest, problem: Problem) -> Model:
+    recipe = manifest.recipe
+    if manifest.domain != problem.stored_domain() or recipe.architecture.inputs != problem.width:
+        raise ValueError(f"its domain is not that of the {problem.name} features")
+    if len(manifest.checks) != len(problem.heads) or not all(check.values for check in manifest.checks):
+        raise ValueError("its check values are missing")
+    heads: dict[str, list[Member]] = {head: [] for head in problem.heads}
+    for head, members in heads.items():
+        if len(manifest.heads.get(head, ())) != recipe.members:
             raise ValueError(f"{MANIFEST} does not list {recipe.members} members")
-        for index, entry in enumerate(manifest["heads"][head]):
-            history = dict(entry)
+        for index, entry in enumerate(manifest.heads[head]):
+            sha256, *history = msgspec.structs.astuple(entry)
             path = folder / f"{recipe.member_name(head, index)}.npz"
-            heads[head].append(Member(_read_weights(path, history.pop("sha256"), recipe.architecture), **history))
+            members.append(Member(_read_weights(path, sha256, recipe.architecture), *history))
     model = Model(recipe, heads)
-    if model.hash != manifest["hash"]:
+    if model.hash != manifest.hash:
         raise ValueError("its weights do not match its hash")
     return model
 
@@ -157,13 +182,7 @@ def _read_weights(path: Path, sha256: str, architecture: Architecture) -> Parame
     return architecture.join([arrays[name] for name in architecture.shapes])
 
 
-def _check_values(model: Model) -> list[dict[str, Any]]:
-    """Whole trades with their prices, so that a changed feature map is caught as well as changed weights."""
-    network, checks = Network(model), []
-    for head in model.heads:
-        fields = network.feature_map.sample(head, _CHECKS_PER_HEAD, seed=1)
-        listed = {name: np.asarray(value).tolist() for name, value in fields.items()}
-        market = {name: listed.pop(name) for name in Market.FIELDS if name in listed}
-        prices = network.price(*network.feature_map.build(fields)).price
-        checks.append({"trade": listed, "market": market, "price": prices.tolist()})
-    return checks
+def _check(problem: Problem, model: Model, head: str) -> _Check:
+    fields = problem.sample(head, _CHECKS_PER_HEAD, seed=1)
+    listed = {name: np.asarray(value).tolist() for name, value in fields.items()}
+    return _Check(**problem.stored_inputs(listed), values=Ensemble(model).values(problem.features_at(fields)).tolist())

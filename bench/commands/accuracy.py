@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from bench.commands import options
-from bench.commands.validate import DomainFile, checked_tolerance
+from bench.commands.validate import DomainFile
 from models.validation.verdict import EXIT_CODES
 
 
@@ -40,6 +40,7 @@ def accuracy(
     from bench.views.accuracy import document
     from models.validation import pricers
     from models.validation.domain_file import scope_of
+    from models.validation.sign_off import checked_tolerance
 
     checked_tolerance("price", tolerance)
     report.prepare(out)

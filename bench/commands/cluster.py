@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from typing import Any
 
+from models.training.workers import Workers
 from models.validation.verdict import ClusterLost
-from models.workers import Workers
 from pricing.engines.executor import OtherRelease, run_if_same_source, sealed
 
 _WAIT_SECONDS = 5  # to connect, and for a first worker

@@ -27,21 +27,22 @@ def reproduce(
     from bench.plots import seed_odds as luck
     from bench.views import report, terminal
     from bench.views.reproduction import document
-    from models import training
     from models.atomic import write_files
-    from models.epoch import jobs_of
-    from models.recipes import RECIPES
+    from models.features.paper import PAPER
+    from models.features.recipes import RECIPES
+    from models.training.epoch import jobs_of
+    from models.training.folder import finished_model, train_members
 
     recipe = dataclasses.replace(RECIPES["paper"], members=members, samples=samples, epochs=epochs)
     report.prepare(out)
-    files = {job: out / "paper-members" / f"{job.name}.npz" for job in jobs_of(recipe)}
+    files = {job: out / "paper-members" / f"{job.name}.npz" for job in jobs_of(PAPER, recipe)}
     # Reading what is there first finds a file of another run before hours of training, not after.
     present = {job: predictions.read(path, job) for job, path in files.items() if path.exists()}
     if missing := [job for job in files if job not in present]:
         with cluster.connect(scheduler) as workers, terminal.training_progress() as observer:
-            for job, member in training.train_members(missing, weights, observer, workers):
+            for job, member in train_members(missing, weights, observer, workers):
                 write_files({files[job]: predictions.as_bytes(job, member, report.environment())})
-    stored = training.finished_model(weights)
+    stored = finished_model(PAPER, weights)
     model = stored if stored and stored.recipe == recipe else None
     found = {job: predictions.read(path, job, model) for job, path in files.items()}
     recorded = Recorded({head: [found[job] for job in files if job.head == head] for head in predictions.CASES})

@@ -20,8 +20,8 @@ def search(
     from bench.paper.search import run_search
     from bench.views import report, terminal
     from bench.views.search import document
-    from models.recipes import RECIPES
-    from models.search import grid
+    from models.features.recipes import RECIPES
+    from models.training.search import grid
 
     base = dataclasses.replace(RECIPES["paper"], samples=samples, epochs=epochs, seed=seed)
     recipes = grid(

@@ -1,4 +1,3 @@
-import dataclasses
 from pathlib import Path
 from typing import Annotated
 
@@ -15,16 +14,13 @@ def train(
     scheduler: Scheduler = None,
 ) -> None:
     """Train a model, or resume. Sizes default to the recipe's, and --members can be raised later."""
+    import models
     from bench.commands import cluster
     from bench.views import terminal
     from bench.views.training import document
-    from models import training
-    from models.recipes import RECIPES
 
-    if recipe not in RECIPES:
-        raise ValueError(f"--recipe must be one of {', '.join(RECIPES)}, not {recipe!r}")
-    sizes = {"members": members, "samples": samples, "epochs": epochs, "seed": seed}
-    chosen = dataclasses.replace(RECIPES[recipe], **{name: n for name, n in sizes.items() if n is not None})  # type: ignore[arg-type]
     with cluster.connect(scheduler) as workers, terminal.training_progress() as observer:
-        model = training.train(chosen, out, observer, workers)
-    terminal.show(document(model, out))
+        network = models.train(
+            recipe, out, members=members, samples=samples, epochs=epochs, seed=seed, observer=observer, workers=workers
+        )
+    terminal.show(document(network.model, out))

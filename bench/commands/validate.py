@@ -1,4 +1,3 @@
-import math
 from pathlib import Path
 from typing import Annotated
 
@@ -31,31 +30,17 @@ def validate(
     from bench.views import report, terminal
     from bench.views.formats import slug
     from bench.views.validation import document
-    from models.validation import pricers
-    from models.validation.domain_file import scope_of
-    from models.validation.sign_off import OWN_TOLERANCES, sign_off
+    from models.validation import sign_off
 
-    given = {"price": tolerance, **options.pairs("--also", also, OWN_TOLERANCES)}
-    tolerances = {name: checked_tolerance(name, value) for name, value in given.items()}
+    optional = options.pairs("--also", also, sign_off.OPTIONAL_TOLERANCES)
     report.prepare(out)
     with terminal.progress() as progress:
-        progress("Loading the model", 0)
-        candidate = pricers.load(model)
-        tested = pricers.product_of([candidate], product)
-        scope = scope_of(candidate, tested, domain)
-        record, profits = sign_off(candidate, scope, tolerances, points or tested.points, seed, progress)
-        files = draw(record, profits) if "fault" not in record else {}
-    if record.get("worst_trades"):
-        files["worst.csv"] = book_bytes(record["worst_trades"])
+        found = sign_off.validate(
+            model, tolerance, also=optional, domain=domain, product=product, points=points, seed=seed, progress=progress
+        )
+        files = {} if found.fault else draw(found)
+    if found.worst_trades:
+        files["worst.csv"] = book_bytes(found.worst_trades)
     name = slug(Path(model).resolve().name.replace(".py:", "-"))
-    report.publish(out, f"validate-{name}", record, document, files)
-    raise typer.Exit(EXIT_CODES[record["verdict"]])
-
-
-def checked_tolerance(name: str, value: object) -> float:
-    try:
-        if 0 < (number := float(str(value))) < math.inf:
-            return number
-    except ValueError:
-        pass
-    raise ValueError(f"the tolerance for {name} must be a number above 0, but it is {value!r}")
+    report.publish(out, f"validate-{name}", report.plain(found), document, files)
+    raise typer.Exit(EXIT_CODES[found.verdict])

@@ -59,8 +59,8 @@ class Choice:
     def for_group(self, number: int, group: Group, model: Candidate | None) -> list[Candidate]:
         """The pricers to try, in turn. Each group has its own seed, so that all rows' errors are independent."""
         slow = {"monte-carlo": MonteCarlo(paths=self.paths, seed=self.seed + (number << 32)), "pde": Pde()}
-        known = {name: Candidate(name, pricer, {}, settings={"runner": self.runner}) for name, pricer in slow.items()}
-        known["closed-form"] = Candidate("closed-form", ClosedForm(), {})
+        known = {name: Candidate(name, pricer, settings={"runner": self.runner}) for name, pricer in slow.items()}
+        known["closed-form"] = Candidate("closed-form", ClosedForm())
         if self.name == "auto":
             return [known["closed-form"], known["pde" if type(group.trade.csa) is Csa else "monte-carlo"]]
         return [model or known[self.name]]

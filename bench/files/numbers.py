@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 
 from bench.files.source import Column, Mask, Percentage, Reading
+from models.features.trades import LARGEST_BARE_RATE as LARGEST_BARE_RATE
+from models.features.trades import LARGEST_BARE_VOL as LARGEST_BARE_VOL
 from pricing.kernels.rows import Floats
 
 BLANKS = ("", "-", "--", "\u2013", "\u2014", "n/a", "na", "n.a.", "#n/a", "#n/a n/a", "nan", "null", "none")
-# A bare number above these is more likely a percentage than a decimal.
-LARGEST_BARE_VOL = 3.0
-LARGEST_BARE_RATE = 0.5
 
 CURRENCY = r"(?:[$€£¥]|R|USD|EUR|GBP|ZAR|CHF|JPY)"
 _GAP = "[ '\u2019\u00a0\u202f\u2009]"

@@ -20,8 +20,9 @@ from bench.files.screening import screen
 from bench.files.source import Mask
 from bench.files.times import has_time_of_day
 from bench.files.underlyings import are_one, underlyings
+from models.domain import Fields
 from models.features.threshold import under_threshold
-from models.sampling import Fields, trade_and_market
+from models.features.trades import trade_and_market
 from pricing import Asian, Barrier, European, Market
 from pricing.kernels.rows import Floats
 from pricing.market.market import RATES

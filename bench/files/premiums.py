@@ -8,7 +8,8 @@ import numpy as np
 from bench.files import headers
 from bench.files.book import Book
 from bench.files.book_columns import NAMES
-from models.sampling import Fields, trade_and_market
+from models.domain import Fields
+from models.features.trades import trade_and_market
 from pricing import implied_vol
 from pricing.kernels.rows import Floats
 

@@ -9,7 +9,7 @@ from bench.files.book import Book
 from bench.files.quotes import Quotes, read_quotes
 from bench.files.source import Mask
 from bench.files.underlyings import are_one, underlyings
-from models.sampling import Fields
+from models.domain import Fields
 from pricing import ClosedForm, European, Market, VolSurface
 from pricing.kernels.rows import Floats
 

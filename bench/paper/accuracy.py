@@ -6,6 +6,7 @@ import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import msgspec
 import numpy as np
 
 import models
@@ -15,12 +16,11 @@ from bench.paper.scenario import EVERY_POINT, SIDE, SURFACE, TRADES, Scenario
 from bench.paper.standard import Standard
 from models.records import Progress, Record, silent
 from models.validation.bands import Truth, band_test, payoff_spread, reference_noise
-from models.validation.domain import Domain
-from models.validation.errors import summary
+from models.validation.comparison import summary
+from models.validation.examiner import Examiner
 from models.validation.pricers import Answer, Candidate, ModelFault
 from models.validation.products import EUROPEAN, Product
-from models.validation.scope import table_1
-from models.validation.subject import Subject
+from models.validation.scope import Scope, table_1
 from models.validation.verdict import FAIL, overall
 from pricing import European, Market, MonteCarlo, Prices, Runner
 from pricing.kernels.rows import Floats
@@ -42,10 +42,9 @@ class Case:
     ladder: dict[int, Prices | None]  # the three trades, simulated at each number of paths
 
     def bands(self, answer: Answer) -> Record:
-        return {
-            "surface": band_test(answer, self.truth, self.surface, self.paths, SURFACE),
-            "ladder": [band_test(answer, self.truth, prices, paths, TRADES) for paths, prices in self.ladder.items()],
-        }
+        surface = band_test(answer, self.truth, self.surface, self.paths, SURFACE)
+        ladder = [band_test(answer, self.truth, prices, paths, TRADES) for paths, prices in self.ladder.items()]
+        return msgspec.to_builtins({"surface": surface, "ladder": ladder})
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ def run_accuracy(
     paths: int,
     seed: int,
     progress: Progress = silent,
-    scopes: Mapping[str, Domain] | None = None,
+    scopes: Mapping[str, Scope] | None = None,
     tolerance: float = 1e-4,
 ) -> tuple[Record, Maps]:
     """A model with no entry in `scopes` is judged on the surface alone."""
@@ -91,8 +90,10 @@ def run_accuracy(
         if isinstance(candidate.pricer, models.Network):
             score["fresh"] = _fresh_errors(candidate, product, seed)
         scores.append(score | {"about": candidate.described()})
-        if any(answer.own.any() for answer in answers.values()):
-            predicted[candidate.name] = {name: _grid(np.where(a.own, a.price, np.nan)) for name, a in answers.items()}
+        if any(answer.by_model.any() for answer in answers.values()):
+            predicted[candidate.name] = {
+                name: _grid(np.where(a.by_model, a.price, np.nan)) for name, a in answers.items()
+            }
     record = {
         "verdict": overall(score["verdict"] for score in scores if score["decides"]),
         "scenario": scenario.record(),
@@ -120,7 +121,7 @@ def _grid(values: Floats) -> Floats:
 def _case(scenario: Scenario, name: str, simulator: MonteCarlo, progress: Progress) -> Case:
     product, (trade, market) = scenario.product, scenario.case(name, EVERY_POINT)
     progress(f"Reference prices for {name}", 0)
-    exact = Candidate(product.reference_name, product.reference, {}).ask(trade, market)
+    exact = Candidate(product.reference_name, product.reference).ask(trade, market)
     truth = Truth(exact.price, reference_noise(exact, trade.strike, product), *payoff_spread(trade, market, product))
     rungs = [*(paths for paths in LADDER if paths < simulator.paths), simulator.paths][-len(LADDER) :]
     if not product.can_simulate:
@@ -153,15 +154,15 @@ def _reference(case: Case) -> Record:
 
 
 def _score(candidate: Candidate, answer: Answer, case: Case) -> Record:
-    own = np.flatnonzero(answer.own[SURFACE] & np.isfinite(answer.price[SURFACE]))
+    own = np.flatnonzero(answer.by_model[SURFACE] & np.isfinite(answer.price[SURFACE]))
     exact, strike = case.truth.price[own], case.trade.strike[own]
     score = {
         "errors": _errors(answer.price[own], exact, strike),
         "not_finite": np.sum(~np.isfinite(answer.price)),
-        "trades": np.where(answer.own, answer.price, np.nan)[TRADES],
+        "trades": np.where(answer.by_model, answer.price, np.nan)[TRADES],
         **case.bands(answer),
     }
-    if own.size and candidate.about.get("members", 1) > 1:
+    if own.size and candidate.about.is_ensemble:
         prices = np.array([member.price(case.trade, case.market).price[own] for member in candidate.pricer.members()])
         score["bagging"] = bagging_curve((prices - exact) / strike)
     return score
@@ -185,8 +186,8 @@ def _errors(price: Floats, exact: Floats, strike: Floats) -> Record:
 
 
 def _fresh_errors(candidate: Candidate, product: Product, seed: int) -> Record:
-    subject = Subject(candidate, table_1(product))
+    examiner = Examiner(candidate, table_1(product))
     # No training seed is this large, so these draws are new to every model.
-    shape = len(subject.domain.range_names) + 1, min(FRESH_DRAWS, product.points)
-    found = subject.compare(subject.domain.at(np.random.default_rng(seed + 2**32).random(shape)))
-    return summary(found.size[found.own]) | {"noise": np.sqrt(np.mean(found.noise**2))}
+    shape = len(examiner.scope.ranges) + 1, min(FRESH_DRAWS, product.points)
+    found = examiner.compare(examiner.scope.at(np.random.default_rng(seed + 2**32).random(shape)))
+    return msgspec.to_builtins(summary(found.size[found.by_model])) | {"noise": np.sqrt(np.mean(found.noise**2))}

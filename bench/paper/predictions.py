@@ -5,15 +5,16 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from bench.paper.scenario import Scenario
 from models import Model, Network
-from models.epoch import Job
 from models.model import Member
 from models.recipes import Recipe
 from models.records import Record
 from models.store import npz_arrays, npz_bytes
+from models.training.epoch import Job
 from pricing.kernels.rows import Floats
 
 VERSION = 1
@@ -61,7 +62,7 @@ def read(path: Path, job: Job, weights: Model | None = None) -> Predictions:
 def _conflict(about: Record, job: Job, weights: Model | None) -> str | None:
     if about["version"] > VERSION:
         return "a newer release wrote it"
-    if dataclasses.replace(Recipe.from_json(about["recipe"]), members=job.recipe.members) != job.recipe:
+    if dataclasses.replace(msgspec.convert(about["recipe"], Recipe), members=job.recipe.members) != job.recipe:
         return "it comes from a run of another size; choose another --out"
     if about["name"] != job.name:
         return f"it holds the member {about['name']}"

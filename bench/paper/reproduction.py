@@ -13,7 +13,8 @@ from bench.paper.predictions import Predictions
 from bench.paper.scenario import TRADES, Scenario
 from bench.paper.seed_odds import trade_luck
 from bench.speed.timing import run_timing
-from models.recipes import RECIPES, Recipe
+from models.features.recipes import RECIPES
+from models.recipes import Recipe
 from models.records import Progress, Record, silent
 from models.validation import pricers
 from models.validation.pricers import Candidate

@@ -5,16 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
-from models.recipes import RECIPES, Recipe
+from models.features.paper import PAPER
+from models.features.recipes import RECIPES
+from models.recipes import Recipe
 from models.records import Record
-from models.search import cross_validate
-from models.workers import Observer
+from models.training.search import cross_validate
+from models.training.workers import Observer
 
 
 def run_search(recipes: Sequence[Recipe], folds: int, checkpoints: Path, observer: Observer) -> Record:
     """The rank is by the mean over folds and both CSAs: the paper's "collective best"."""
     ranked, paper = [], RECIPES["paper"]
-    for recipe, heads in cross_validate(recipes, folds, checkpoints, observer).items():
+    for recipe, heads in cross_validate(PAPER, recipes, folds, checkpoints, observer).items():
         losses = {head: [min(member.validation_loss) for member in members] for head, members in heads.items()}
         ranked.append(
             {

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from models.records import Record
-from models.validation.bands import WIDTH
+from models.validation.comparison import WIDTH
 from pricing.kernels.rows import Floats
 
 RESAMPLES = 100_000

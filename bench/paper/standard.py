@@ -6,18 +6,20 @@ import operator
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+import msgspec
 import numpy as np
 
 from bench.paper.scenario import Scenario
+from models.domain import Mask, Points, Range
 from models.records import Record
-from models.validation.bands import WIDTH, Mask, Truth, payoff_spread
-from models.validation.domain import Domain, Points
-from models.validation.findings import faults, finding, undecided, verdict_of
+from models.validation.bands import Truth, payoff_spread
+from models.validation.comparison import WIDTH, Comparison
+from models.validation.examiner import Examiner
+from models.validation.findings import Finding, undecided, verdict_of
 from models.validation.landmarks import landmarks
 from models.validation.no_arbitrage import ROUNDING, beyond_bounds
 from models.validation.pricers import Answer, Candidate
-from models.validation.scope import table_1, with_ranges
-from models.validation.subject import Comparison, Subject
+from models.validation.scope import Scope, table_1
 from models.validation.sweep import sweep
 from pricing import Market
 from pricing.kernels.rows import Floats
@@ -36,59 +38,59 @@ class Standard:
     tolerance: float
     seed: int
 
-    def verdict(self, model: Candidate, answers: Mapping[str, Answer], scope: Domain | None) -> Record:
+    def verdict(self, model: Candidate, answers: Mapping[str, Answer], scope: Scope | None) -> Record:
         calls = dataclasses.replace(table_1(self.scenario.product), kinds=("call",))  # for its variants alone
-        subject = Subject(model, calls, lambda _: 0.0)
-        low, high = (self._on_grid(subject, name, answer) for name, answer in answers.items())
-        grid, band = self._with_tolerances(subject, low + high)
+        examiner = Examiner(model, calls, lambda _: 0.0)
+        low, high = (self._on_grid(examiner, name, answer) for name, answer in answers.items())
+        grid, band = self._with_tolerances(examiner, low + high)
         order, reversed_ = _order(low, high)
         reversed_ &= band[: len(reversed_)] > 0
         record: Record = {"order": order | {"reversed_with_band": reversed_.sum()}}
         record["judged"] = {"with_band": np.sum(band > 0), "without_band": np.sum(band == 0), "off_grid": 0}
         failures, doubts = (
-            [*faults(subject), *self._grid_failures(subject, grid, band)],
-            [*undecided(subject, grid)],
+            [*examiner.faults(), *self._grid_failures(examiner, grid, band)],
+            [*undecided(examiner.scope, grid)],
         )
         if count := reversed_.sum():
-            pair = low.example(subject.domain, reversed_)
-            failures.append(finding(f"reverses the order of the two CSAs at {count:,} points", pair))
-        if not (grid.own & (band > 0)).any():
-            doubts.append(finding("priced no point of its own that has a usable band, so the band test was not run"))
+            pair = low.example(examiner.scope, reversed_)
+            failures.append(Finding(f"reverses the order of the two CSAs at {count:,} points", pair))
+        if not (grid.by_model & (band > 0)).any():
+            doubts.append(Finding("priced no point of its own that has a usable band, so the band test was not run"))
         elif scope:
-            subject, found = self._off_grid(model, scope)
+            examiner, found = self._off_grid(model, scope)
             record |= {"domain": scope.record()}
             record["judged"] |= {"off_grid": len(found.points), "worst_off_grid": found.size.max()}
-            failures += [*faults(subject), *self._off_grid_failures(subject, found)]
-            doubts += undecided(subject, found)
-        return record | verdict_of(failures, doubts, self._merits(record["judged"]))
+            failures += [*examiner.faults(), *self._off_grid_failures(examiner, found)]
+            doubts += undecided(examiner.scope, found)
+        return record | msgspec.to_builtins(verdict_of(failures, doubts, self._merits(record["judged"])))
 
-    def _on_grid(self, subject: Subject, case: str, answer: Answer) -> Comparison:
+    def _on_grid(self, examiner: Examiner, case: str, answer: Answer) -> Comparison:
         trade, market = self.scenario.case(case)
         terms = self.scenario.product.cases[case](trade.strike)
-        variant = subject.domain.csas.index(terms.get("csa", "threshold"))
+        variant = examiner.scope.csas.index(terms.get("csa", "threshold"))
         fields = {name: getattr(market, name) for name in Market.FIELDS}
         fields |= {name: getattr(trade, name) for name in ("strike", "expiry", "fixings") if hasattr(trade, name)}
         fields |= {name: value for name, value in terms.items() if name != "csa"}
         lines = {name: np.broadcast_to(value, len(answer.price)).astype(float) for name, value in fields.items()}
         points = Points(lines, np.full(len(answer.price), variant))
-        subject.note_not_finite(points, answer)
-        return subject.comparison(points, answer, self.exact[case])
+        examiner.note_not_finite(points, answer)
+        return examiner.comparison(points, answer, self.exact[case])
 
-    def _band(self, subject: Subject, points: Points) -> Floats:
+    def _band(self, examiner: Examiner, points: Points) -> Floats:
         """As a share of strike; 0 where there is no usable band."""
-        spread = subject.gather(points, functools.partial(payoff_spread, product=self.scenario.product), 2)
+        spread = examiner.gather(points, functools.partial(payoff_spread, product=self.scenario.product), 2)
         truth = Truth(np.empty(0), np.empty(0), *spread)
         return np.where(truth.has_band(self.paths), truth.band(self.paths) / points.strike, 0.0)
 
-    def _with_tolerances(self, subject: Subject, grid: Comparison) -> tuple[Comparison, Floats]:
+    def _with_tolerances(self, examiner: Examiner, grid: Comparison) -> tuple[Comparison, Floats]:
         """A band is of no use either where the reference's own noise fills half of it."""
-        band = self._band(subject, grid.points)
+        band = self._band(examiner, grid.points)
         band[(band < self.tolerance) & (band < 2 * WIDTH * grid.noise)] = 0.0
         tolerance = grid.tolerance + np.where(band > 0, band, self.tolerance)
-        return subject.settled(dataclasses.replace(grid, tolerance=tolerance)), band
+        return examiner.settled(dataclasses.replace(grid, tolerance=tolerance)), band
 
-    def _grid_failures(self, subject: Subject, grid: Comparison, band: Floats) -> Iterator[Record]:
-        outside = beyond_bounds(subject, grid.points, grid.price) > SINGLE_PRECISION * grid.points.strike
+    def _grid_failures(self, examiner: Examiner, grid: Comparison, band: Floats) -> Iterator[Finding]:
+        outside = beyond_bounds(examiner, grid.points, grid.value) > SINGLE_PRECISION * grid.points.strike
         bare = f"at {{:,}} of {np.sum(band == 0):,} points with no band"
         for reason, rows in {
             f"leaves the band at {{:,}} of {np.sum(band > 0):,} points": grid.fails & (band > 0),
@@ -96,22 +98,20 @@ class Standard:
             f"breaks the no-arbitrage bounds {bare}": outside & (band == 0),
         }.items():
             if rows.any():
-                yield finding(reason.format(rows.sum()), grid.example(subject.domain, rows))
+                yield Finding(reason.format(rows.sum()), grid.example(examiner.scope, rows))
 
-    def _off_grid(self, model: Candidate, scope: Domain) -> tuple[Subject, Comparison]:
-        subject = Subject(model, scope, lambda points: np.maximum(self._band(subject, points), self.tolerance))
+    def _off_grid(self, model: Candidate, scope: Scope) -> tuple[Examiner, Comparison]:
+        examiner = Examiner(model, scope, lambda points: np.maximum(self._band(examiner, points), self.tolerance))
         count = int(np.clip(scope.product.points // 8, _FEWEST_POINTS, _MOST_POINTS))
-        parts = *sweep(subject, count, self.seed), subject.compare(self._surface_landmarks(scope, count))
-        return subject, subject.settled(functools.reduce(operator.add, parts))
+        parts = *sweep(examiner, count, self.seed), examiner.compare(self._surface_landmarks(scope, count))
+        return examiner, examiner.settled(functools.reduce(operator.add, parts))
 
-    def _surface_landmarks(self, scope: Domain, count: int) -> Points:
+    def _surface_landmarks(self, scope: Scope, count: int) -> Points:
         """In the scenario's own market: its quotes, and the special strikes and expiries among them."""
         quotes, rng = self.scenario.quotes, np.random.default_rng([self.seed, 5])
         quoted = {"strike": quotes.surface.strikes, "expiry": quotes.surface.expiries}
-        ends = {name: (line.min(), line.max()) for name, line in quoted.items()} | {"spot": (quotes.spot, quotes.spot)}
-        marks = landmarks(
-            dataclasses.replace(scope, ranges=with_ranges(scope.ranges, ends), limits={}), count, self.seed
-        )
+        ends = {name: Range(np.min(line), np.max(line)) for name, line in (quoted | {"spot": quotes.spot}).items()}
+        marks = landmarks(dataclasses.replace(scope, ranges=scope.ranges | ends, limits={}), count, self.seed)
         marks = marks.moved(
             **{n: np.where(rng.random(count) < 0.25, rng.choice(q, count), marks.fields[n]) for n, q in quoted.items()}
         )
@@ -119,25 +119,25 @@ class Standard:
         numbers = zip(Market.FIELDS, market.columns_at(marks.strike, marks.fields["expiry"]), strict=True)
         return marks.moved(**{name: np.broadcast_to(value, count) for name, value in numbers})
 
-    def _off_grid_failures(self, subject: Subject, found: Comparison) -> Iterator[Record]:
+    def _off_grid_failures(self, examiner: Examiner, found: Comparison) -> Iterator[Finding]:
         if count := found.fails.sum():
-            yield finding(
+            yield Finding(
                 f"is beyond both the band and {self.tolerance:g} of strike at {count:,} of "
                 f"{len(found.points):,} points off the grid",
-                found.example(subject.domain, found.fails),
+                found.example(examiner.scope, found.fails),
             )
 
-    def _merits(self, judged: Record) -> Iterator[Record]:
-        yield finding(f"is inside the band at all {judged['with_band']:,} points of the grid that have one")
+    def _merits(self, judged: Record) -> Iterator[Finding]:
+        yield Finding(f"is inside the band at all {judged['with_band']:,} points of the grid that have one")
         if count := judged["without_band"]:
-            yield finding(f"is within the bounds and {self.tolerance:g} of strike at the other {count:,}")
+            yield Finding(f"is within the bounds and {self.tolerance:g} of strike at the other {count:,}")
         if count := judged["off_grid"]:
-            yield finding(f"is within the band or {self.tolerance:g} of strike at all {count:,} points off the grid")
+            yield Finding(f"is within the band or {self.tolerance:g} of strike at all {count:,} points off the grid")
 
 
 def _order(low: Comparison, high: Comparison) -> tuple[Record, Mask]:
     """A pair is reversed if the model puts it the other way round from the exact prices, by more than rounding."""
-    gap, true_gap = high.price - low.price, high.reference - low.reference
+    gap, true_gap = high.value - low.value, high.reference - low.reference
     gap[np.abs(gap) <= ROUNDING * low.points.strike] = 0.0
     counts = {"points": ~np.isnan(gap), "below": gap > 0, "equal": gap == 0, "above": gap < 0}
     return {name: mask.sum() for name, mask in counts.items()}, np.sign(gap) * np.sign(true_gap) < 0

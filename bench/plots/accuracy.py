@@ -12,7 +12,7 @@ from bench.plots.canvas import THOUSANDS, canvas, label, png, surface
 from bench.views.accuracy import has_own_trades
 from bench.views.formats import slug
 from models.records import Record
-from models.validation.bands import WIDTH
+from models.validation.comparison import WIDTH
 from pricing.kernels.rows import Floats
 
 _DECADES = 4  # on the colour scale of an error map

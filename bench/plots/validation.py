@@ -6,24 +6,24 @@ import numpy as np
 from matplotlib.colors import LogNorm
 
 from bench.plots.canvas import canvas, png
-from models.records import Record
+from models.validation.report import Grid, Validation
 from pricing.kernels.rows import Floats
 
 
-def draw(record: Record, profits: dict[str, Floats]) -> dict[str, bytes]:
-    figures = {"errors.png": _errors(record["map"])} if "map" in record else {}
-    return figures | ({"hedging.png": _hedging(profits)} if profits else {})
+def draw(found: Validation) -> dict[str, bytes]:
+    figures = {"errors.png": _errors(found.map)} if found.map else {}
+    return figures | ({"hedging.png": _hedging(found.profits)} if found.profits else {})
 
 
-def _errors(cells: Record) -> bytes:
+def _errors(cells: Grid) -> bytes:
     figure, (axes,) = canvas(1, 2, 4.0)
     for panel, (name, title) in zip(axes, {"rmse": "RMSE", "worst": "Worst error"}.items(), strict=True):
-        values = np.maximum(cells[name].T, 1e-18)
+        values = np.maximum(np.array(getattr(cells, name), float).T, 1e-18)
         scale = LogNorm(max(np.nanmin(values), np.nanmax(values) / 1e4) / 1.01, np.nanmax(values), clip=True)
-        mesh = panel.pcolormesh(cells["moneyness"], cells["expiry"], values, norm=scale, cmap="magma")
+        mesh = panel.pcolormesh(cells.moneyness, cells.expiry, values, norm=scale, cmap="magma")
         figure.colorbar(mesh, label="Share of strike")
         panel.set(xlabel="Strike / spot", ylabel="Expiry (years)", title=title)
-        if cells["moneyness"][-1] > 10 * cells["moneyness"][0]:
+        if cells.moneyness[-1] > 10 * cells.moneyness[0]:
             panel.set_xscale("log")
     return png(figure)
 

@@ -63,7 +63,7 @@ def run_timing(
             row["payback"] = _payback(method.candidate.pricer.model, row, rows[0])
         if first_call and "fault" not in row:
             progress("Timing first calls", done / len(methods))
-            named = method.candidate.name if method.candidate.about else method.candidate.pricer
+            named = method.candidate.name if method.candidate.about.hash else method.candidate.pricer
             start = functools.partial(first_call_seconds, named, method.backend, scenario.case(cases[0], slice(1)))
             row["first_call"] = start(compiled=True)
             if method.engine == "Numba":
@@ -79,9 +79,9 @@ def run_timing(
 
 
 def _methods(product: Product, candidates: Sequence[Candidate], paths: int) -> Iterator[Method]:
-    yield Method(Candidate(product.reference_name, product.reference, {}), "Numba")
+    yield Method(Candidate(product.reference_name, product.reference), "Numba")
     if product is EUROPEAN:
-        yield Method(Candidate("Monte Carlo", MonteCarlo(paths=paths), {}), "Numba")
+        yield Method(Candidate("Monte Carlo", MonteCarlo(paths=paths)), "Numba")
     for candidate in candidates:
         if isinstance(candidate.pricer, models.Network):
             for backend, engine in (("numba", "Numba"), ("tensorflow", "TensorFlow")):
@@ -96,8 +96,8 @@ def _error(candidate: Candidate, inputs: tuple[object, ...], exact: dict[str, Fl
     answer = candidate.ask(*inputs)  # type: ignore[arg-type]
     if not np.isfinite(answer.price).all():
         raise ModelFault(f"{candidate.name} returned prices that are not finite")
-    error = (answer.price - exact.setdefault(case, answer.price))[answer.own]
-    return {"worst_error": np.abs(error).max() if error.size else None, "fallback": np.sum(~answer.own)}
+    error = (answer.price - exact.setdefault(case, answer.price))[answer.by_model]
+    return {"worst_error": np.abs(error).max() if error.size else None, "fallback": np.sum(~answer.by_model)}
 
 
 def _payback(model: models.Model, row: Record, reference: Record) -> Record:

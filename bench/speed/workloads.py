@@ -12,7 +12,7 @@ import numpy as np
 
 import models
 from bench.paper.scenario import SECOND_TRADE, SURFACE, Scenario
-from models.sampling import TABLE_1
+from models.features.trades import TABLE_1
 from pricing import Asian, Barrier, ClosedForm, Csa, Curve, European, Market, MonteCarlo, Pde, implied_vol
 from pricing.kernels.rows import Floats
 

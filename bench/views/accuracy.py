@@ -3,11 +3,14 @@
 import math
 from collections.abc import Sequence
 
+import msgspec
+
 from bench.views.bands import band_section
 from bench.views.document import Document, Figure, Heading, Note, Table
 from bench.views.formats import MISSING, count, money, scientific, significant, sizes, slug
 from bench.views.verdicts import NOT_TESTED, hash_section, row_in_words, scope_in_words
 from models.records import Record
+from models.validation.report import About, StoredScope
 
 _IN_THE_PAPER = {
     "ZC": ("Table 4", "Table 5", "Figure 5", "Figure 6"),
@@ -176,7 +179,7 @@ def verdict_section(record: Record) -> Document:
             if row:
                 yield f"Where it {reason}: {row_in_words(row)}."
     for model in record["models"]:
-        yield from hash_section(model["name"], model["about"])
+        yield from hash_section(model["name"], msgspec.convert(model["about"], About))
 
 
 def _scope(record: Record, model: Record) -> str:
@@ -188,6 +191,7 @@ def _scope(record: Record, model: Record) -> str:
     if "domain" not in model:
         return f"{grid}, and other trades were {NOT_TESTED}"
     return (
-        f"{grid}; off it are that market's quoted and round points, and {scope_in_words(model['domain'])} "
+        f"{grid}; off it are that market's quoted and round points, and "
+        f"{scope_in_words(msgspec.convert(model['domain'], StoredScope))} "
         f"(this domain is {model['domain']['source']})"
     )

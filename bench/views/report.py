@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import llvmlite.binding
+import msgspec
 import numba
 import numpy as np
 
@@ -59,6 +60,8 @@ def plain(value: Any) -> Any:
     """As JSON will hold it: no arrays, and null for what is not finite."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
+    if isinstance(value, msgspec.Struct):
+        value = msgspec.to_builtins(value)
     if isinstance(value, dict):
         return {key: plain(entry) for key, entry in value.items()}
     if isinstance(value, list | tuple):

@@ -13,7 +13,7 @@ from bench.views.formats import duration, scientific
 from models.records import Progress
 
 if TYPE_CHECKING:
-    from models.epoch import Checkpoint, Job
+    from models.training.epoch import Checkpoint, Job
 
 _SECONDS_BETWEEN_DRAWS = 0.2
 _SECONDS_BETWEEN_LINES = 10.0

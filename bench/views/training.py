@@ -1,6 +1,6 @@
 from pathlib import Path
 
-import numpy as np
+import msgspec
 
 from bench.views.document import Document, Table
 from bench.views.formats import duration, scientific, sizes
@@ -9,10 +9,9 @@ from models.validation.pricers import describe
 
 
 def document(model: Model, folder: Path) -> Document:
-    yield f"{folder} holds the model: {sizes(describe(model.recipe, model.hash))}."
+    yield f"{folder} holds the model: {sizes(msgspec.to_builtins(describe(model.recipe, model.hash)))}."
     rows = []
-    for head, members in model.heads.items():
-        losses = [min(member.validation_loss) for member in members]
-        figures = map(scientific, (min(losses), float(np.median(losses)), max(losses)))
-        rows.append([head, *figures, duration(max(sum(member.seconds for member in members), 1))])
+    for head, networks in model.to_frame().groupby("head", sort=False):
+        losses = map(scientific, networks["validation_loss"].agg(["min", "median", "max"]))
+        rows.append([head, *losses, duration(max(networks["seconds"].sum(), 1))])
     yield Table("Validation loss (MSE) of the networks", ["Head", "Best", "Median", "Worst", "Processor time"], rows)

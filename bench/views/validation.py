@@ -1,12 +1,16 @@
 """The validation report. It opens with the verdict."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import msgspec
 
 from bench.views.document import Document, Figure, Heading, Note, Table
 from bench.views.formats import MISSING, count, money, percent, scientific, significant, sizes
 from bench.views.verdicts import NOT_TESTED, hash_section, reasons, row_in_words, scope_in_words
-from models.records import Record
+from models.validation.comparison import Summary
+from models.validation.report import GreekErrors, Grid, Hedge, Relation, Spread, Validation
 
 _UNITS = {"strike": "Share of strike", "currency": "Currency", "vol_points": "Vol points"}
 _RELATIONS = {
@@ -28,91 +32,96 @@ _GREEKS = {
 _WORST_SHOWN = 5
 
 
-def document(record: Record) -> Document:
-    yield Heading(f"Validation of {record['model']}: {record['verdict']}", 1)
-    yield f"{record['verdict'].upper()}: {record['model']}, on {scope_in_words(record['domain'])}."
-    yield from reasons(record) if "examples" in record else record["reasons"]
-    yield from _scope(record)
-    if "fault" not in record:
-        for section in (_prices, _arbitrage, _greeks, _hedging, _spread):
-            yield from section(record)
+def document(stored: Mapping[str, Any]) -> Document:
+    found, name = msgspec.convert(stored, Validation), stored["report"]
+    yield Heading(f"Validation of {found.model}: {found.verdict}", 1)
+    yield f"{found.verdict.upper()}: {found.model}, on {scope_in_words(found.domain)}."
+    yield from reasons(found)
+    yield from _scope(found)
+    if found.fault:
+        return
+    yield from _prices(found, name)
+    yield from _arbitrage(found.arbitrage or {})
+    if found.greeks:
+        yield from _greeks(found.greeks)
+    if found.hedging is not None:
+        yield from _hedging(found.hedging, name)
+    if found.spread:
+        yield from _spread(found.spread)
 
 
-def _scope(record: Record) -> Document:
-    domain = record["domain"]
+def _scope(found: Validation) -> Document:
     yield Heading("What was tested")
-    yield f"Model: {sizes(record['about'])}."
-    if "source" in domain:
-        yield f"The domain is {domain['source']}. --domain changes it."
+    yield f"Model: {sizes(msgspec.to_builtins(found.about))}."
+    if found.domain.source:
+        yield f"The domain is {found.domain.source}. --domain changes it."
     yield (
-        f"Reference: {record['reference']}. {record['sobol_points']:,} Sobol points, with edges, corners and the "
-        f"points where people trade; seed {record['seed']}."
+        f"Reference: {found.reference}. {found.sobol_points:,} Sobol points, with edges, corners and the "
+        f"points where people trade; seed {found.seed}."
     )
-    yield from hash_section("the model", record["about"])
+    yield from hash_section("the model", found.about)
     yield Note(
         "This report is evidence from sampling and search, not a proof, and it claims compliance with no regulation."
     )
 
 
-def _prices(record: Record) -> Document:
+def _prices(found: Validation, name: str) -> Document:
     yield Heading("Price errors")
     rows = [
         [_UNITS[unit], *_measures(row, ("rmse", "p999", "worst"), scientific if unit == "strike" else significant)]
-        for unit, row in record["sizes"].items()
+        for unit, row in (found.sizes or {}).items()
     ]
     yield Table("On the sampled points", ["Error as", "Own rows", "RMSE", "99.9th percentile", "Worst"], rows)
     yield Note("Vol points are the error over vega, for European rows whose vega is above 1% of strike.")
-    if (fallback := record["fallback"])["rows"]:
+    if (fallback := found.fallback) and fallback.rows:
         yield (
-            f"Rows marked FALLBACK are judged like any other, and left out of these tables: {fallback['rows']:,}, "
-            f"with a worst error of {scientific(fallback['worst'])} of strike."
+            f"Rows marked FALLBACK are judged like any other, and left out of these tables: {fallback.rows:,}, "
+            f"with a worst error of {scientific(fallback.worst)} of strike."
         )
-    if "table" in record:
-        yield from _by_place(record)
-    yield from _worst_trades(record)
+    if found.table:
+        yield from _by_place(found.table, name)
+    yield from _worst_trades(found.worst_trades or [], name)
 
 
-def _measures(row: Record, names: tuple[str, ...], write: Callable[[float | None], str] = scientific) -> list[str]:
-    return [count(row["rows"]) if row["rows"] else NOT_TESTED, *(write(row.get(name)) for name in names)]
+def _measures(row: Summary, names: tuple[str, ...], write: Callable[[float | None], str] = scientific) -> list[str]:
+    return [count(row.rows) if row.rows else NOT_TESTED, *(write(getattr(row, name)) for name in names)]
 
 
-def _by_place(record: Record) -> Document:
-    for name, title in (("rmse", "RMSE"), ("worst", "Worst error")):
-        table = record["table"]
-        moneyness, expiry = (
-            [f"{a:.2f}-{b:.2f}" for a, b in itertools.pairwise(table[axis])] for axis in ("moneyness", "expiry")
-        )
-        rows = [[label, *map(scientific, line)] for label, line in zip(moneyness, table[name], strict=True)]
+def _by_place(grid: Grid, name: str) -> Document:
+    moneyness, expiry = (
+        [f"{a:.2f}-{b:.2f}" for a, b in itertools.pairwise(edges)] for edges in (grid.moneyness, grid.expiry)
+    )
+    for title, cells in (("RMSE", grid.rmse), ("Worst error", grid.worst)):
+        rows = [[label, *map(scientific, line)] for label, line in zip(moneyness, cells, strict=True)]
         yield Table(f"{title} as a share of strike, by moneyness and years to expiry", ["K/S", *expiry], rows)
-    yield Figure(f"{record['report']}-errors.png", "Errors by moneyness and expiry.")
+    yield Figure(f"{name}-errors.png", "Errors by moneyness and expiry.")
 
 
-def _worst_trades(record: Record) -> Document:
+def _worst_trades(trades: Sequence[Mapping[str, Any]], name: str) -> Document:
     rows = [
         [
             f"{trade['kind']}, {trade['csa']}",
             *(f"{value:.3f}" for value in (trade["strike"] / trade["spot"], trade["expiry"])),
-            *(percent(trade[name]) for name in ("vol", "repo")),
-            *(money(trade[name]) for name in ("model_price", "reference_price")),
+            *(percent(trade[field]) for field in ("vol", "repo")),
+            *(money(trade[field]) for field in ("model_price", "reference_price")),
             scientific(trade["error"]),
         ]
-        for trade in record["worst_trades"][:_WORST_SHOWN]
+        for trade in trades[:_WORST_SHOWN]
     ]
     if rows:
         headers = ["Trade", "K/S", "Years", "Vol", "Repo", "Model", "Reference", "Error / strike"]
         yield Table("The worst trades, after a search from the worst samples", headers, rows)
-        yield f"{record['report']}-worst.csv lists {len(record['worst_trades'])} of them, as a book for bench price."
+        yield f"{name}-worst.csv lists {len(trades)} of them, as a book for bench price."
 
 
-def _arbitrage(record: Record) -> Document:
-    checks = record["arbitrage"]
+def _arbitrage(checks: dict[str, Relation]) -> Document:
     yield Heading("No-arbitrage checks")
     rows = [
         [
             _RELATIONS[name],
-            count(check["checked"]) if check["checked"] else NOT_TESTED,
-            count(check["breaches"]) if check["checked"] else MISSING,
-            scientific(check.get("worst")),
+            count(check.checked) if check.checked else NOT_TESTED,
+            count(check.breaches) if check.checked else MISSING,
+            scientific(check.worst),
         ]
         for name, check in checks.items()
     ]
@@ -123,30 +132,25 @@ def _arbitrage(record: Record) -> Document:
         "the domain lacks is not tested."
     )
     for name, check in checks.items():
-        if "example" in check:
-            yield Note(f"{_RELATIONS[name]}, worst breach: {row_in_words(check['example'])}.")
+        if check.example:
+            yield Note(f"{_RELATIONS[name]}, worst breach: {row_in_words(check.example)}.")
 
 
-def _greeks(record: Record) -> Document:
+def _greeks(greeks: GreekErrors) -> Document:
     how = (
         "by central differences of 1%, on the model and the reference alike"
-        if record["greeks"]["bumped"]
+        if greeks.bumped
         else "as the model gives them"
     )
-    rows = [
-        [_GREEKS[name], *_measures(row, ("rmse", "worst", "relative"))]
-        for name, row in record["greeks"]["errors"].items()
-    ]
+    rows = [[_GREEKS[name], *_measures(row, ("rmse", "worst", "relative"))] for name, row in greeks.errors.items()]
     yield Heading("Greeks")
     yield Table(f"Errors, {how}", ["Greek", "Rows", "RMSE", "Worst", "RMSE over its size"], rows)
 
 
-def _hedging(record: Record) -> Document:
-    if "hedging" not in record:
-        return
+def _hedging(hedges: list[Hedge], name: str) -> Document:
     yield Heading("Hedging")
-    tested = [row for row in record["hedging"] if "gap" in row and row["own_deltas"]]
-    if untested := [row["trade"] for row in record["hedging"] if row not in tested]:
+    tested = [row for row in hedges if row.gap is not None and row.model_deltas]
+    if untested := [row.trade for row in hedges if row not in tested]:
         yield (
             f"Hedging was {NOT_TESTED} on {', '.join(untested)}: most of their deltas lie outside the domain, or "
             "come from a fallback."
@@ -157,10 +161,10 @@ def _hedging(record: Record) -> Document:
         return
     rows = [
         [
-            row["trade"],
-            *(significant(row[by][name]) for name in ("deviation", "worst_percentile") for by in ("exact", "model")),
-            significant(row["gap"]),
-            percent(row["own_deltas"], 0),
+            row.trade,
+            *(significant(getattr(by, n)) for n in ("deviation", "worst_percentile") for by in (row.exact, row.model)),
+            significant(row.gap),
+            percent(row.model_deltas, 0),
         ]
         for row in tested
     ]
@@ -171,12 +175,11 @@ def _hedging(record: Record) -> Document:
         "Stock is financed at repo; cash earns the collateral rate (FC) or the funding rate (ZC). The gap is the "
         "difference path by path. Where a path leaves the domain, the exact delta is used."
     )
-    yield Figure(f"{record['report']}-hedging.png", "Profit and loss of the hedges.")
+    yield Figure(f"{name}-hedging.png", "Profit and loss of the hedges.")
 
 
-def _spread(record: Record) -> Document:
-    if spread := record.get("spread"):
-        rows = [[name, percent(share)] for name, share in spread["covered"].items()]
-        yield Heading("Does the members' spread cover the error?")
-        table = Table(f"On {spread['rows']:,} points where they differ", ["Interval", "Covers the reference"], rows)
-        yield table if spread["rows"] else f"This was {NOT_TESTED}: the members agree at every point."
+def _spread(spread: Spread) -> Document:
+    rows = [[name, percent(share)] for name, share in spread.covered.items()]
+    yield Heading("Does the members' spread cover the error?")
+    table = Table(f"On {spread.rows:,} points where they differ", ["Interval", "Covers the reference"], rows)
+    yield table if spread.rows else f"This was {NOT_TESTED}: the members agree at every point."

@@ -1,14 +1,8 @@
-"""The catalogue of feature maps."""
+"""The finance of the shipped networks: each is a Problem with a feature map."""
 
-from models.features.asian import AsianMap
-from models.features.base import FeatureMap
-from models.features.compact import CompactMap
-from models.features.paper import PaperMap
-from models.features.threshold import ThresholdMap
+from models.features.asian import ASIAN
+from models.features.compact import COMPACT
+from models.features.paper import PAPER
+from models.features.threshold import THRESHOLD
 
-FEATURE_MAPS: dict[str, FeatureMap] = {
-    "compact": CompactMap(),
-    "paper": PaperMap(),
-    "asian": AsianMap(),
-    "threshold": ThresholdMap(),
-}
+FEATURE_MAPS = {feature_map.name: feature_map for feature_map in (COMPACT, PAPER, ASIAN, THRESHOLD)}

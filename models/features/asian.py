@@ -1,22 +1,31 @@
 """Arithmetic Asians, in the compact recipe's variables, with the growth and the number of fixings beside them."""
 
 import functools
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from models.features.base import OUTSIDE, FeatureMap, Features
+from models.domain import Fields, Range, edge_dense_points
+from models.features.base import FeatureMap
+from models.features.trades import Trades
 from models.kernels.compact import LEAST_INTEREST
-from models.sampling import Fields, edge_dense_points
+from models.problem import OUTSIDE, Features
 from pricing import Asian, MonteCarlo, Runner
 from pricing.engines.batch import Batch
 from pricing.engines.takes import Takes
 from pricing.kernels.rows import Floats
 
-# Together these cover the paper's Table 1.
-MAX_TOTAL_VOL = 1.5
-MAX_LOG_MONEYNESS = 1.5
-GROWTH = (-0.3, 1.25)  # (repo - dividend) x expiry
+# It covers the paper's Table 1. Growth is (repo - dividend) x expiry, and moneyness is of the average's forward.
+DOMAIN = Trades(
+    {
+        "fixings": Range(2, 256),
+        "total_vol": Range(0, 1.5),
+        "growth": Range(-0.3, 1.25),
+        "log_moneyness": Range(-1.5, 1.5),
+    }
+)
+MAX_TOTAL_VOL, MAX_LOG_MONEYNESS = DOMAIN.ranges["total_vol"].high, DOMAIN.ranges["log_moneyness"].high
+GROWTH = DOMAIN.ranges["growth"][:2]
 MAX_DISTANCE = 6.5  # beyond it, intrinsic value is the answer
 # Prices are smooth in 1 / fixings, so few counts are trained on.
 TRAINED_FIXINGS = np.array([256, 64, 32, 20, 14, 10, 8, 6, 5, 4, 3, 2])
@@ -30,32 +39,21 @@ class AsianMap(FeatureMap):
     Time value has a kink at the money and is not symmetric about it, so each side has its own head.
     """
 
-    inputs = 4
+    width = 4
     heads = ("below", "above")  # the forward of the average, against the strike
     product = "asian"
     make = Asian
     takes = Takes("This network", (Asian,))
     has_slow_labels = True
-    reference = MonteCarlo(paths=2**18, sobol=True)
-
-    def __init__(self) -> None:
-        self.domain = {
-            "average": "arithmetic",
-            "fixings": [2, 256],
-            "total_vol": [0, MAX_TOTAL_VOL],
-            "log_moneyness": [-MAX_LOG_MONEYNESS, MAX_LOG_MONEYNESS],
-            "growth": list(GROWTH),
-            "intrinsic_beyond_z": MAX_DISTANCE,
-        }
+    conventions: ClassVar = {"average": "arithmetic", "intrinsic_beyond_z": MAX_DISTANCE}
 
     def features(self, batch: Batch) -> Features:
         (terminal, total_vol, larger_leg, sign), fixings = batch.terms(), batch.column("fixings")
         growth = batch.log_growth()
         held = growth.clip(*GROWTH)
         x = terminal - held + _log_forward(held, fixings)
-        inside = (growth == held) & (total_vol <= MAX_TOTAL_VOL) & (np.abs(x) <= MAX_LOG_MONEYNESS)
-        inside &= (fixings >= 2) & (fixings <= TRAINED_FIXINGS[0]) & (batch.column("average") == 0)
-        inside &= batch.interest() >= LEAST_INTEREST
+        named = {"fixings": fixings, "total_vol": total_vol, "growth": growth, "log_moneyness": x}
+        inside = DOMAIN.contains(named, slack=0) & (batch.column("average") == 0) & (batch.interest() >= LEAST_INTEREST)
         inside &= batch.trade.fixing_times is None and not batch.is_sloped("repo", "dividend")  # type: ignore[attr-defined]
         x, deviation = np.where(inside, x, 0.0), total_vol * _vol_share(fixings)
         distance = np.abs(x) / np.maximum(deviation, 1e-300)
@@ -68,7 +66,7 @@ class AsianMap(FeatureMap):
         return Features(2 * np.minimum(unit, 1) - 1, offset, scale, np.where(inside, x > 0, OUTSIDE))
 
     def sample(self, head: str, count: int, seed: int) -> Fields:
-        across, up, along, per_fixing = edge_dense_points(self.inputs, count, seed).clip(1e-4, 1 - 1e-9)
+        across, up, along, per_fixing = edge_dense_points(self.width, count, seed).clip(1e-4, 1 - 1e-9)
         fixings = TRAINED_FIXINGS[np.abs(per_fixing[:, None] - 2 / TRAINED_FIXINGS).argmin(axis=1)]
         total_vol, growth = MAX_TOTAL_VOL * up, GROWTH[0] + np.ptp(GROWTH) * along
         x = np.minimum(MAX_DISTANCE * total_vol * _vol_share(fixings), MAX_LOG_MONEYNESS) * across**1.5
@@ -87,8 +85,11 @@ class AsianMap(FeatureMap):
         return np.array(prices)
 
 
+ASIAN = AsianMap("asian", DOMAIN, MonteCarlo(paths=2**18, sobol=True))
+
+
 def _labels(sign: float, rows: list[tuple[float, int, float, float]]) -> list[Floats]:
-    from models.averages import average_option  # SciPy is slow to import, and pricing does not need it
+    from models.features.averages import average_option  # SciPy is slow to import, and pricing does not need it
 
     return [average_option(sign, *row) for row in rows]
 

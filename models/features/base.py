@@ -1,60 +1,58 @@
-"""The interface between finance and a network."""
+"""A Problem whose inputs are trades and whose reference is a pricer."""
 
 import abc
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
-from numpy.typing import NDArray
+import numpy as np
 
-from models.sampling import Fields, trade_and_market
+from models.domain import Fields
+from models.features.trades import Trades, trade_and_market
+from models.problem import Features, Problem
 from pricing import European, Market, Runner
 from pricing.engines.batch import Batch
 from pricing.engines.takes import Takes
 from pricing.kernels.rows import Floats
 
-OUTSIDE = -1
+_SMALLEST_WEIGHT = 0.05  # keeps the fit sane where errors cost little
 
 
-@dataclass(frozen=True)
-class Features:
-    """Each row's price is `offset + scale * network(matrix)`, by the network of its `head`.
+class FeatureMap(Problem, abc.ABC):
+    """Its reference also prices the rows that `features` marks as outside, which may be more than the domain's."""
 
-    The network's output is first held between 0 and `ceiling`.
-    """
-
-    matrix: Floats  # one line for each input
-    offset: Floats
-    scale: Floats
-    head: NDArray[Any]  # a position in the map's `heads`, or OUTSIDE the trained domain
-    ceiling: Floats | None = None
-
-
-class FeatureMap(abc.ABC):
-    inputs: int
-    heads: tuple[str, ...]  # a model holds one ensemble for each
-    domain: dict[str, Any]  # what the weights are trained on, as a manifest records it; `features` may trust less
-    reference: Any  # prices the rows outside the domain
+    domain: Trades
     product = "european"
     takes = Takes("This network", (European,))
-    make: Callable[..., Any] = European  # a trade, from plain fields
-    # Where labels are slow, they are made once, and the fit is weighted by what each error would cost.
-    has_slow_labels = False
+    make: ClassVar[Callable[..., Any]] = European  # a trade, from plain fields
+    conventions: ClassVar[dict[str, float | str]] = {}  # what else the weights depend on, stored with the domain
 
     @abc.abstractmethod
     def features(self, batch: Batch) -> Features: ...
-
-    @abc.abstractmethod
-    def sample(self, head: str, count: int, seed: int) -> Fields:
-        """Trades to train that head on, with their kind and CSA."""
-
-    def labels(self, fields: Fields, runner: Runner) -> Floats:
-        """The prices of a sample, where they are slow."""
-        return self.reference.price(*self.build(fields), runner).price
 
     def batch(self, trade: Any, market: Market) -> Batch:
         """Refuses what is not this map's product."""
         return self.takes.batch(trade, market)
 
-    def build(self, fields: Fields) -> tuple[Any, Market]:
-        return trade_and_market(fields, type(self).make)
+    def features_at(self, fields: Fields) -> Features:
+        return self.features(self.batch(*trade_and_market(fields, type(self).make)))
+
+    def labels(self, fields: Fields, runner: Runner) -> Floats:
+        trade, market = trade_and_market(fields, type(self).make)
+        return self.reference.price(trade, market, *[runner] * self.has_slow_labels).price
+
+    def weights(self, fields: Fields, features: Features) -> Floats:
+        """Where labels are slow they are few, so the fit is weighted by what each error would cost."""
+        if not self.has_slow_labels:
+            return super().weights(fields, features)
+        cost = np.abs(features.scale) / fields["strike"]
+        return cost / np.sqrt(np.mean(cost**2)) + _SMALLEST_WEIGHT
+
+    def magnitude(self, fields: Fields, values: Floats) -> Floats:
+        return np.maximum(fields["strike"], fields["spot"])
+
+    def stored_domain(self) -> dict[str, Any]:
+        return self.domain.stored() | self.conventions
+
+    def stored_inputs(self, fields: Fields) -> dict[str, Fields]:
+        market = {name: fields[name] for name in Market.FIELDS if name in fields}
+        return {"trade": {name: fields[name] for name in fields if name not in market}, "market": market}

@@ -1,10 +1,14 @@
 """Two inputs serve every European option: z = |ln(F/K)| / s, and the total vol s."""
 
+from typing import ClassVar
+
 import numpy as np
 
-from models.features.base import FeatureMap, Features
+from models.domain import Fields, Range, edge_dense_points
+from models.features.base import FeatureMap
+from models.features.trades import Trades
 from models.kernels.compact import MAX_DISTANCE, MAX_TOTAL_VOL, compact_features
-from models.sampling import Fields, edge_dense_points
+from models.problem import Features
 from pricing import ClosedForm
 from pricing.engines.batch import Batch
 from pricing.kernels.rows import Floats
@@ -13,12 +17,8 @@ from pricing.kernels.rows import Floats
 class CompactMap(FeatureMap):
     """The network learns time value / (s sqrt(FK)). Intrinsic value and discounting stay outside it."""
 
-    inputs = 2
-    heads = ("all",)
-    reference = ClosedForm()
-
-    def __init__(self) -> None:
-        self.domain = {"total_vol": [0, MAX_TOTAL_VOL], "intrinsic_beyond_z": MAX_DISTANCE}
+    width = 2
+    conventions: ClassVar = {"intrinsic_beyond_z": MAX_DISTANCE}
 
     def features(self, batch: Batch) -> Features:
         out = batch.run(compact_features, 5)
@@ -48,3 +48,7 @@ class CompactMap(FeatureMap):
         total_vol = np.clip(MAX_TOTAL_VOL * up, 1e-6, MAX_TOTAL_VOL)
         terms = {"strike": np.exp(distance * total_vol), "expiry": 1.0, "kind": "call", "csa": "full"}
         return {**terms, "spot": 1.0, "vol": total_vol, "repo": 0.0, "collateral": 0.0, "funding": 0.0}
+
+
+# A kernel cannot read a Domain, so it holds the numbers.
+COMPACT = CompactMap("compact", Trades({"total_vol": Range(0, MAX_TOTAL_VOL)}), ClosedForm())

@@ -5,28 +5,33 @@ from typing import Any
 
 import numpy as np
 
-from models.features.base import OUTSIDE, FeatureMap, Features
-from models.sampling import TABLE_1, Fields, Ranges, edge_dense_points
+from models import store
+from models.domain import Fields, Range, edge_dense_points
+from models.ensemble import Ensemble
+from models.features.base import FeatureMap
+from models.features.compact import COMPACT
+from models.features.trades import TABLE_1, TABLE_1_AT_ANY_SPOT, Trades
+from models.problem import OUTSIDE, Features
 from pricing import Csa, European, Market, Pde, Unsupported
 from pricing.engines.batch import Batch
 from pricing.engines.takes import Takes
 from pricing.inputs.fields import Field
 
-RANGES = Ranges({**TABLE_1.bounds, "threshold_over_strike": (0.0, 1.0)})
+_THRESHOLDS = {"threshold": Range(0.0, 1.0, per="strike")}
+RANGES = Trades(TABLE_1.ranges | _THRESHOLDS)  # what is sampled
 # Here a call's funding cost is at its largest and bends sharply, and the error reaches a basis point of strike.
 # The check rows in stored manifests lie outside it, and must stay so.
-UNTRUSTED_CALLS = Ranges(
+UNTRUSTED_CALLS = Trades(
     {
-        "strike_over_spot": (0.65, 1.0),
-        "expiry": (3.0, 3.5),
-        "repo": (0.3, 0.35),
-        "funding_over_repo": (1.25, 1.4),
-        "vol": (0.02, 0.15),
-        "threshold_over_strike": (0.8, 1.0),
+        "strike": Range(0.65, 1.0, per="spot"),
+        "expiry": Range(3.0, 3.5),
+        "repo": Range(0.3, 0.35),
+        "funding": Range(1.25, 1.4, per="repo"),
+        "vol": Range(0.02, 0.15),
+        "threshold": Range(0.8, 1.0, per="strike"),
     }
 )
 
-_TESTED = [name for name in RANGES.bounds if name != "spot"]  # only ratios to spot matter
 _SMALLEST = 1e-9  # of the strike: for less value than this, the funding cost is taken to be nil
 _OVERHANG = 1.04  # samples that it pushes past an edge land on it
 _CROSSING_SHARE = 0.5
@@ -38,11 +43,9 @@ def under_threshold(*, threshold: Field, own_threshold: Field = None, csa: objec
 
 
 @functools.cache
-def _european() -> Any:
+def _european() -> Ensemble:
     """The shipped ANN, which must therefore never be retrained under the same name."""
-    import models
-
-    return models.load("ann")
+    return store.read(store.SHIPPED / "ann", [COMPACT], Ensemble)
 
 
 class ThresholdMap(FeatureMap):
@@ -51,16 +54,12 @@ class ThresholdMap(FeatureMap):
     That cost is near H V / (H + V) x (1 - exp(-spread x expiry)), and never more than with no collateral at all.
     """
 
-    inputs = 6
+    width = 6
     heads = ("call", "put")
     product = "threshold"
     make = under_threshold
     takes = Takes("This network", (European,), thresholds=True, surfaces=False)
     has_slow_labels = True
-    reference = Pde()
-
-    def __init__(self) -> None:
-        self.domain = {"dividend": [0, 0], **{name: list(RANGES.bounds[name]) for name in _TESTED}}
 
     def batch(self, trade: Any, market: Market) -> Batch:
         batch = self.takes.batch(trade, market)
@@ -72,13 +71,13 @@ class ThresholdMap(FeatureMap):
 
     def features(self, batch: Batch) -> Features:
         rows = batch.named_columns()
-        inside = (rows["dividend"] == 0) & (not batch.is_sloped("collateral", "funding"))
-        for name in _TESTED:
-            inside &= RANGES.within(name, rows)
+        inside = self.domain.contains(rows) & (not batch.is_sloped("collateral", "funding"))
         inside &= (rows["sign"] < 0) | ~UNTRUSTED_CALLS.contains(rows)
         trade = batch.trade
         full = European(strike=trade.column("strike"), expiry=trade.column("expiry"), kind=trade.kind, csa="full")
-        value = np.broadcast_to(_european().price(full, batch.market).price, batch.shape).reshape(-1)
+        european = COMPACT.batch(full, batch.market)
+        value = _european().values(COMPACT.features(european)).reshape(european.shape)
+        value = np.broadcast_to(value, batch.shape).reshape(-1)
         with np.errstate(all="ignore"):  # on rows outside the domain, whose features are not used
             accrued, total_vol = rows["collateral"] * rows["expiry"], rows["vol"] * np.sqrt(rows["expiry"])
             unfunded = np.expm1(accrued - rows["funding"] * rows["expiry"])
@@ -111,16 +110,19 @@ class ThresholdMap(FeatureMap):
         That is at a low vol, with a threshold that the value crosses in its life. Uniform draws all but miss it.
         """
         size, rng = 16 * count + 64, np.random.default_rng(seed)
-        unit = (_OVERHANG * (2 * edge_dense_points(len(RANGES.bounds), size, seed) - 1) + 1).clip(0, 2) / 2
+        unit = (_OVERHANG * (2 * edge_dense_points(len(RANGES.ranges), size, seed) - 1) + 1).clip(0, 2) / 2
         vol, threshold = unit[-2:]
         unit[-2:] = vol**2, np.maximum(threshold, 1e-6)
         fields: Fields = RANGES.fields(unit) | {"kind": head}
-        value = self.features(Batch(*self.build(fields))).offset
+        value = self.features_at(fields).offset
         growth = fields["funding"] * fields["expiry"] * rng.random(size)
         crossed = value * np.exp(growth + rng.normal(size=size) * np.exp(rng.uniform(-4, 0, size)))
         is_moved = rng.random(size) < _CROSSING_SHARE
         fields["threshold"] = np.where(is_moved, np.minimum(crossed, fields["strike"]), fields["threshold"])
-        cost = -self.features(Batch(*self.build(fields))).scale / fields["strike"]
+        cost = -self.features_at(fields).scale / fields["strike"]
         chance = np.sqrt(cost) * (cost > 1e-7)
         chosen = rng.choice(size, count, replace=False, p=chance / chance.sum())
         return {name: line[chosen] if np.ndim(line) else line for name, line in fields.items()}
+
+
+THRESHOLD = ThresholdMap("threshold", Trades(TABLE_1_AT_ANY_SPOT | _THRESHOLDS), Pde())

@@ -1,1 +1,1 @@
-"""The parts of `bench validate`. Like experiments, they return records."""
+"""Signs off a model. `comparison`, `search`, `findings`, `verdict` and `function` know nothing of options."""

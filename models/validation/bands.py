@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import log_ndtr, ndtr
 
-from models.records import Record
+from models.domain import Mask
+from models.validation.comparison import WIDTH, judge
 from models.validation.pricers import Answer
 from models.validation.products import EUROPEAN, Product
 from pricing import Market, Prices
@@ -16,10 +17,7 @@ from pricing.kernels.rows import Floats
 # With fewer paths than this where the value lies, a standard error means nothing.
 MIN_PAYING_PATHS = 30
 
-WIDTH = 3  # standard errors
 MISS_RATE = float(2 * ndtr(-WIDTH))  # how often the exact price fails the paper's test
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -36,17 +34,31 @@ class Truth:
         return (self.paying * paths >= MIN_PAYING_PATHS) & (self.deviation > 0)
 
 
+class BandTest(msgspec.Struct, omit_defaults=True):
+    paths: int
+    inside: int
+    outside: int
+    inconclusive: int
+    fallback: int
+    paths_worth: float | None  # the most paths at which every point is inside; a report has null for infinity
+    # The paper's own form, against a simulated price.
+    compared: int | None = None
+    misses: int | None = None
+    misses_by_chance: float | None = None
+
+
 def payoff_spread(trade: Any, market: Market, product: Product = EUROPEAN) -> tuple[Floats, Floats]:
     """The deviation of the discounted payoff, and the chance that it is not zero. Exact for a European."""
     forward, total_vol, discount = product.lognormal(trade, market)
-    larger, sign = np.maximum(forward, trade.strike), trade.sign
-    log_moneyness, forward, strike = np.log(forward / trade.strike), forward / larger, trade.strike / larger
+    # In units of the larger of forward and strike, so that no square overflows.
+    unit, sign = np.maximum(forward, trade.strike), trade.sign
+    log_moneyness, forward, strike = np.log(forward / trade.strike), forward / unit, trade.strike / unit
     d2 = log_moneyness / np.maximum(total_vol, 1e-100) - total_vol / 2
     paying, forward_paid = ndtr(sign * d2), forward * ndtr(sign * (d2 + total_vol))
     # Capped where the band is already wider than any price.
     squares = forward**2 * np.exp(np.minimum(total_vol**2 + log_ndtr(sign * (d2 + 2 * total_vol)), 200))
     variance = squares - 2 * strike * forward_paid + strike**2 * paying - (forward_paid - strike * paying) ** 2
-    return discount * larger * np.sqrt(np.maximum(variance, 0)), paying
+    return discount * unit * np.sqrt(np.maximum(variance, 0)), paying
 
 
 def reference_noise(prices: Any, strike: Floats, product: Product) -> Floats:
@@ -54,30 +66,21 @@ def reference_noise(prices: Any, strike: Floats, product: Product) -> Floats:
     return product.reference_error / WIDTH * strike + (0.0 if prices.std_error is None else prices.std_error)
 
 
-def judge(error: Floats, tolerance: Any, noise: Any) -> tuple[Mask, Mask]:
-    """The points that pass and those that fail. Any other is too close to call against a noisy reference."""
-    return np.abs(error) + WIDTH * noise <= tolerance, ~(np.abs(error) - WIDTH * noise <= tolerance)
-
-
-def band_test(answer: Answer, truth: Truth, simulated: Prices | None, paths: int, rows: slice) -> Record:
+def band_test(answer: Answer, truth: Truth, simulated: Prices | None, paths: int, rows: slice) -> BandTest:
     """Counts both forms of the test on some rows. `simulated` holds those rows alone."""
-    error, own = (answer.price - truth.price)[rows], answer.own[rows]
+    error, by_model = (answer.price - truth.price)[rows], answer.by_model[rows]
     # A price that is not finite is a miss even where there is no band.
-    judged = own & (truth.has_band(paths)[rows] | ~np.isfinite(error))
+    judged = by_model & (truth.has_band(paths)[rows] | ~np.isfinite(error))
     inside, outside = (judged & side for side in judge(error, truth.band(paths)[rows], truth.noise[rows]))
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         worth = np.nan_to_num((WIDTH * truth.deviation[rows] / error)[judged] ** 2, nan=0.0, posinf=np.inf)
-    record = {
-        "paths": paths,
-        "inside": inside.sum(),
-        "outside": outside.sum(),
-        "inconclusive": (own & ~inside & ~outside).sum(),
-        "fallback": (~own).sum(),
-        "paths_worth": worth.min(initial=np.inf),
-    }
+    unsure, paths_worth = by_model & ~inside & ~outside, float(worth.min(initial=np.inf))
+    test = BandTest(
+        paths, int(inside.sum()), int(outside.sum()), int(unsure.sum()), int(np.sum(~by_model)), paths_worth
+    )
     if simulated is not None:
         compared = judged & np.isfinite(simulated.price)
         within = np.abs(answer.price[rows] - simulated.price) <= WIDTH * simulated.std_error
-        record |= {"compared": compared.sum(), "misses": (compared & ~within).sum()}
-        record["misses_by_chance"] = MISS_RATE * record["compared"]
-    return record
+        test.compared, test.misses = int(compared.sum()), int(np.sum(compared & ~within))
+        test.misses_by_chance = MISS_RATE * test.compared
+    return test

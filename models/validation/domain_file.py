@@ -1,121 +1,142 @@
-"""Reads a model's scope: from a TOML file, from the model's own declaration, or the default."""
+"""Reads a model's scope: from a TOML file or a mapping, from the model's own declaration, or the default."""
 
 import dataclasses
 import math
+import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
 import numpy as np
 
-import models
-from bench.files.numbers import LARGEST_BARE_RATE, LARGEST_BARE_VOL, fractions
-from bench.files.source import Column, Reading
-from models.sampling import Range
-from models.validation.domain import Domain
+from models.domain import Range
+from models.features.trades import LARGEST_BARE_RATE, LARGEST_BARE_VOL
+from models.network import Network
 from models.validation.pricers import Candidate
 from models.validation.products import Product
-from models.validation.scope import DECLARED, default_scope, manifest_scope, table_1, with_ranges
+from models.validation.scope import DECLARED, Scope, default_scope, network_scope, table_1
 from pricing import European
 from pricing.engines.batch import Batch
 from pricing.market.market import RATES
 
+Given = str | os.PathLike[str] | Mapping[str, Any] | None
+
+_Words = str | int | float | Annotated[list[str | int | float], msgspec.Meta(min_length=1, max_length=20)]
+_Ends = str | float | tuple[str | float, str | float]
+_SHAPES = {_Words: "list 1 to 20 words or numbers", _Ends: "be a number or [lowest, highest]"}
+
 _MAX_BYTES = 2**20
-_MAX_CSAS = 20
-# Ranges that may be given in place of each other.
-_ALTERNATIVES = {"strike": "strike_over_spot", "collateral": "collateral_over_repo", "funding": "funding_over_repo"}
+_MAY_BE_PER = {"strike": "spot", "collateral": "repo", "funding": "repo"}
 _LARGEST_BARE = dict.fromkeys(RATES, LARGEST_BARE_RATE) | {"vol": LARGEST_BARE_VOL, "strike_over_spot": 20.0}
 
 
-def scope_of(model: Candidate, product: Product, path: Path | None = None) -> Domain:
+def scope_of(model: Candidate, product: Product, given: Given = None) -> Scope:
     declared = _declared(model, product)
-    if path is None:
+    if given is None:
         return declared or default_scope(product)
-    # A network's limits would cut the file's own ranges short.
-    return read_domain(path, product, declared if declared and not declared.limits else None)
+    # A network's limits would cut the given ranges short.
+    return read_domain(given, product, declared if declared and not declared.limits else None)
 
 
-def _declared(model: Candidate, product: Product) -> Domain | None:
-    if isinstance(model.pricer, models.Network):
-        return manifest_scope(product, model.pricer.feature_map.domain)
+def _declared(model: Candidate, product: Product) -> Scope | None:
+    if isinstance(model.pricer, Network):
+        return network_scope(product, model.pricer.feature_map.domain)
     if not isinstance(given := getattr(model.pricer, "domain", None), Mapping):
         return None
     try:
-        return _domain(product, given, None, DECLARED)
+        return _scope(product, given, None, DECLARED)
     except ValueError as error:
         raise ValueError(f"the domain that {model.name} declares: {error}") from None
 
 
-def read_domain(path: Path, product: Product, declared: Domain | None = None) -> Domain:
+def read_domain(given: Given, product: Product, declared: Scope | None = None) -> Scope:
+    if isinstance(given, Mapping):
+        return _scope(product, given, declared, "as given")
+    path = Path(given or "")
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise ValueError("it is larger than 1 MB")
-        return _domain(product, tomllib.loads(path.read_text("utf-8-sig")), declared, f"from {path.name}")
+        return _scope(product, tomllib.loads(path.read_text("utf-8-sig")), declared, f"from {path.name}")
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path.name}: {error}") from None
 
 
 def _flat(table: Mapping[Any, Any]) -> dict[str, Any]:
     given = {str(key).strip().lower().replace("-", "_"): value for key, value in table.items()}
-    given = {name: list(value) if isinstance(value, tuple) else value for name, value in given.items()}
     if not isinstance(ranges := given.pop("ranges", {}), Mapping):
         raise ValueError("ranges must be a table")
     return given | (_flat(ranges) if ranges else {})
 
 
-def _domain(product: Product, table: Mapping[Any, Any], declared: Domain | None, source: str) -> Domain:
+def _scope(product: Product, table: Mapping[Any, Any], declared: Scope | None, source: str) -> Scope:
     """What is left out is as declared; or else the default, which for calls alone is the paper's Table 1."""
-    given, linear = _flat(table), "threshold" not in product.csas
-    known = ["kinds", *["csas"] * linear, *product.ranges.bounds, *_ALTERNATIVES, "dividend"]
-    if unknown := [name for name in given if name not in known]:
+    given, start = _flat(table), declared or default_scope(product)
+    tied = _MAY_BE_PER | {name: span.per for name, span in product.ranges.items() if span.per}
+    forms = [*tied.items(), *((name, "") for name in start.ranges if name in _MAY_BE_PER or name not in tied)]
+    fields = {Range(0, 0, per).key(name): (name, per) for name, per in forms}
+    known = ["kinds", *["csas"] * ("threshold" not in product.csas), *sorted(fields)]
+    if unknown := [key for key in given if key not in known]:
         raise ValueError(f"{unknown[0]!r} is not one of {', '.join(known)}")
-    if both := [pair for pair in _ALTERNATIVES.items() if set(pair) <= set(given)]:
-        raise ValueError(f"give {' or '.join(both[0])}, not both")
-    start = declared or default_scope(product)
-    signs = European(strike=1.0, expiry=1.0, kind=_listed("kinds", given.pop("kinds", [*start.kinds])), csa="zero").sign
+    if both := [key for key, (name, per) in fields.items() if per and {key, name} <= set(given)]:
+        raise ValueError(f"give {fields[both[0]][0]} or {both[0]}, not both")
+    signs = _unit_option(kind=_shaped("kinds", given.pop("kinds", start.kinds), _Words)).sign
     kinds = tuple(dict.fromkeys("call" if sign > 0 else "put" for sign in np.ravel(signs)))
     start = declared or (table_1(product) if kinds == ("call",) else start)
     csas = _csas(given.pop("csas")) if "csas" in given else start.csas
-    ranges = with_ranges(start.ranges, {name: _range(name, value) for name, value in given.items()})
+    ranges = start.ranges | {fields[key][0]: Range(*_ends(key, value), fields[key][1]) for key, value in given.items()}
     return _checked(dataclasses.replace(start, ranges=ranges, kinds=kinds, csas=csas, source=source))
 
 
+def _unit_option(kind: Any = "call", csa: Any = "zero") -> European:
+    """A trade knows every spelling of its words."""
+    return European(strike=1.0, expiry=1.0, kind=kind, csa=csa)
+
+
 def _csas(given: Any) -> tuple[str | float, ...]:
-    shares = European(strike=1.0, expiry=1.0, kind="call", csa=_listed("csas", given)).share
+    shares = _unit_option(csa=_shaped("csas", given, _Words)).share
     return tuple(dict.fromkeys({0: "zero", 1: "full"}.get(share, share) for share in np.ravel(shares).tolist()))
 
 
-def _checked(domain: Domain) -> Domain:
-    if any(end < 1 or end % 1 for end in domain.ranges.bounds.get("fixings", ())):
+def _checked(scope: Scope) -> Scope:
+    if "fixings" in scope.ranges and any(end < 1 or end % 1 for end in scope.ranges["fixings"][:2]):
         raise ValueError("fixings must be whole numbers, from 1 up")
-    corners = domain.at(domain.cover(2**13, 0)).fields
-    Batch(*domain.build(corners, "call", domain.csas[0])).terms()  # the pricers' own limits
-    if corners["strike"].min() <= 0:
+    corners = scope.at(scope.cover(2**13, 0))
+    Batch(*scope.build(corners.fields | scope.variants[0])).terms()  # the pricers' own limits
+    if corners.strike.min() <= 0:
         raise ValueError("errors are shares of the strike, so every strike must be above 0")
-    return domain
+    return scope
 
 
-def _listed(name: str, value: Any) -> list[Any]:
-    entries = value if isinstance(value, list) else [value]
-    if not 0 < len(entries) <= _MAX_CSAS or not all(type(entry) in (str, int, float) for entry in entries):
-        raise ValueError(f"{name} must list 1 to {_MAX_CSAS} words or numbers")
-    return entries
+def _shaped(key: str, value: Any, shape: Any) -> Any:
+    try:
+        return msgspec.convert(msgspec.to_builtins(value, enc_hook=lambda numpy: numpy.tolist()), shape)
+    except (msgspec.ValidationError, AttributeError):
+        raise ValueError(f"{key} must {_SHAPES[shape]}, but it is {value!r}") from None
 
 
-def _range(name: str, value: Any) -> Range:
-    ends = value if isinstance(value, list) else [value, value]
-    if len(ends) == 2 and all(type(end) in (str, int) or isinstance(end, float) for end in ends):
-        low, high = (_number(name, end) for end in ends)
-        if low <= high:
-            return low, high
-    raise ValueError(f"{name} must be a number or [lowest, highest], but it is {value!r}")
+def _ends(key: str, value: Any) -> tuple[float, float]:
+    ends = _shaped(key, value, _Ends)
+    low, high = (_number(key, end) for end in (ends if isinstance(ends, tuple) else (ends, ends)))
+    if low > high:
+        raise ValueError(f"{key} must {_SHAPES[_Ends]}, but it is {value!r}")
+    return low, high
 
 
-def _number(name: str, value: str | float) -> float:
-    if not isinstance(value, str) and abs(value) > _LARGEST_BARE.get(name, math.inf):
-        raise ValueError(f'{name} {value} looks like a percentage typed for a decimal; write it as text, such as "25%"')
-    column = Column.of_option(name, str(value), Reading())
-    number = fractions(column, name, _LARGEST_BARE.get(name, math.inf))
-    column.source.raise_faults()
-    return number.item()
+def _number(key: str, value: str | float) -> float:
+    """Text may have spaces, a percent sign, and a decimal comma where it cannot be one of thousands."""
+    text = re.sub(r"\s", "", str(value)).replace("\u2212", "-")
+    digits = text.removesuffix("%")
+    try:
+        number = float(digits if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", digits) else digits.replace(",", "."))
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise ValueError(f'{key} {value!r} is not a plain, finite number, such as 1500.5 or "25%"')
+    if digits != text:
+        return float(np.round(number / 100, 15))  # which makes 22.32% the very same float as 0.2232
+    if abs(number) > _LARGEST_BARE.get(key, math.inf):
+        raise ValueError(f'{key} {value} looks like a percentage typed for a decimal; write it as text, such as "25%"')
+    return number

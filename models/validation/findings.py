@@ -1,31 +1,46 @@
 """The grounds of a verdict, each with a row that shows it."""
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-from models.records import Record
-from models.validation.subject import Comparison, Subject
+import msgspec
+
+from models.domain import Domain, Row
+from models.validation.comparison import Comparison
 from models.validation.verdict import FAIL, INCONCLUSIVE, PASS
 
 
-def finding(reason: str, example: Record | None = None) -> Record:
-    return {"reason": reason, "example": example}
+class Finding(NamedTuple):
+    reason: str  # it completes "The model ..."
+    example: Row | None = None
 
 
-def verdict_of(failures: Iterable[Record], doubts: Iterable[Record], merits: Iterable[Record]) -> Record:
-    """Each of the reasons completes "The model ...", and has a row that shows it or None."""
+class Verdict(msgspec.Struct):
+    verdict: str
+    reasons: list[str]
+    examples: list[Row | None] | None = None  # one for each reason; reports of version 1 have none
+
+
+def verdict_of(failures: Iterable[Finding], doubts: Iterable[Finding], merits: Iterable[Finding]) -> Verdict:
     grounds = ((FAIL, list(failures)), (INCONCLUSIVE, list(doubts)), (PASS, list(merits)))
     verdict, findings = next(ground for ground in grounds if ground[1])
-    return {"verdict": verdict, **{f"{part}s": [found[part] for found in findings] for part in ("reason", "example")}}
+    return Verdict(verdict, [found.reason for found in findings], [found.example for found in findings])
 
 
-def faults(subject: Subject) -> Iterator[Record]:
-    if subject.not_finite:
-        yield finding(f"gives {subject.not_finite:,} prices that are not finite", subject.not_finite_example)
-    if subject.wrong_in_a_book:
-        yield finding("misprices rows when one call mixes kinds and CSAs, as a book does", subject.wrong_in_a_book)
+def beyond_tolerance(domain: Domain, found: Comparison, tolerance: float) -> Iterator[Finding]:
+    if count := found.fails.sum():
+        reason = f"has {count:,} {domain.OUTPUT} errors beyond {tolerance:g}{domain.ERROR_UNIT}"
+        yield Finding(f"{reason}, of up to {found.size.max():.1e}", found.example(domain, found.fails))
 
 
-def undecided(subject: Subject, found: Comparison) -> Iterator[Record]:
+def undecided(domain: Domain, found: Comparison) -> Iterator[Finding]:
     if count := found.undecided.sum():
-        reason = f"cannot be judged at {count:,} points, where the reference is too noisy or has no price"
-        yield finding(reason, found.example(subject.domain, found.undecided))
+        reason = f"cannot be judged at {count:,} points, where the reference is too noisy or has no {domain.OUTPUT}"
+        yield Finding(reason, found.example(domain, found.undecided))
+
+
+def within_tolerance(domain: Domain, found: Comparison, tolerance: float) -> Finding:
+    return Finding(
+        f"is within {tolerance:g}{domain.ERROR_UNIT} at all {found.passes.sum():,} points judged, "
+        f"with a worst error of {found.size.max():.1e}"
+    )

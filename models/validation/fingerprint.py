@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from models.records import Record
+from models.validation.report import About
 
 T = TypeVar("T")
 
@@ -41,15 +41,13 @@ class Sources:
         finally:
             _watching.pop()
 
-    def record(self) -> Record:
+    def record(self) -> About:
         """A file's folder is no part of the hash, so a copy of the model has the same one."""
         self.digests.update({path: _digest(path) for path in {self.wrapper, *self._files()} - set(self.digests)})
         digests = dict(sorted(self.digests.items()))
         lines = sorted(f"{digest}  {path.name}\n" for path, digest in digests.items())
-        return {
-            "hash": hashlib.sha256(os.fsencode("".join(lines))).hexdigest(),
-            "files": {self._name(path): digest for path, digest in digests.items()},
-        }
+        files = {self._name(path): digest for path, digest in digests.items()}
+        return About(hash=hashlib.sha256(os.fsencode("".join(lines))).hexdigest(), files=files)
 
     def _files(self) -> Iterator[Path]:
         # A module that an earlier model imported is not opened again, and a compiled one is not opened by Python.

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from models.sampling import Fields
-from models.validation.domain import Domain, Points, forward_of
+from models.domain import Fields, Points
+from models.validation.scope import Scope, forward_of
 from pricing.kernels.rows import Floats
 from pricing.market.market import RATES
 
@@ -21,7 +21,7 @@ _MONTHS = np.array([1, 2, 3, 4, 6, 9, 12, 15, 18, 24, 30, 36, 48, 60, 84, 120])
 _ROWS_WHOLLY_ROUND = 0.3  # as real trades are; in the rest, some fields stay random
 
 
-def landmarks(domain: Domain, count: int, seed: int, every_count: bool = False) -> Points:
+def landmarks(scope: Scope, count: int, seed: int, every_count: bool = False) -> Points:
     """Random points, in which each field may move to one of its special values that lies in the domain.
 
     With `every_count`, half the rows go through every whole number of fixings.
@@ -32,25 +32,24 @@ def landmarks(domain: Domain, count: int, seed: int, every_count: bool = False) 
     def choose(field: str, value: Floats, ends: tuple[Floats, Floats], fields: Fields) -> Floats:
         if field == "fixings":
             counts = np.arange(int(ends[0]), int(ends[1]) + 1)
-            usual = rng.choice(domain.fixing_counts, count)
+            usual = rng.choice(scope.fixing_counts, count)
             return np.where(np.arange(count) < every_count * count / 2, np.resize(counts, count), usual)
-        options = np.array(np.broadcast_arrays(*_special_values(domain, field, value, fields, rng)))
+        options = np.array(np.broadcast_arrays(*_special_values(scope, field, value, fields, rng)))
         allowed = (ends[0] <= options) & (options <= ends[1])
         picked = options[(rng.random(options.shape) * allowed).argmax(axis=0), np.arange(count)]
         return np.where(allowed.any(axis=0) & (rng.random(count) < chance), picked, value)
 
-    return domain.at(rng.random((len(domain.range_names) + 1, count)), choose)
+    return scope.at(rng.random((len(scope.ranges) + 1, count)), choose)
 
 
-def _special_values(
-    domain: Domain, field: str, value: Floats, fields: Fields, rng: np.random.Generator
-) -> list[Floats]:
+def _special_values(scope: Scope, field: str, value: Floats, fields: Fields, rng: np.random.Generator) -> list[Floats]:
     """Each line is as likely as any other, so the commonest values stand twice."""
     any_of: Callable[[Any], Any] = functools.partial(rng.choice, size=len(value))
     same: Callable[[float], Floats] = functools.partial(np.full_like, value)
     rounded = _to_digits(value, any_of([1, 2, 2, 3]))
     if field == "spot":
-        fixed_strikes = map(same, domain.ranges.bounds.get("strike", ()))
+        low, high, per = scope.ranges["strike"]
+        fixed_strikes = [] if per else [same(low), same(high)]
         return [rounded, any_of(_SPOTS), same(100), same(100), *fixed_strikes]
     if field == "strike":
         spot = fields["spot"]

@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib.util
+import os
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,11 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-import models
+from models import network
 from models.recipes import Recipe
-from models.records import Record
 from models.validation.fingerprint import Sources
 from models.validation.products import EUROPEAN, PRODUCTS, Product
+from models.validation.report import About
 from pricing import Market, Status, Unsupported
 from pricing.engines.batch import Batch
 from pricing.kernels.rows import Floats
@@ -38,7 +39,7 @@ class Answer:
         return Answer(self.price[rows], self.status[rows], None if self.std_error is None else self.std_error[rows])
 
     @property
-    def own(self) -> NDArray[np.bool_]:
+    def by_model(self) -> NDArray[np.bool_]:
         """The rows that the model did not hand to its fallback."""
         return self.status != Status.FALLBACK
 
@@ -49,14 +50,14 @@ class Candidate:
 
     name: str
     pricer: Any
-    about: Record  # its hash, and a network's recipe and sizes
+    about: About = field(default_factory=About)
     decides: bool = True
-    settings: Record = field(default_factory=dict)  # passed to one of our own pricers
+    settings: dict[str, Any] = field(default_factory=dict)  # passed to one of our own pricers
     sources: Sources | None = None  # of a user's own model
 
-    def described(self) -> Record:
+    def described(self) -> About:
         """`about`, with a hash of all that the model has read so far: it may load its weights as it first prices."""
-        return self.about | (self.sources.record() if self.sources else {})
+        return self.sources.record() if self.sources else self.about
 
     def call(self, method: str, trade: Any, market: Market) -> Any:
         if not hasattr(self.pricer, method):
@@ -105,16 +106,21 @@ def candidates(names: Sequence[str] | None) -> list[Candidate]:
 
 def product_of(chosen: Sequence[Candidate], name: str | None) -> Product:
     """A network knows its product. For other models it is `name`, or by default European."""
-    known = {c.pricer.feature_map.product for c in chosen if isinstance(c.pricer, models.Network)} | ({name} - {None})
+    known = {c.pricer.feature_map.product for c in chosen if isinstance(c.pricer, network.Network)} | ({name} - {None})
     if len(known) > 1:
         raise ValueError(f"one run tests one product, but these are for {' and '.join(sorted(map(str, known)))}")
     if name is not None and name not in PRODUCTS:
-        raise ValueError(f"--product must be one of {', '.join(PRODUCTS)}, not {name!r}")
+        raise ValueError(f"product must be one of {', '.join(PRODUCTS)}, not {name!r}")
     return PRODUCTS[str(known.pop())] if known else EUROPEAN
 
 
-def load(name: str, decides: bool = True) -> Candidate:
-    """A shipped name, a model folder, or `file.py:object`."""
+def load(model: Any, decides: bool = True) -> Candidate:
+    """A shipped name, a model folder, `file.py:object`, or a pricer itself."""
+    if not isinstance(model, str | os.PathLike):
+        if isinstance(model, type) or not callable(getattr(model, "price", None)):
+            raise ValueError(f"a model is a name, a folder or an object with price(trade, market), not {model!r}")
+        return _candidate(type(model).__name__, model, decides)
+    name = os.fspath(model)
     file, _, attribute = name.rpartition(":")
     if file.endswith(".py"):
         digest = hashlib.sha256(Path(file).read_bytes()).hexdigest()
@@ -123,13 +129,17 @@ def load(name: str, decides: bool = True) -> Candidate:
         return Candidate(name, pricer, sources.record(), decides, sources=sources)
     if name.endswith(".py"):
         raise ValueError(f"name the object in the file too, as in {name}:model")
-    network = models.load(name)
-    return Candidate(name, network, describe(network.model.recipe, network.model.hash), decides)
+    return _candidate(name, network.load(model), decides)
 
 
-def describe(recipe: Recipe, weights_hash: str | None) -> Record:
-    sizes = {name: getattr(recipe, name) for name in ("members", "samples", "epochs", "seed")}
-    return {"recipe": recipe.name, "hidden": list(recipe.architecture.hidden), **sizes, "hash": weights_hash}
+def _candidate(name: str, pricer: Any, decides: bool) -> Candidate:
+    about = describe(pricer.model.recipe, pricer.model.hash) if isinstance(pricer, network.Network) else About()
+    return Candidate(name, pricer, about, decides)
+
+
+def describe(recipe: Recipe, weights_hash: str | None) -> About:
+    sizes = recipe.members, recipe.samples, recipe.epochs, recipe.seed
+    return About(recipe.name, recipe.architecture.hidden, *sizes, weights_hash)
 
 
 def _user_object(path: Path, attribute: str, digest: str) -> Any:

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from models.features import FEATURE_MAPS, threshold
-from models.sampling import TABLE_1, Fields, Ranges
+from models.domain import Fields, Range
+from models.features import asian, threshold
+from models.features.trades import TABLE_1
 from models.validation.quadrature import Quadrature
 from pricing import Asian, ClosedForm, European, Market, MonteCarlo, Pde
 from pricing.engines.batch import Batch
@@ -28,7 +29,7 @@ class Product:
     # The two surfaces of `bench accuracy`, the cheaper first, each as terms that may depend on the strike.
     cases: Mapping[str, Callable[[Floats], Fields]]
     cases_in_words: str
-    ranges: Ranges  # the paper's Table 1, with the product's own terms
+    ranges: dict[str, Range]  # the paper's Table 1, with the product's own terms
     checks: tuple[str, ...]  # the no-arbitrage relations that hold for it
     points: int  # what `bench validate` can afford to ask of the reference
     # Quick pricers, which pick the rows that are worth the reference's time. They judge nothing.
@@ -59,7 +60,7 @@ EUROPEAN = Product(
     lognormal=_terminal,
     cases={"ZC": lambda _: {"csa": "zero"}, "FC": lambda _: {"csa": "full"}},
     cases_in_words="ZC is zero collateral, and FC is full collateral.",
-    ranges=TABLE_1,
+    ranges=TABLE_1.ranges,
     checks=("bounds", "monotone", "convex", "calendar", "parity", "collateral"),
     points=2**20,
     rough_reference=ClosedForm(),
@@ -68,12 +69,12 @@ EUROPEAN = Product(
 ASIAN = Product(
     name="asian",
     make=Asian,
-    reference=FEATURE_MAPS["asian"].reference,
+    reference=asian.ASIAN.reference,
     reference_name="Sobol Monte Carlo",
     lognormal=lambda trade, market: average_terms(Batch(trade, market)),
     cases=EUROPEAN.cases,
     cases_in_words="The options are arithmetic Asians with 12 fixings. " + EUROPEAN.cases_in_words,
-    ranges=Ranges({**TABLE_1.bounds, "fixings": (2, 256)}),
+    ranges=TABLE_1.ranges | {"fixings": asian.DOMAIN.ranges["fixings"]},
     checks=("bounds", "monotone", "convex", "parity", "collateral"),
     points=2**10,
     rough_reference=MonteCarlo(paths=2**11, shared_draws=True),
@@ -84,12 +85,12 @@ ASIAN = Product(
 THRESHOLD = Product(
     name="threshold",
     make=threshold.under_threshold,
-    reference=FEATURE_MAPS["threshold"].reference,
+    reference=threshold.THRESHOLD.reference,
     reference_name="PDE",
     lognormal=_terminal,
     cases={f"H={share:.0%}": lambda strike, share=share: {"threshold": share * strike} for share in (0.1, 0.01)},  # type: ignore[misc]
     cases_in_words="H is the CSA's threshold, as a share of the strike.",
-    ranges=threshold.RANGES,
+    ranges=threshold.RANGES.ranges,
     checks=("bounds", "monotone", "threshold"),
     points=2**14,
     rough_reference=Pde(steps=16),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.averages import average_option
+from models.features.averages import average_option
 from pricing import Asian, Market, Prices
 from pricing.engines.batch import Batch
 from pricing.engines.formulas import average_terms

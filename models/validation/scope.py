@@ -1,66 +1,128 @@
-"""Which trades a model answers for."""
+"""The trades that a model is signed off for."""
 
 import dataclasses
-from collections.abc import Mapping
+import itertools
+from dataclasses import dataclass
 from typing import Any
 
-from models.sampling import Range, Ranges
-from models.validation.domain import Domain
+import numpy as np
+from scipy.special import exprel
+
+from models.domain import Fields, Points, Range, Row, keyed
+from models.features.trades import Trades, trade_and_market
 from models.validation.products import Product
+from models.validation.report import StoredScope
+from pricing import Market
+from pricing.kernels.rows import Floats
 
 DECLARED = "the model's own"
+USUAL_FIXINGS = (1, 2, 4, 12, 24, 52, 252)
 
+# The ends of each field's range may depend on the fields before it.
+_ORDER = ("spot", "expiry", "dividend", "repo", "collateral", "funding", "vol", "fixings", "strike", "threshold")
+_SPREAD_FIXINGS = 5
 # Table 1, widened to ordinary spots, dividends, and rates that are zero or in any order.
-_DEFAULT: dict[str, Range] = {
-    "spot": (1.0, 150_000.0),
-    "strike_over_spot": (0.6, 1.4),
-    "expiry": (1 / 365, 3.5),
-    "repo": (0.0, 0.35),
-    "collateral": (0.0, 0.35),
-    "funding": (0.0, 0.5),
-    "dividend": (0.0, 0.08),
-    "vol": (0.02, 0.8),
+_DEFAULT = {
+    "spot": Range(1.0, 150_000.0),
+    "expiry": Range(1 / 365, 3.5),
+    "repo": Range(0.0, 0.35),
+    "collateral": Range(0.0, 0.35),
+    "funding": Range(0.0, 0.5),
+    "dividend": Range(0.0, 0.08),
 }
 # A domain declared by limits alone has no ends of its own.
 _WIDE = _DEFAULT | {
-    "strike_over_spot": (0.1, 20.0),
-    "expiry": (1 / 365, 10.0),
-    "repo": (-0.02, 0.35),
-    "collateral": (-0.02, 0.35),
-    "funding": (-0.02, 0.5),
-    "dividend": (0.0, 0.2),
-    "vol": (0.01, 2.0),
+    "strike": Range(0.1, 20.0, per="spot"),
+    "expiry": Range(1 / 365, 10.0),
+    "repo": Range(-0.02, 0.35),
+    "collateral": Range(-0.02, 0.35),
+    "funding": Range(-0.02, 0.5),
+    "dividend": Range(0.0, 0.2),
+    "vol": Range(0.01, 2.0),
 }
-_LIMITS = ("total_vol", "growth", "log_moneyness")
-_KINDS = ("call", "put")
 
 
-def default_scope(product: Product) -> Domain:
-    return Domain(product, with_ranges(product.ranges, _DEFAULT), _KINDS, product.csas)
+@dataclass(frozen=True, kw_only=True)
+class Scope(Trades):
+    """A range for every field. `limits` cut them by `total_vol`, `growth` and `log_moneyness`."""
+
+    product: Product
+    limits: dict[str, Range] = dataclasses.field(default_factory=dict)
+    source: str = "the default, as the model declares none"
+
+    OUTPUT = "price"
+    ERROR_UNIT = " of strike"
+    MINOR = ("spot", "collateral", "funding")
+    PEAKED = ("strike",)  # time value is largest in the middle
+    BY_LOGARITHM = ("spot", "strike", "fixings")
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in _ORDER if name in self.ranges]
+
+    @property
+    def variants(self) -> list[Row]:
+        return [{"kind": kind, "csa": csa} for kind, csa in itertools.product(self.kinds, self.csas)]
+
+    @property
+    def fixing_counts(self) -> Floats:
+        """The usual counts and a few others. Each costs the reference a table of draws, so it is spared the rest."""
+        low, high, _ = self.ranges["fixings"]
+        counts = np.union1d(USUAL_FIXINGS, np.geomspace(low, high, _SPREAD_FIXINGS).round())
+        return counts[(low <= counts) & (counts <= high)]
+
+    def nearest_allowed(self, name: str, value: Floats) -> Floats:
+        if name != "fixings":
+            return value
+        return self.fixing_counts[np.abs(np.log(value[:, None] / self.fixing_counts)).argmin(axis=1)]
+
+    def ends(self, name: str, fields: Fields) -> tuple[Any, Any]:
+        (low, high), (least, most) = super().ends(name, fields), self._limit(name, fields)
+        return np.maximum(low, least), np.minimum(high, most)
+
+    def _limit(self, field: str, fields: Fields) -> Any:
+        # A little inside, so that rounding does not hand the edge to a fallback.
+        limits = {name: np.array([span.low, span.high]) * (1 - 1e-9) for name, span in self.limits.items()}
+        if field == "vol" and "total_vol" in limits:
+            return [end / np.sqrt(fields["expiry"]) for end in limits["total_vol"]]
+        if field == "repo" and "growth" in limits:
+            return [fields["dividend"] + end / fields["expiry"] for end in limits["growth"]]
+        if field == "strike" and "log_moneyness" in limits:
+            return [forward_of(fields) * np.exp(-end) for end in limits["log_moneyness"][::-1]]
+        return -np.inf, np.inf
+
+    def build(self, fields: Fields) -> tuple[Any, Market]:
+        return trade_and_market(fields, self.product.make)
+
+    def row(self, points: Points, position: int | np.intp) -> Row:
+        """With the columns of a book, in their order."""
+        return dict.fromkeys(["kind", "csa", "spot", "strike"]) | super().row(points, position)
+
+    def record(self) -> StoredScope:
+        ranges, limits = keyed(self.ranges), keyed(self.limits)
+        return StoredScope(self.product.name, self.kinds, self.csas, ranges, limits, self.source)
 
 
-def table_1(product: Product) -> Domain:
+def default_scope(product: Product) -> Scope:
+    return Scope(product.ranges | _DEFAULT, csas=product.csas, product=product)
+
+
+def table_1(product: Product) -> Scope:
     """The paper's ranges, which have no dividend and no partial collateral."""
     csas = tuple(csa for csa in product.csas if isinstance(csa, str))
-    return Domain(product, with_ranges(product.ranges, {"dividend": (0.0, 0.0)}), _KINDS, csas)
+    return Scope(product.ranges | {"dividend": Range(0.0, 0.0)}, csas=csas, product=product)
 
 
-def manifest_scope(product: Product, declared: Mapping[str, Any]) -> Domain:
-    """From the domain that a network's manifest records."""
-    limits = {name: tuple(declared[name]) for name in _LIMITS if name in declared}
-    start = with_ranges(product.ranges, _WIDE if limits else _DEFAULT)
-    ranges = {name: tuple(ends) for name, ends in declared.items() if name in (*start.bounds, *product.ranges.bounds)}
-    return dataclasses.replace(
-        default_scope(product),
-        ranges=with_ranges(start, ranges),
-        kinds=tuple(declared.get("kind", _KINDS)),
-        csas=tuple(declared.get("csa", product.csas)),
-        limits=limits,
-        source=DECLARED,
-    )
+def network_scope(product: Product, domain: Trades) -> Scope:
+    """A network's domain, with ends for the fields that it leaves open."""
+    limits = {name: span for name, span in domain.ranges.items() if name not in _ORDER}
+    declared = {name: span for name, span in domain.ranges.items() if name in _ORDER}
+    ranges = product.ranges | (_WIDE if limits else _DEFAULT) | declared
+    return Scope(ranges, domain.kinds, domain.csas or product.csas, product=product, limits=limits, source=DECLARED)
 
 
-def with_ranges(ranges: Ranges, given: Mapping[str, Range]) -> Ranges:
-    """A range takes the place of any other for the same field: `funding` that of `funding_over_repo`."""
-    by_field = {name.partition("_over_")[0]: (name, ends) for name, ends in (*ranges.bounds.items(), *given.items())}
-    return Ranges(dict(by_field.values()))
+def forward_of(fields: Fields) -> Floats:
+    """The forward of the spot at expiry, or of its average over even fixings."""
+    growth = (fields["repo"] - fields["dividend"]) * fields["expiry"]
+    first = growth / fields.get("fixings", 1.0)
+    return fields["spot"] * np.exp(first) * (exprel(growth) / exprel(first))

@@ -1,122 +1,171 @@
 """Runs every check on a model, and reaches the verdict."""
 
 import functools
+import math
 from collections.abc import Iterator, Mapping
+from typing import Any
 
+import msgspec
 import numpy as np
 
-from bench.paper.hedging import hedge
-from models.records import Progress, Record, silent
-from models.validation import errors
-from models.validation.domain import Domain
-from models.validation.findings import faults, finding, undecided, verdict_of
+from models.domain import Row
+from models.records import Progress, silent
+from models.validation import errors, pricers
+from models.validation.comparison import Comparison, Summary
+from models.validation.domain_file import Given, scope_of
+from models.validation.examiner import Examiner
+from models.validation.findings import Finding, beyond_tolerance, undecided, verdict_of, within_tolerance
+from models.validation.hedging import hedge
 from models.validation.landmarks import landmarks
 from models.validation.no_arbitrage import no_arbitrage
-from models.validation.pricers import Candidate, ModelFault
 from models.validation.products import EUROPEAN
+from models.validation.report import Tally, Validation
+from models.validation.scope import Scope
+from models.validation.search import search
 from models.validation.sensitivities import STRIKE_POWERS, greek_errors
-from models.validation.subject import Comparison, Subject
 from models.validation.sweep import affordable, sweep
-from pricing.kernels.rows import Floats
 
-OWN_TOLERANCES = (*STRIKE_POWERS, "hedging")
+OPTIONAL_TOLERANCES = (*STRIKE_POWERS, "hedging")
+_POINTS = range(1_024, 2**24 + 1)
 _RELATION_POINTS = 2**17  # they cost the reference nothing, so every product gets as many
 _REPEATS_OF_THE_WORST = 256  # each with steps of another size
 
 
+def validate(
+    model: Any,
+    tolerance: float = 1e-4,
+    *,
+    also: Mapping[str, Any] | None = None,
+    domain: Given = None,
+    product: str | None = None,
+    points: int | None = None,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Validation:
+    """Signs off a pricer, a shipped name, a model folder or "file.py:object" over its whole domain.
+
+    `tolerance` is the worst price error allowed, as a share of strike. `also` lets a Greek or hedging decide too, as
+    in {"delta": 1e-4}. `domain` is a TOML file, or a mapping with the same keys. `product` is "european", "asian" or
+    "threshold", for a model that is not a network of ours.
+
+    >>> found = validate("paper-ann", domain={"vol": [0.1, 0.3], "spot": 100}, points=1024)
+    >>> found.verdict, found.worst > 1e-4, len(found.to_frame())
+    ('fail', True, 50)
+    """
+    if unknown := set(also or {}) - set(OPTIONAL_TOLERANCES):
+        raise ValueError(f"also may name {', '.join(OPTIONAL_TOLERANCES)}, but not {unknown.pop()!r}")
+    if points is not None and not (isinstance(points, int) and points in _POINTS):
+        raise ValueError(f"points must be a whole number from {_POINTS[0]:,} to {_POINTS[-1]:,}, but it is {points!r}")
+    tolerances = {name: checked_tolerance(name, value) for name, value in {"price": tolerance, **(also or {})}.items()}
+    progress("Loading the model", 0)
+    candidate = pricers.load(model)
+    tested = pricers.product_of([candidate], product)
+    return sign_off(candidate, scope_of(candidate, tested, domain), tolerances, points or tested.points, seed, progress)
+
+
+def checked_tolerance(name: str, value: object) -> float:
+    try:
+        if 0 < (number := float(str(value))) < math.inf:
+            return number
+    except ValueError:
+        pass
+    raise ValueError(f"the tolerance for {name} must be a number above 0, but it is {value!r}")
+
+
 def sign_off(
-    model: Candidate,
-    domain: Domain,
-    tolerances: Mapping[str, float],
+    model: pricers.Candidate,
+    scope: Scope,
+    tolerances: dict[str, float],
     count: int,
     seed: int,
     progress: Progress = silent,
-) -> tuple[Record, dict[str, Floats]]:
-    """`tolerances` has "price", and may have any of OWN_TOLERANCES. Returns the record and the hedges' profits."""
-    record: Record = {"model": model.name, "domain": domain.record(), "tolerances": dict(tolerances)}
-    record |= {"reference": domain.product.reference_name, "sobol_points": count, "seed": seed}
-    subject = Subject(model, domain, lambda _: tolerances["price"])
+) -> Validation:
+    """`tolerances` has "price", and may have any of OPTIONAL_TOLERANCES."""
+    examiner = Examiner(model, scope, lambda _: tolerances["price"])
+    report = Validation(
+        "",
+        [],
+        model=model.name,
+        domain=scope.record(),
+        tolerances=tolerances,
+        reference=scope.product.reference_name,
+        sobol_points=count,
+        seed=seed,
+        not_finite=examiner.not_finite,
+        about=model.about,
+    )
     try:
-        found, profits = _examine(subject, record, count, seed, progress)
-    except ModelFault as fault:
-        record["fault"], profits = str(fault), {}
-        verdict = verdict_of([*faults(subject), finding(str(fault).removeprefix(f"{model.name} "))], [], [])
+        found = _examine(examiner, report, progress)
+    except pricers.ModelFault as fault:
+        report.fault = str(fault)
+        verdict = verdict_of([*examiner.faults(), Finding(report.fault.removeprefix(f"{model.name} "))], [], [])
     else:
-        verdict = verdict_of(_failures(subject, found, record), _doubts(subject, found, record), _merits(record))
-    record["not_finite"] = {"count": subject.not_finite, "example": subject.not_finite_example}
-    return verdict | record | {"about": model.described()}, profits
+        sound = Finding("gives only finite prices, with no arbitrage beyond that tolerance")
+        merits = within_tolerance(scope, found, tolerances["price"]), sound
+        verdict = verdict_of(_failures(examiner, found, report), _doubts(scope, found, report), merits)
+    report.verdict, report.reasons, report.examples = msgspec.structs.astuple(verdict)
+    report.about = model.described()
+    return report
 
 
-def _examine(
-    subject: Subject, record: Record, count: int, seed: int, progress: Progress
-) -> tuple[Comparison, dict[str, Floats]]:
-    domain = subject.domain
+def _examine(examiner: Examiner, report: Validation, progress: Progress) -> Comparison:
+    """Fills in the report as it goes, so that a model that raises leaves what was measured."""
+    scope, count, seed = examiner.scope, report.sobol_points, report.seed
     progress("Pricing the domain", 0)
-    sampled, special = sweep(subject, count, seed)
-    record |= errors.error_sizes(subject, sampled)
+    sampled, special = sweep(examiner, count, seed)
+    report.sizes, report.table, report.map = errors.error_sizes(examiner, sampled)
 
-    found, budget = sampled + special, min(count // 4, 2**16)
-    peaks = errors.search(subject, found, budget, seed, functools.partial(progress, "Searching for the worst"))
-    found = subject.settled(found + peaks)
-    record |= {"worst_trades": errors.worst_trades(domain, found), "worst": found.size.max()}
-    record["rows"] = {"passed": found.passes.sum(), "failed": found.fails.sum(), "inconclusive": found.undecided.sum()}
-    record["fallback"] = {"rows": np.sum(~found.own), "worst": found.size[~found.own].max(initial=0.0)}
+    found, searched = sampled + special, functools.partial(progress, "Searching for the worst")
+    peaks = search(scope, examiner.compare, found, min(count // 4, 2**16), seed, searched)
+    found = examiner.settled(found + peaks)
+    report.worst_trades, report.worst = errors.worst_trades(scope, found), float(found.size.max())
+    report.rows = Tally(*(int(rows.sum()) for rows in (found.passes, found.fails, found.undecided)))
+    handed_on = found.size[~found.by_model]
+    report.fallback = Summary(len(handed_on), worst=float(handed_on.max(initial=0.0)))
 
-    more = affordable(subject, sampled, _RELATION_POINTS, calls=len(domain.product.checks))
-    around = domain.at(domain.cover(more, seed + 2)) + landmarks(domain, more // 8, seed + 2)
+    more = affordable(examiner, sampled, _RELATION_POINTS, calls=len(scope.product.checks))
+    around = scope.at(scope.cover(more, seed + 2)) + landmarks(scope, more // 8, seed + 2)
     around += peaks.points[np.arange(len(peaks.points)).repeat(_REPEATS_OF_THE_WORST)]
-    record["arbitrage"] = no_arbitrage(subject, around, seed, functools.partial(progress, "Checking for arbitrage"))
+    report.arbitrage = no_arbitrage(examiner, around, seed, functools.partial(progress, "Checking for arbitrage"))
     progress("Comparing Greeks", 0)
     few = sampled[: count // 16]
-    record["greeks"] = greek_errors(subject, few.points + special.points[: count // 64])
-    if subject.model.about.get("members", 1) > 1:
-        record["spread"] = errors.spread_coverage(subject, few)
-    if domain.product is not EUROPEAN:
-        return found, {}
-    progress("Hedging", 0)
-    record["hedging"], profits = hedge(subject, seed)
-    return found, profits
+    report.greeks = greek_errors(examiner, few.points + special.points[: count // 64])
+    if examiner.model.about.is_ensemble:
+        report.spread = errors.spread_coverage(examiner, few)
+    if scope.product is EUROPEAN:
+        progress("Hedging", 0)
+        report.hedging, profits = hedge(examiner, seed)
+        report.profits.update(profits)
+    return found
 
 
-def _own_measures(record: Record) -> dict[str, Record]:
-    """The worst error of each measure that has a tolerance. One that was not tested has no "worst"."""
-    hedges = [row for row in record.get("hedging", ()) if "gap" in row]
-    worst = max(hedges, key=lambda row: row["gap_over_strike"], default=None)
-    hedging = {"worst": worst["gap_over_strike"], "example": {"hedge": worst["trade"]}} if worst else {}
-    measures = record["greeks"]["errors"] | {"hedging": hedging}
-    return {name: measure for name, measure in measures.items() if name in record["tolerances"]}
+def _optional_measures(report: Validation) -> dict[str, tuple[float | None, Row | None]]:
+    """The worst error of each measure that was given a tolerance, and where. None if it was not tested."""
+    assert report.greeks
+    measures = {name: (error.worst, error.example) for name, error in report.greeks.errors.items()}
+    hedges = [row for row in report.hedging or () if row.gap is not None]
+    worst = max(hedges, key=lambda row: row.gap_over_strike or 0.0, default=None)
+    measures["hedging"] = (worst.gap_over_strike, {"hedge": worst.trade}) if worst else (None, None)
+    return {name: measure for name, measure in measures.items() if name in report.tolerances}
 
 
-def _failures(subject: Subject, found: Comparison, record: Record) -> Iterator[Record]:
-    tolerances = record["tolerances"]
-    yield from faults(subject)
-    if count := record["rows"]["failed"]:
-        yield finding(
-            f"has {count:,} price errors beyond {tolerances['price']:g} of strike, of up to {record['worst']:.1e}",
-            found.example(subject.domain, found.fails),
-        )
-    for name, check in record["arbitrage"].items():
-        if check.get("worst", 0) > tolerances["price"]:
-            reason = f"breaches the no-arbitrage check '{name}' by up to {check['worst']:.1e} of strike"
-            yield finding(reason, check["example"])
-    for name, measure in _own_measures(record).items():
-        if measure.get("worst", 0) > tolerances[name]:
-            reason = f"has a {name} error of {measure['worst']:.1e}, beyond its tolerance of {tolerances[name]:g}"
-            yield finding(reason, measure["example"])
+def _failures(examiner: Examiner, found: Comparison, report: Validation) -> Iterator[Finding]:
+    tolerances = report.tolerances
+    yield from examiner.faults()
+    yield from beyond_tolerance(examiner.scope, found, tolerances["price"])
+    for name, check in (report.arbitrage or {}).items():
+        if (check.worst or 0) > tolerances["price"]:
+            reason = f"breaches the no-arbitrage check '{name}' by up to {check.worst:.1e} of strike"
+            yield Finding(reason, check.example)
+    for name, (worst, example) in _optional_measures(report).items():
+        if (worst or 0) > tolerances[name]:
+            yield Finding(f"has a {name} error of {worst:.1e}, beyond its tolerance of {tolerances[name]:g}", example)
 
 
-def _doubts(subject: Subject, found: Comparison, record: Record) -> Iterator[Record]:
-    yield from undecided(subject, found)
-    if not found.own.any():
-        yield finding("handed every row to its fallback, so nothing was judged that is its own")
-    for name, measure in _own_measures(record).items():
-        if "worst" not in measure:
-            yield finding(f"has a tolerance for {name}, which was not tested on this domain")
-
-
-def _merits(record: Record) -> Iterator[Record]:
-    yield finding(
-        f"is within {record['tolerances']['price']:g} of strike at all {record['rows']['passed']:,} points judged, "
-        f"with a worst error of {record['worst']:.1e}"
-    )
-    yield finding("gives only finite prices, with no arbitrage beyond that tolerance")
+def _doubts(scope: Scope, found: Comparison, report: Validation) -> Iterator[Finding]:
+    yield from undecided(scope, found)
+    if not found.by_model.any():
+        yield Finding("handed every row to its fallback, so nothing was judged that is its own")
+    for name, (worst, _) in _optional_measures(report).items():
+        if worst is None:
+            yield Finding(f"has a tolerance for {name}, which was not tested on this domain")

@@ -4,11 +4,13 @@ import dataclasses
 import itertools
 from types import SimpleNamespace
 
+import msgspec
 import numpy as np
 
 import models
 from bench.paper.scenario import Scenario
 from bench.paper.standard import Standard
+from models.validation.findings import Verdict
 from models.validation.pricers import Candidate
 from models.validation.products import ASIAN, EUROPEAN, THRESHOLD
 from models.validation.scope import default_scope
@@ -42,7 +44,7 @@ def flawed(product, where, error, status=Status.OK, std_error=None):
         stated = None if std_error is None else np.where(wrong, std_error, 0.0)
         return Prices(np.where(wrong, exact + error * trade.strike, exact), np.where(wrong, status, 0), stated)
 
-    return Candidate("model", SimpleNamespace(price=price), {})
+    return Candidate("model", SimpleNamespace(price=price))
 
 
 def region(seed, width):
@@ -58,22 +60,23 @@ def region(seed, width):
 
 def validate(product, model, seed=0, points=None):
     tested = PRODUCTS[product]
-    return sign_off(model, default_scope(tested), {"price": 1e-4}, points or tested.points, seed)[0]
+    return sign_off(model, default_scope(tested), {"price": 1e-4}, points or tested.points, seed)
 
 
 def accuracy(product, model, seed=0, points=None):
     """The verdict alone, at the default paths, without the simulations that only the report's tables need."""
     tested = PRODUCTS[product]
-    scenario, reference = Scenario.of_paper(tested), Candidate("reference", tested.reference, {})
+    scenario, reference = Scenario.of_paper(tested), Candidate("reference", tested.reference)
     exact, answers = ({name: who.ask(*scenario.case(name)) for name in tested.cases} for who in (reference, model))
-    return Standard(scenario, exact, 500_000, 1e-4, seed).verdict(model, answers, default_scope(tested))
+    judged = Standard(scenario, exact, 500_000, 1e-4, seed).verdict(model, answers, default_scope(tested))
+    return msgspec.convert(judged, Verdict, from_attributes=True)
 
 
 def smallest_region(command, product, error):
     """The narrowest sides, in whole percents, at which each of 20 seeded regions is caught."""
 
     def is_caught(percent, seed):
-        return command(product, flawed(product, region(seed, percent / 100), error), seed)["verdict"] == "fail"
+        return command(product, flawed(product, region(seed, percent / 100), error), seed).verdict == "fail"
 
     return next(percent for percent in itertools.count(1) if all(is_caught(percent, seed) for seed in range(20)))
 

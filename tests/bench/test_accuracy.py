@@ -9,7 +9,8 @@ from bench.paper.bagging import bagging_curve
 from bench.paper.scenario import TRADES, Scenario
 from bench.views.accuracy import document
 from bench.views.document import as_markdown
-from models.validation.bands import Truth, band_test, judge, payoff_spread
+from models.validation.bands import Truth, band_test, payoff_spread
+from models.validation.comparison import judge
 from models.validation.pricers import Answer, Candidate
 from pricing import ClosedForm, Prices, Status
 from tests.references import inputs
@@ -30,7 +31,7 @@ class Altered:
 
 
 def verdict(alter):
-    record, _ = run_accuracy(Scenario.of_paper(), [Candidate("model", Altered(alter), {})], 2000, 0)
+    record, _ = run_accuracy(Scenario.of_paper(), [Candidate("model", Altered(alter))], 2000, 0)
     return record["verdict"], " ".join(record["models"][0]["reasons"])
 
 
@@ -95,8 +96,8 @@ def test_each_point_is_counted_once():
     truth = Truth(exact, np.zeros(4), *payoff_spread(trade, market))
     answer = Answer(exact + truth.band(10_000) * [0.99, 2, 50, 50], np.array([0, 0, 0, Status.FALLBACK]))
     counts = band_test(answer, truth, None, 10_000, slice(None))
-    assert [counts[name] for name in ("inside", "outside", "inconclusive", "fallback")] == [1, 1, 1, 1]
-    assert counts["paths_worth"] == pytest.approx(2_500)
+    assert [getattr(counts, name) for name in ("inside", "outside", "inconclusive", "fallback")] == [1, 1, 1, 1]
+    assert counts.paths_worth == pytest.approx(2_500)
 
 
 def test_a_noisy_reference_leaves_close_calls_open():

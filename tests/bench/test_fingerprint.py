@@ -47,24 +47,24 @@ def described(folder):
 
 @pytest.mark.parametrize("name", ["mine.py", "scaling_helper.py", "late.txt", "../first.npy"])
 def test_the_hash_changes_with_whatever_decides_the_prices(folder, name):
-    before = described(folder)["hash"]
-    assert described(folder)["hash"] == before
+    before = described(folder).hash
+    assert described(folder).hash == before
     with (folder / name).open("ab") as file:
         file.write(b"\n")
-    assert described(folder)["hash"] != before
+    assert described(folder).hash != before
 
 
 def test_it_lists_those_files_alone_and_survives_a_move(folder, tmp_path):
     about = described(folder)
-    assert {Path(name).name for name in about["files"]} == {"mine.py", "scaling_helper.py", "late.txt", "first.npy"}
-    assert about["files"]["late.txt"] == hashlib.sha256(b"1").hexdigest()
+    assert {Path(name).name for name in about.files} == {"mine.py", "scaling_helper.py", "late.txt", "first.npy"}
+    assert about.files["late.txt"] == hashlib.sha256(b"1").hexdigest()
     shutil.move(folder.parent, tmp_path / "moved")
     del sys.modules["scaling_helper"]
-    assert described(tmp_path / "moved" / "model")["hash"] == about["hash"]
+    assert described(tmp_path / "moved" / "model").hash == about.hash
 
 
 def test_the_report_names_the_files_and_what_it_leaves_out(bench, folder):
     run = bench("validate --points 1024 --model", f"{folder}/mine.py:Model")
     text = Path("reports/validate-mine-model.md").read_text()
-    assert (run.code, run.report("validate-mine-model")["about"]["hash"]) == (0, described(folder)["hash"])
+    assert (run.code, run.report("validate-mine-model")["about"]["hash"]) == (0, described(folder).hash)
     assert all(words in text for words in ("late.txt", "first.npy", "It leaves out installed packages"))

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from models.validation import sign_off
+from models.validation.examiner import Examiner
 from models.validation.landmarks import landmarks
 from models.validation.pricers import Answer, Candidate
 from models.validation.products import ASIAN
 from models.validation.scope import default_scope
-from models.validation.subject import Subject
 from pricing import ClosedForm, Prices, Status
 from tests.bench.planted import accuracy, flawed, region, validate
 
@@ -66,7 +66,7 @@ def _few_relation_points(monkeypatch):
 @COMMANDS
 @pytest.mark.parametrize("product", PLACES)
 def test_the_model_without_its_flaw_passes(command, product):
-    assert command(product, flawed(product, lambda _: False, 0.01), points=1024)["verdict"] == "pass"
+    assert command(product, flawed(product, lambda _: False, 0.01), points=1024).verdict == "pass"
 
 
 @COMMANDS
@@ -75,8 +75,8 @@ def test_a_planted_flaw_fails_and_is_shown(command, product, place):
     seed, where = FAMILY.index((product, place)), PLACES[product][place]
     fault = FAULTS[(seed + (command is accuracy)) % len(FAULTS)]
     record = command(product, flawed(product, where, *fault), seed, points=1024)
-    assert record["verdict"] == "fail"
-    row = record["examples"][0]
+    assert record.verdict == "fail"
+    row = record.examples[0]
     share = {"zero": 0, "full": 1}.get(row["csa"], row["csa"])
     assert where(SimpleNamespace(**row, put=row["kind"] == "put", share=share, moneyness=row["strike"] / row["spot"]))
     assert row["status"] == fault[1].name
@@ -86,7 +86,7 @@ def test_a_planted_flaw_fails_and_is_shown(command, product, place):
     "where", [lambda r: r.strike == 51_564.09, lambda r: (r.spot == 51_564.09) & (r.strike == 50_000) & r.put]
 )
 def test_accuracy_tries_the_special_points_of_its_own_surface(where):
-    assert accuracy("european", flawed("european", where, 0.01))["verdict"] == "fail"
+    assert accuracy("european", flawed("european", where, 0.01)).verdict == "fail"
 
 
 @COMMANDS
@@ -97,10 +97,10 @@ def test_a_model_that_reads_one_kind_for_a_whole_book(command):
     def refuse_a_mix(trade, market):
         return ClosedForm().price(dataclasses.replace(trade, kind={"call": "c", "put": "p"}[trade.kind]), market)
 
-    models = (Candidate("model", SimpleNamespace(price=method), {}) for method in (price, refuse_a_mix))
+    models = (Candidate("model", SimpleNamespace(price=method)) for method in (price, refuse_a_mix))
     misreading, refusing = (command("european", model, points=1024) for model in models)
-    assert (misreading["verdict"], refusing["verdict"]) == ("fail", "pass")
-    assert "mixes kinds" in misreading["reasons"][0]
+    assert (misreading.verdict, refusing.verdict) == ("fail", "pass")
+    assert "mixes kinds" in misreading.reasons[0]
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_a_model_that_reads_one_kind_for_a_whole_book(command):
     [(validate, "european", 2, 1.1e-4), (validate, "asian", 3, 1.1e-4), (accuracy, "european", 3, 0.02)],
 )
 def test_the_smallest_regions_that_the_docs_state(command, product, percent, error):
-    assert command(product, flawed(product, region(0, percent / 100), error))["verdict"] == "fail"
+    assert command(product, flawed(product, region(0, percent / 100), error)).verdict == "fail"
 
 
 @COMMANDS
@@ -116,17 +116,17 @@ def test_a_masked_price_is_no_price(command):
     def price(trade, market):
         return Prices(np.ma.masked_where(trade.expiry > 1, ClosedForm().price(trade, market).price), None)
 
-    record = command("european", Candidate("model", SimpleNamespace(price=price), {}), points=1024)
-    assert (record["verdict"], "not finite" in record["reasons"][0]) == ("fail", True)
+    record = command("european", Candidate("model", SimpleNamespace(price=price)), points=1024)
+    assert (record.verdict, "not finite" in record.reasons[0]) == ("fail", True)
 
 
 def test_a_fallback_is_allowed_no_more_noise_than_the_reference_has():
-    subject = Subject(None, default_scope(ASIAN), lambda _: 1e-4)
-    points = landmarks(subject.domain, 5, 0).moved(strike=np.ones(5))
+    examiner = Examiner(None, default_scope(ASIAN), lambda _: 1e-4)
+    points = landmarks(examiner.scope, 5, 0).moved(strike=np.ones(5))
     status = np.array([Status.FALLBACK, Status.FALLBACK, Status.FALLBACK, Status.OK, Status.FALLBACK])
     answer = Answer(np.array([0, 0, 1e-3, 0, 0.5]), status, np.array([1e-4, 0, 1e9, 1e-4, 0]))
     reference = Answer(np.array([0, 0, 0, 0, np.nan]), np.zeros(5), np.full(5, 1e-4))
-    found = subject.comparison(points, answer, reference)
+    found = examiner.comparison(points, answer, reference)
     assert [list(np.flatnonzero(rows)) for rows in (found.passes, found.fails, found.undecided)] == [
         [0],
         [2],

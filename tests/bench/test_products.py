@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from models.validation import pricers, products, sign_off, sweep
+from models.validation.examiner import Examiner
 from models.validation.scope import table_1
-from models.validation.subject import Subject
 from pricing import Asian, Barrier, ClosedForm, European, Market, MonteCarlo, Pde
 from tests.references import PAPER
 
@@ -114,12 +114,12 @@ def test_accuracy_timing_and_validate(bench, monkeypatch, name, reference):
 
 def test_a_finer_reference_settles_the_points_too_close_to_call():
     product = dataclasses.replace(products.ASIAN, reference=MonteCarlo(paths=2**8, sobol=True))
-    subject = Subject(pricers.load("asian"), table_1(product), lambda _: 2e-3)
+    examiner = Examiner(pricers.load("asian"), table_1(product), lambda _: 2e-3)
     unit = np.random.default_rng(0).random((10, 20))
-    unit[list(subject.domain.range_names).index("fixings")] = 0.1
-    rough = subject.compare(subject.domain.at(unit))
+    unit[list(examiner.scope.names).index("fixings")] = 0.1
+    rough = examiner.compare(examiner.scope.at(unit))
     rough = rough[~rough.fails]
-    settled = subject.settled(rough)
+    settled = examiner.settled(rough)
     assert 0 < rough.undecided.sum() < 20
     assert settled.passes.all()
     assert np.array_equal(settled.reference[rough.passes], rough.reference[rough.passes])

@@ -10,8 +10,9 @@ import models
 from bench.paper import predictions
 from bench.paper.bagging import bagging_curve
 from bench.paper.seed_odds import trade_luck
-from models.epoch import Job
-from models.recipes import RECIPES
+from models.features.paper import PAPER
+from models.features.recipes import RECIPES
+from models.training.epoch import Job
 
 REPORTS = Path(__file__).parents[2] / "reports"
 SIZES = "--members 2 --samples 2000 --epochs 2"
@@ -90,7 +91,7 @@ def test_the_jackknife_matches_the_spread_of_fresh_ensembles():
 
 
 def test_no_damage_to_a_member_goes_unnamed(tmp_path):
-    job, path = Job(RECIPES["paper"], "zero", 0), tmp_path / "zero-00.npz"
+    job, path = Job(PAPER, RECIPES["paper"], "zero", 0), tmp_path / "zero-00.npz"
     whole = (REPORTS / "paper-members" / path.name).read_bytes()
     expected = predictions.read(REPORTS / "paper-members" / path.name, job)
     for place in [*range(200), 20_000, *range(len(whole) - 200, len(whole))]:

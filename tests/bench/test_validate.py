@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from models.sampling import TABLE_1
+from models.features.trades import TABLE_1
 from models.validation.domain_file import read_domain
 from models.validation.pricers import Candidate
 from models.validation.products import EUROPEAN
@@ -26,14 +26,8 @@ def planted(flaw, points=2**14, domain=None, **tolerances):
     def price(trade, market):
         return SimpleNamespace(price=exact(trade, market) + flaw(trade, market) * trade.strike)
 
-    model = Candidate("model", SimpleNamespace(price=price), {"hash": ""})
-    return sign_off(
-        model,
-        domain or dataclasses.replace(table_1(EUROPEAN), kinds=("call",)),
-        {"price": 1e-4} | tolerances,
-        points,
-        0,
-    )[0]
+    scope = domain or dataclasses.replace(table_1(EUROPEAN), kinds=("call",))
+    return sign_off(Candidate("model", SimpleNamespace(price=price)), scope, {"price": 1e-4} | tolerances, points, 0)
 
 
 def narrow_bump(trade, market):
@@ -43,24 +37,24 @@ def narrow_bump(trade, market):
 
 def test_the_exact_price_passes_with_no_breach():
     record = planted(lambda *_: 0, domain=table_1(EUROPEAN))
-    assert record["verdict"] == "pass"
-    assert all(check["checked"] > 50_000 and not check["breaches"] for check in record["arbitrage"].values())
-    for row in record["hedging"]:
-        assert abs(row["exact"]["mean"]) < 4 * row["exact"]["deviation"] / np.sqrt(2000)
-        assert row["gap"] < 0.05 * row["exact"]["deviation"]
+    assert record.verdict == "pass"
+    assert all(check.checked > 50_000 and not check.breaches for check in record.arbitrage.values())
+    for row in record.hedging:
+        assert abs(row.exact.mean) < 4 * row.exact.deviation / np.sqrt(2000)
+        assert row.gap < 0.05 * row.exact.deviation
     # Derman and Kamal's rule for the error of a discrete hedge: sqrt(pi / 4) x vega x vol / sqrt(rebalances).
-    assert record["hedging"][1]["exact"]["deviation"] == pytest.approx(0.886 * 19_050 * 0.185 / 7, rel=0.1)
+    assert record.hedging[1].exact.deviation == pytest.approx(0.886 * 19_050 * 0.185 / 7, rel=0.1)
 
 
 def test_a_small_bias():
-    assert [planted(lambda *_, bias=bias: bias)["verdict"] for bias in (0.9e-4, 1.1e-4)] == ["pass", "fail"]
+    assert [planted(lambda *_, bias=bias: bias).verdict for bias in (0.9e-4, 1.1e-4)] == ["pass", "fail"]
 
 
 def test_a_bump_that_plain_sampling_misses():
     assert all(narrow_bump(*TABLE_1.draw(10_000, seed)).max() < 1e-4 for seed in range(5))
     record = planted(narrow_bump, points=2**18)
-    assert record["sizes"]["strike"]["worst"] < 1e-4
-    assert (record["verdict"], record["worst"]) == ("fail", pytest.approx(3e-4, rel=0.01))
+    assert record.sizes["strike"].worst < 1e-4
+    assert (record.verdict, record.worst) == ("fail", pytest.approx(3e-4, rel=0.01))
 
 
 def test_a_non_convex_patch_whose_errors_are_all_within_tolerance():
@@ -68,9 +62,9 @@ def test_a_non_convex_patch_whose_errors_are_all_within_tolerance():
         return 0.9e-4 * np.sin(400 * trade.strike / market.spot) * (np.abs(trade.strike / market.spot - 0.7) < 0.05)
 
     record = planted(ripple)
-    assert (record["verdict"], record["rows"]["failed"]) == ("fail", 0)
-    assert any("'convex'" in reason for reason in record["reasons"])
-    example = record["arbitrage"]["convex"]["example"]
+    assert (record.verdict, record.rows.failed) == ("fail", 0)
+    assert any("'convex'" in reason for reason in record.reasons)
+    example = record.arbitrage["convex"].example
     assert example["strike"] / example["spot"] == pytest.approx(0.7, abs=0.05)
 
 
@@ -78,7 +72,7 @@ def test_swapped_csas():
     def swap(trade, market):
         return (exact(dataclasses.replace(trade, csa=1 - trade.share), market) - exact(trade, market)) / trade.strike
 
-    assert any("'collateral'" in reason for reason in planted(swap)["reasons"])
+    assert any("'collateral'" in reason for reason in planted(swap).reasons)
 
 
 def test_nan_in_one_corner():
@@ -87,23 +81,23 @@ def test_nan_in_one_corner():
         return np.where(tip, np.nan, 0)
 
     record = planted(corner)
-    assert (record["verdict"], "not finite" in record["reasons"][0]) == ("fail", True)
-    assert record["not_finite"]["example"]["expiry"] == 3.5
+    assert (record.verdict, "not finite" in record.reasons[0]) == ("fail", True)
+    assert record.not_finite.example["expiry"] == 3.5
 
 
 @pytest.mark.parametrize(
     ("name", "flaw"), [("calendar", lambda t, m: -0.01 * t.expiry), ("monotone", lambda t, m: 0.01)]
 )
 def test_the_other_relations_can_fail(name, flaw):
-    assert planted(flaw)["arbitrage"][name]["worst"] > 1e-4
+    assert planted(flaw).arbitrage[name].worst > 1e-4
 
 
 def test_greeks_and_hedging_decide_only_when_asked():
     def wobble(trade, market):
         return 1e-5 * np.sin(100 * market.spot / trade.strike)
 
-    assert planted(wobble)["verdict"] == "pass"
-    reasons = planted(wobble, delta=1e-5, hedging=1e-7, vega=1e-5)["reasons"]
+    assert planted(wobble).verdict == "pass"
+    reasons = planted(wobble, delta=1e-5, hedging=1e-7, vega=1e-5).reasons
     assert [reason.split()[2] for reason in reasons] == ["delta", "hedging"]
 
 

@@ -10,8 +10,8 @@ from bench.views import accuracy, validation
 from bench.views.document import as_markdown
 from models.validation import pricers, products
 from models.validation.domain_file import scope_of
+from models.validation.examiner import Examiner
 from models.validation.landmarks import landmarks
-from models.validation.subject import Subject
 from tests.bench.planted import PRODUCTS
 
 MODEL = """
@@ -123,10 +123,10 @@ def test_a_networks_scope_is_its_own_domain(name):
     domain = scope_of(model, pricers.product_of([model], None))
     points = domain.at(domain.cover(256, 0)) + landmarks(domain, 1024, 0, every_count=True)
     assert domain.contains(points.fields).all()
-    heads = Subject(model, domain).gather(points, lambda *row: model.pricer.features(*row).head, 1)
+    heads = Examiner(model, domain).gather(points, lambda *row: model.pricer.features(*row).head, 1)
     assert np.mean(heads >= 0) > 0.98
     reach = np.max(points.fields["vol"] * np.sqrt(points.fields["expiry"]))
-    assert reach == pytest.approx(model.pricer.feature_map.domain.get("total_vol", [0.8 * 3.5**0.5])[-1])
+    assert reach == pytest.approx({"ann": 2.5, "asian": 1.5}.get(name, 0.8 * 3.5**0.5))
 
 
 def test_a_report_of_version_1_is_still_drawn(judged):

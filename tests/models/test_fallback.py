@@ -1,4 +1,4 @@
-from dataclasses import fields
+from dataclasses import fields, replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import models
+from models.features import FEATURE_MAPS
 from pricing import Asian, ClosedForm, Csa, MonteCarlo, Prices, Status, Unsupported
 from tests.references import inputs
 
@@ -15,7 +16,8 @@ TABLE_1 = {"repo": 0.1, "collateral": 0.07, "funding": 0.13, "dividend": 0}
 
 def backed_by(monkeypatch, name, reference):
     network = models.load(name)
-    monkeypatch.setattr(network.feature_map, "reference", reference)
+    feature_map = network.feature_map
+    monkeypatch.setitem(FEATURE_MAPS, feature_map.name, replace(feature_map, reference=reference))
     return network
 
 

@@ -5,8 +5,8 @@ import pytest
 import models
 from bench.paper.scenario import Scenario
 from models.architecture import Architecture
-from models.network import BACKENDS
-from models.sampling import TABLE_1
+from models.ensemble import BACKENDS
+from models.features.trades import TABLE_1
 from pricing import ClosedForm, Status
 from tests.references import PAPER, inputs, run_python
 
@@ -34,7 +34,7 @@ def test_the_paper_ann_is_as_good_as_the_published_one(csa):
 def test_every_corner_of_table_1_is_in_the_domain(name):
     corners = np.indices([2] * 7).reshape(7, -1)
     for csa in ("zero", "full"):
-        assert not models.load(name).price(*TABLE_1.at(corners, "call", csa)).status.any()
+        assert not models.load(name).price(*TABLE_1.trades(corners, "call", csa)).status.any()
 
 
 def test_the_ensemble_on_the_stand_in_surface():

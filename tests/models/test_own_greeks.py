@@ -7,8 +7,8 @@ import pytest
 
 from models import Model, Network
 from models.architecture import Architecture
+from models.features.recipes import RECIPES
 from models.model import Member
-from models.recipes import RECIPES
 from tests.references import inputs
 
 ROWS = {"strike": np.linspace(41.3, 170, 40), "kind": np.resize(["call", "put"], 40), "csa": 0.4}

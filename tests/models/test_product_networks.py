@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import models
-from models.sampling import trade_and_market
+from models.features.trades import Trades, trade_and_market
 from models.validation.products import PRODUCTS
 from pricing import Asian, ClosedForm, Csa, Curve, Pde, Status
 from tests.references import inputs
@@ -15,7 +15,7 @@ SLOPED = Curve(times=[0.25, 0.5], rates=[0.09, 0.13])
 
 def fresh(name, count, **changes):
     product = PRODUCTS[name]
-    fields = product.ranges.uniform(count, 123) | {"kind": np.resize(["call", "put"], count), "csa": "full"}
+    fields = Trades(product.ranges).uniform(count, 123) | {"kind": np.resize(["call", "put"], count), "csa": "full"}
     return trade_and_market(fields | changes, product.make)
 
 
@@ -45,7 +45,10 @@ def test_a_threshold_that_the_value_crosses_at_the_lowest_vol(kind, strike, expi
 @pytest.mark.parametrize("name", ["asian", "threshold"])
 def test_every_corner_is_in_the_domain(name):
     product = PRODUCTS[name]
-    fields = product.ranges.fields(np.indices([2] * 8).reshape(8, -1)) | {"kind": [["call"], ["put"]], "csa": "zero"}
+    fields = Trades(product.ranges).fields(np.indices([2] * 8).reshape(8, -1)) | {
+        "kind": [["call"], ["put"]],
+        "csa": "zero",
+    }
     found = models.load(name).price(*trade_and_market(fields, product.make))
     assert (found.status.any(), np.all(found.price >= 0)) == (False, True)
 

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import models
 from models import ModelError, store
 from models.atomic import write_files
+from models.features.compact import COMPACT
 
 SHIPPED = Path(models.__file__).parent / "shipped"
 
@@ -30,7 +31,7 @@ def edited(folder):
 
 def test_a_saved_model_loads_whole(tmp_path):
     model = models.load("ensemble").model
-    store.save(model, tmp_path)
+    store.save(COMPACT, model, tmp_path)
     again = models.load(tmp_path).model
     assert (again.hash, again.recipe) == (model.hash, model.recipe)
     assert again.heads["all"][3].validation_loss == model.heads["all"][3].validation_loss

@@ -9,18 +9,22 @@ import numpy as np
 import pytest
 
 import models
-from models.epoch import Job, dataset, run_epoch
-from models.recipes import RECIPES
-from models.search import Fold
+from models.features import FEATURE_MAPS
+from models.features.recipes import RECIPES
 from models.tf.adam import Adam
 from models.tf.network import build, initial_parameters
+from models.training.epoch import Job, dataset, run_epoch
+from models.training.search import Fold
 
 PAPER = RECIPES["paper"]
+ON_PAPER, ON_COMPACT = FEATURE_MAPS["paper"], FEATURE_MAPS["compact"]
 
 
 def test_adam_takes_the_steps_that_keras_fit_takes():
     architecture = dataclasses.replace(PAPER.architecture, hidden=(256, 16), dtype="float64")
-    features, targets, _ = data = dataset(dataclasses.replace(PAPER, architecture=architecture, samples=1000), "zero")
+    features, targets, _ = data = dataset(
+        ON_PAPER, dataclasses.replace(PAPER, architecture=architecture, samples=1000), "zero"
+    )
     network = build(architecture, seed=3)
     keras.config.set_floatx("float64")
     try:
@@ -37,14 +41,14 @@ def test_adam_takes_the_steps_that_keras_fit_takes():
 
 
 def test_levenberg_marquardt_fits_in_one_epoch():
-    job = Job(dataclasses.replace(RECIPES["compact"], members=1, samples=512), "all")
+    job = Job(ON_COMPACT, dataclasses.replace(RECIPES["compact"], members=1, samples=512), "all")
     assert run_epoch(job, None)["validation_loss"][0] < 1e-7
 
 
 def test_members_bootstrap_the_training_part_and_the_single_ann_does_not():
     small = dataclasses.replace(PAPER, samples=1000)
-    single, held_out = Job(dataclasses.replace(small, members=1), "zero").rows()
-    first, second = (Job(small, "zero", index).rows()[0] for index in (0, 1))
+    single, held_out = Job(ON_PAPER, dataclasses.replace(small, members=1), "zero").rows()
+    first, second = (Job(ON_PAPER, small, "zero", index).rows()[0] for index in (0, 1))
     assert (list(single), len(held_out)) == (list(range(850)), 150)
     assert len(first) == 850
     assert 480 < len(set(first)) < 600
@@ -53,7 +57,7 @@ def test_members_bootstrap_the_training_part_and_the_single_ann_does_not():
 
 
 def test_folds_hold_out_every_row_once():
-    splits = [Fold(dataclasses.replace(PAPER, samples=100), "zero", k, 3).rows() for k in range(3)]
+    splits = [Fold(ON_PAPER, dataclasses.replace(PAPER, samples=100), "zero", k, 3).rows() for k in range(3)]
     assert sorted(np.concatenate([held_out for _, held_out in splits])) == list(range(100))
     assert all(sorted(np.concatenate(split)) == list(range(100)) for split in splits)
 

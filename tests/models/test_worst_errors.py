@@ -8,7 +8,7 @@ from scipy.integrate import quad
 from scipy.stats import norm
 
 import models
-from models.averages import average_option
+from models.features.averages import average_option
 from pricing import Asian, ClosedForm, Csa, MonteCarlo, Pde, Status
 from tests.references import inputs
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from models.sampling import TABLE_1
+from models.features.trades import TABLE_1
 from pricing import Asian, Auto, Barrier, ClosedForm, Csa, Curve, MonteCarlo, Pde, Unsupported, VolSurface
 from tests.references import inputs
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.sampling import TABLE_1
+from models.features.trades import TABLE_1
 from pricing import ClosedForm, European, Market
 from tests.references import PAPER, exact_price, inputs, ql_european, ql_flat, ql_process, rows_of
 
@@ -50,7 +50,7 @@ def errors_against_mpmath(trade, market):
 def test_table_1_against_mpmath():
     rng = np.random.default_rng(0)
     unit = np.hstack([rng.random((7, 2000)), rng.random((7, 2000)) ** 6, rng.integers(2, size=(7, 200))])
-    trade, market = TABLE_1.at(unit, rng.choice(["call", "put"], 4200), rng.choice([0, 0.3, 1], 4200))
+    trade, market = TABLE_1.trades(unit, rng.choice(["call", "put"], 4200), rng.choice([0, 0.3, 1], 4200))
     error, exact = errors_against_mpmath(trade, market)
     assert np.max(error / np.maximum(trade.strike, market.forward(trade.expiry))) < 2e-15
     assert np.max(error[exact > 1e-250] / exact[exact > 1e-250]) < 1e-10

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import models
-from models.sampling import TABLE_1
+from models.features.trades import TABLE_1
 from models.validation.bands import payoff_spread
 from pricing import ClosedForm, MonteCarlo, Status, Unsupported
 from pricing.kernels.greeks import GREEKS

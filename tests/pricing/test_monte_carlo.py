@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from models.sampling import TABLE_1
+from models.features.trades import TABLE_1
 from models.validation.bands import payoff_spread
 from pricing import Asian, Barrier, ClosedForm, MonteCarlo, Status
 from tests.references import inputs

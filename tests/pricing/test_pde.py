@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from models.sampling import TABLE_1
+from models.features.trades import TABLE_1
 from pricing import ClosedForm, Csa, Curve, European, Market, Pde
 from tests.references import PAPER, inputs
 
@@ -70,7 +70,7 @@ def test_convergence_is_of_second_order(csa):
 def test_the_defaults_are_good_to_2e_6_of_strike():
     rng = np.random.default_rng(0)
     unit = np.hstack([rng.random((7, 60)), rng.integers(2, size=(7, 60))])
-    trade, market = TABLE_1.at(unit, rng.choice(["call", "put"], 120), rng.choice([0, 0.4, 1], 120))
+    trade, market = TABLE_1.trades(unit, rng.choice(["call", "put"], 120), rng.choice([0, 0.4, 1], 120))
     assert (
         np.max(np.abs(Pde().price(trade, market).price - ClosedForm().price(trade, market).price) / trade.strike) < 2e-7
     )

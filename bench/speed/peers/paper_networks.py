@@ -3,7 +3,7 @@
 import models
 from bench.paper.reproduction import repeated_paper_ann
 from bench.speed import workloads
-from models.recipes import RECIPES
+from models.features.recipes import RECIPES
 
 
 def network(calls: workloads.Calls) -> workloads.Call:

@@ -5,44 +5,47 @@ from typing import Any
 
 import numpy as np
 
-from bench.paper.scenario import TRADES, Scenario
-from models.records import Record
-from models.validation.domain import Points
+from models.domain import Points
+from models.validation.examiner import Examiner
+from models.validation.report import Hedge, Profit
 from models.validation.sensitivities import greeks_of
-from models.validation.subject import Subject
 from pricing import ClosedForm, European, Market
 from pricing.kernels.rows import Floats
 
+# The paper's section 4: one market and expiry, and three strikes, each with its quoted vol.
+MARKET = {"spot": 51_564.09, "repo": 0.07, "collateral": 0.055, "funding": 0.085, "dividend": 0.0}
+EXPIRY = 345 / 365
+VOLS_BY_STRIKE = {42_716.80: 0.2232, 53_396.00: 0.185, 64_075.20: 0.1517}
+
 PATHS = 2_000
 REBALANCES = 49  # about a week apart, so the last still has the 7 days that Table 1 asks for
-FEWEST_OWN_DELTAS = 0.5  # with fewer, the hedge would be more the reference's than the model's
+FEWEST_MODEL_DELTAS = 0.5  # with fewer, the hedge would be more the reference's than the model's
 _WILD_DELTA = 1e30  # stands for one that is not finite
 
 
-def hedge(subject: Subject, seed: int) -> tuple[list[Record], dict[str, Floats]]:
+def hedge(examiner: Examiner, seed: int) -> tuple[list[Hedge], dict[str, Floats]]:
     """Each hedge's record, and its profits by exact and by model deltas. Outside the domain, both use exact ones."""
-    trades, market = Scenario.of_paper().case("ZC", TRADES)
     shocks = np.random.default_rng([seed, 3]).standard_normal((REBALANCES, PATHS))
-    records, profits = [], {}
-    for (variant, (kind, csa)), k in itertools.product(enumerate(subject.domain.variants), range(3)):
-        if kind != subject.domain.kinds[0] or csa not in ("zero", "full"):
+    scope, records, profits = examiner.scope, [], {}
+    for (variant, words), (k, strike) in itertools.product(enumerate(scope.variants), enumerate(VOLS_BY_STRIKE, 1)):
+        if words["kind"] != scope.kinds[0] or words["csa"] not in ("zero", "full"):
             continue
-        terms = {"strike": trades.strike[k], "expiry": trades.expiry[k], "vol": market.vol[k]}
-        fields = {name: getattr(market, name) for name in Market.FIELDS} | terms
-        trade, start = subject.domain.build(fields, kind, csa)
+        fields = MARKET | {"strike": strike, "expiry": EXPIRY, "vol": VOLS_BY_STRIKE[strike]}
+        trade, start = scope.build(fields | words)
         spots, points = _paths(fields, shocks, variant)
-        name, inside = f"{'ZC' if csa == 'zero' else 'FC'} {k + 1}", subject.domain.contains(points.fields)
-        (found,) = greeks_of(subject, subject.model, points, ["delta"])
-        own = np.sum(subject.ask(subject.model, points[inside]).own & ~np.isnan(found[inside])) / len(points)
-        records.append({"trade": name, "own_deltas": own})
-        if own < FEWEST_OWN_DELTAS:
+        name, inside = f"{'ZC' if words['csa'] == 'zero' else 'FC'} {k}", scope.contains(points.fields)
+        (found,) = greeks_of(examiner, examiner.model, points, ["delta"])
+        share = int(np.sum(examiner.ask(examiner.model, points[inside]).by_model & ~np.isnan(found[inside]))) / len(
+            points
+        )
+        if share < FEWEST_MODEL_DELTAS:
+            records.append(Hedge(name, share))
             continue
-        exact = ClosedForm().greeks(*subject.domain.build(points.fields, kind, csa)).delta
+        exact = ClosedForm().greeks(*scope.build(points.fields | words)).delta
         deltas = np.where(np.isnan(found), exact, found.clip(-_WILD_DELTA, _WILD_DELTA))
         by_exact, by_model = profits[name] = np.array([_profit(trade, start, spots, d) for d in (exact, deltas)])
-        gap = np.sqrt(np.mean((by_model - by_exact) ** 2))
-        records[-1] |= {"exact": _distribution(by_exact), "model": _distribution(by_model)}
-        records[-1] |= {"gap": gap, "gap_over_strike": gap / trade.strike}
+        gap = float(np.sqrt(np.mean((by_model - by_exact) ** 2)))
+        records.append(Hedge(name, share, _distribution(by_exact), _distribution(by_model), gap, gap / strike))
     return records, profits
 
 
@@ -65,5 +68,5 @@ def _profit(trade: European, market: Market, spots: Floats, deltas: Floats) -> F
     return ClosedForm().price(trade, market).price + np.dot(discounts, gains) - np.ravel(discounts)[-1] * payoff
 
 
-def _distribution(profit: Floats) -> Record:
-    return {"mean": profit.mean(), "deviation": profit.std(ddof=1), "worst_percentile": np.quantile(profit, 0.01)}
+def _distribution(profit: Floats) -> Profit:
+    return Profit(float(profit.mean()), float(profit.std(ddof=1)), float(np.quantile(profit, 0.01)))

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from models.atomic import write_files
-from models.epoch import Checkpoint, Job, epochs_done, labels_of
-from models.features import FEATURE_MAPS
 from models.model import Member
 from models.store import ModelError, npz_arrays, npz_bytes
-from models.workers import Observer, Workers, run_jobs
+from models.training.epoch import Checkpoint, Job, epochs_done
+from models.training.workers import Observer, Workers, run_jobs
 from pricing import Runner
 
 
@@ -24,7 +23,7 @@ def complete(
         else:
             epochs_left[job] = job.recipe.epochs - epochs_done(checkpoint)
     if epochs_left:
-        slow = {job.head: job for job in epochs_left if FEATURE_MAPS[job.recipe.features].has_slow_labels}
+        slow = {job.head: job for job in epochs_left if job.problem.has_slow_labels}
         labels = {head: _labels(job, folder, observer, cluster) for head, job in slow.items()}
         resume = functools.partial(read_checkpoint, folder)
         for job, checkpoint in run_jobs(epochs_left, resume, labels, observer, cluster):
@@ -40,7 +39,8 @@ def _labels(job: Job, folder: Path, observer: Observer, cluster: Workers | None)
         runner = Runner(
             executor=cluster.executor if cluster else None, progress=functools.partial(observer.labelled, job.head)
         )
-        stored = {"prices": labels_of(job, runner)}
+        fields = job.problem.sample(job.head, job.recipe.samples, job.recipe.seed)
+        stored = {"prices": job.problem.labels(fields, runner)}
         write_files({path: npz_bytes(stored)})
     return stored["prices"].tobytes()
 

@@ -2,22 +2,23 @@
 
 import contextlib
 import dataclasses
-import json
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 import filelock
+import msgspec
 
 from models import store
 from models.atomic import write_files
-from models.checkpoints import complete, read_checkpoint
-from models.epoch import Job, jobs_of
-from models.features import FEATURE_MAPS
+from models.ensemble import Ensemble
 from models.model import Member, Model
+from models.problem import Problem
 from models.recipes import Recipe
 from models.store import ModelError
-from models.workers import Observer, Workers
+from models.training.checkpoints import complete, read_checkpoint
+from models.training.epoch import Job, jobs_of
+from models.training.workers import Observer, Workers
 
 CHECKPOINTS = "checkpoints"
 SINGLE = "single"  # where a single ANN moves when its folder grows into an ensemble
@@ -25,20 +26,20 @@ _PLAN = "plan.json"
 _LOCK = ".training.lock"
 
 
-def train(recipe: Recipe, folder: Path, observer: Observer, cluster: Workers | None = None) -> Model:
+def train(problem: Problem, recipe: Recipe, folder: Path, observer: Observer, cluster: Workers | None = None) -> Model:
     """Whenever it is stopped, the same call resumes and ends with the same weights."""
     with _holding(folder):
-        earlier = _planned(recipe, folder)
+        earlier = _planned(problem, recipe, folder)
         if earlier and earlier.recipe == recipe:
             return earlier
-        jobs = jobs_of(recipe)
+        jobs = jobs_of(problem, recipe)
         finished = dict(_members(jobs, earlier, folder, observer, cluster))
-        model = Model(recipe, {head: [finished[job] for job in jobs if job.head == head] for head in _heads(recipe)})
+        model = Model(recipe, {head: [finished[job] for job in jobs if job.head == head] for head in problem.heads})
         single = earlier if earlier and earlier.recipe.members == 1 else None
         if single:
-            store.save(single, folder / SINGLE)
-        store.save(model, folder)
-        for job in jobs_of(single.recipe) if single else ():
+            store.save(problem, single, folder / SINGLE)
+        store.save(problem, model, folder)
+        for job in jobs_of(problem, single.recipe) if single else ():
             (folder / f"{job.name}.npz").unlink()
         shutil.rmtree(folder / CHECKPOINTS)
     return model
@@ -48,21 +49,17 @@ def train_members(
     jobs: list[Job], folder: Path, observer: Observer, cluster: Workers | None
 ) -> Iterator[tuple[Job, Member]]:
     """Some of a recipe's members, each as soon as it is there. With the last of all, the folder becomes the model."""
-    recipe = jobs[0].recipe
+    problem, recipe = jobs[0].problem, jobs[0].recipe
     with _holding(folder):
-        earlier = _planned(recipe, folder)
+        earlier = _planned(problem, recipe, folder)
         yield from _members(jobs, earlier, folder, observer, cluster)
-    kept = _kept(jobs_of(recipe), earlier)
-    if all(job in kept or job.is_done(read_checkpoint(folder / CHECKPOINTS, job)) for job in jobs_of(recipe)):
-        train(recipe, folder, observer)
+    kept = _kept(jobs_of(problem, recipe), earlier)
+    if all(job in kept or job.is_done(read_checkpoint(folder / CHECKPOINTS, job)) for job in jobs_of(problem, recipe)):
+        train(problem, recipe, folder, observer)
 
 
-def finished_model(folder: Path) -> Model | None:
-    return store.read(folder).model if (folder / store.MANIFEST).exists() else None
-
-
-def _heads(recipe: Recipe) -> tuple[str, ...]:
-    return FEATURE_MAPS[recipe.features].heads
+def finished_model(problem: Problem, folder: Path) -> Model | None:
+    return store.read(folder, [problem], Ensemble).model if (folder / store.MANIFEST).exists() else None
 
 
 @contextlib.contextmanager
@@ -77,15 +74,15 @@ def _holding(folder: Path) -> Iterator[None]:
     (folder / _LOCK).unlink(missing_ok=True)
 
 
-def _planned(recipe: Recipe, folder: Path) -> Model | None:
+def _planned(problem: Problem, recipe: Recipe, folder: Path) -> Model | None:
     """Records what the folder is for, unless it is for something else. Returns any model that it holds."""
-    earlier, plan = finished_model(folder), folder / CHECKPOINTS / _PLAN
+    earlier, plan = finished_model(problem, folder), folder / CHECKPOINTS / _PLAN
     if earlier:
         _refuse_different(recipe, earlier.recipe, folder)
     if not earlier or earlier.recipe != recipe:
         if plan.exists():
             _refuse_different(recipe, _read_plan(plan), folder)
-        write_files({plan: json.dumps(dataclasses.asdict(recipe)).encode()})
+        write_files({plan: msgspec.json.encode(recipe)})
     return earlier
 
 
@@ -104,8 +101,8 @@ def _kept(jobs: list[Job], earlier: Model | None) -> dict[Job, Member]:
 
 def _read_plan(path: Path) -> Recipe:
     try:
-        return Recipe.from_json(json.loads(path.read_bytes()))
-    except (ValueError, KeyError, TypeError):
+        return msgspec.json.decode(path.read_bytes(), type=Recipe)
+    except msgspec.DecodeError:
         raise ModelError(f"{path} is damaged; delete {path.parent} to start again") from None
 
 

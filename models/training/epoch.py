@@ -2,19 +2,17 @@
 
 import functools
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from models.architecture import Architecture
-from models.features import FEATURE_MAPS
 from models.model import Member
+from models.problem import Problem
 from models.recipes import VALIDATION_SHARE, Recipe
-from pricing.engines.batch import Batch
 from pricing.engines.executor import Runner
-from pricing.kernels.rows import Floats
 
 if TYPE_CHECKING:
     from models.tf.optimiser import Data, Optimiser
@@ -25,13 +23,13 @@ Rows: TypeAlias = NDArray[np.int64]
 
 _HISTORY = ("best", "training_loss", "validation_loss", "seconds")
 _PROBE_SECONDS = 0.5
-_SMALLEST_WEIGHT = 0.05  # keeps the fit sane where errors cost little
 
 
 @dataclass(frozen=True)
 class Job:
     """One network to train."""
 
+    problem: Problem = field(repr=False)  # the recipe names it
     recipe: Recipe
     head: str
     index: int = 0
@@ -43,7 +41,7 @@ class Job:
     @property
     def seed(self) -> int:
         """It does not depend on the number of members, so an ensemble can grow."""
-        head = FEATURE_MAPS[self.recipe.features].heads.index(self.head)
+        head = self.problem.heads.index(self.head)
         place = 0 if self.recipe.members == 1 else self.index + 1
         return int(np.random.SeedSequence([self.recipe.seed, head, place]).generate_state(1)[0])
 
@@ -63,33 +61,23 @@ class Job:
         return Member(best, self.seed, training_loss.tolist(), validation_loss.tolist(), round(float(seconds), 1))
 
 
-def jobs_of(recipe: Recipe) -> list[Job]:
-    return [Job(recipe, head, index) for index in range(recipe.members) for head in FEATURE_MAPS[recipe.features].heads]
+def jobs_of(problem: Problem, recipe: Recipe) -> list[Job]:
+    return [Job(problem, recipe, head, index) for index in range(recipe.members) for head in problem.heads]
 
 
 def epochs_done(checkpoint: Checkpoint | None) -> int:
     return 0 if checkpoint is None else len(checkpoint["validation_loss"])
 
 
-def labels_of(job: Job, runner: Runner) -> Floats:
-    feature_map = FEATURE_MAPS[job.recipe.features]
-    return feature_map.labels(feature_map.sample(job.head, job.recipe.samples, job.recipe.seed), runner)
-
-
 @functools.lru_cache(maxsize=2)
-def dataset(recipe: Recipe, head: str, labels: bytes | None = None) -> "Data":
+def dataset(problem: Problem, recipe: Recipe, head: str, labels: bytes | None = None) -> "Data":
     """Slow labels are handed in, as bytes so that they can key the cache."""
     from models.tf.optimiser import Data
 
-    feature_map = FEATURE_MAPS[recipe.features]
-    trade, market = feature_map.build(feature_map.sample(head, recipe.samples, recipe.seed))
-    mapped = feature_map.features(Batch(trade, market))
-    prices = np.frombuffer(labels) if labels else feature_map.reference.price(trade, market).price
-    weights = np.ones_like(prices)
-    if feature_map.has_slow_labels:
-        weights = np.abs(mapped.scale) / trade.strike
-        weights = weights / np.sqrt(np.mean(weights**2)) + _SMALLEST_WEIGHT
-    lines = mapped.matrix.T, (prices - mapped.offset) / mapped.scale, weights
+    fields = problem.sample(head, recipe.samples, recipe.seed)
+    features = problem.features_at(fields)
+    values = np.frombuffer(labels) if labels else problem.labels(fields, Runner())
+    lines = features.matrix.T, (values - features.offset) / features.scale, problem.weights(fields, features)
     return Data(*(np.ascontiguousarray(line, recipe.architecture.dtype) for line in lines))
 
 
@@ -102,8 +90,8 @@ def _optimiser(name: str, architecture: Architecture, batch_size: int | None) ->
 
 
 def _tools(job: Job, labels: bytes | None) -> tuple["Optimiser", "Data"]:
-    recipe = job.recipe
-    return _optimiser(recipe.optimiser, recipe.architecture, recipe.batch_size), dataset(recipe, job.head, labels)
+    recipe, data = job.recipe, dataset(job.problem, job.recipe, job.head, labels)
+    return _optimiser(recipe.optimiser, recipe.architecture, recipe.batch_size), data
 
 
 def _first_checkpoint(job: Job, optimiser: "Optimiser") -> Checkpoint:

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from models.checkpoints import complete
-from models.epoch import Job, Rows
-from models.features import FEATURE_MAPS
 from models.model import Member
+from models.problem import Problem
 from models.recipes import Recipe
-from models.workers import Observer
+from models.training.checkpoints import complete
+from models.training.epoch import Job, Rows
+from models.training.workers import Observer
 
 MAX_FOLDS = 20
 MAX_CANDIDATES = 1_000
@@ -51,15 +51,13 @@ def grid(base: Recipe, layers: Sequence[int], widths: Sequence[int], batch_sizes
 
 
 def cross_validate(
-    recipes: Sequence[Recipe], folds: int, checkpoints: Path, observer: Observer
+    problem: Problem, recipes: Sequence[Recipe], folds: int, checkpoints: Path, observer: Observer
 ) -> dict[Recipe, dict[str, list[Member]]]:
     """For each recipe and head, the network of each fold."""
     if not 2 <= folds <= MAX_FOLDS:
         raise ValueError(f"folds must be from 2 to {MAX_FOLDS}, but it is {folds}")
     plan = {
-        recipe: {
-            head: [Fold(recipe, head, k, folds) for k in range(folds)] for head in FEATURE_MAPS[recipe.features].heads
-        }
+        recipe: {head: [Fold(problem, recipe, head, k, folds) for k in range(folds)] for head in problem.heads}
         for recipe in recipes
     }
     every = [job for heads in plan.values() for jobs in heads.values() for job in jobs]

@@ -14,7 +14,7 @@ from typing import Any, Protocol
 
 import numba
 
-from models.epoch import Checkpoint, Job, run_epoch, seconds_per_epoch
+from models.training.epoch import Checkpoint, Job, run_epoch, seconds_per_epoch
 
 _TRAINING = threading.Lock()
 
@@ -28,6 +28,13 @@ class Observer(Protocol):
 
     def trained(self, job: Job, checkpoint: Checkpoint) -> None:
         """One more epoch is done."""
+
+
+class Unobserved:
+    def _ignore(self, *arguments: Any, **keywords: Any) -> None:
+        """For callers that want no progress."""
+
+    labelled = planned = trained = _ignore
 
 
 @dataclass(frozen=True)

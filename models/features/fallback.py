@@ -26,7 +26,7 @@ def fall_back(
     try:
         answer = ask(*batch.subset(outside))
     except ValueError as error:
-        renumber = functools.partial(_own_row, batch, np.flatnonzero(outside))
+        renumber = functools.partial(_callers_row, batch, np.flatnonzero(outside))
         error.args = (re.sub(r"\brow (\d+)\b", renumber, str(error)),)
         raise
     codes = np.zeros(batch.count, np.int8)
@@ -41,7 +41,7 @@ def fall_back(
     return codes, errors
 
 
-def _own_row(batch: Batch, positions: NDArray[np.intp], named: re.Match[str]) -> str:
+def _callers_row(batch: Batch, positions: NDArray[np.intp], named: re.Match[str]) -> str:
     position = int(positions[int(named[1])])
     row = tuple(map(int, np.unravel_index(position, batch.shape))) if len(batch.shape) > 1 else position
     return f"row {row}" + ("" if batch.index is None else f" (index {batch.index[position]})")

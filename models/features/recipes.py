@@ -1,0 +1,20 @@
+"""How the shipped networks are trained."""
+
+from models.architecture import Architecture
+from models.recipes import Recipe
+
+
+def _compact(name: str, inputs: int, units: int, members: int, samples: int, epochs: int) -> Recipe:
+    shape = Architecture(inputs, (units, units), "tanh", "linear", "float64")
+    return Recipe(name, name, shape, "levenberg-marquardt", None, members, samples, epochs)
+
+
+# Tables 1 to 3 of du Plooy and Venter (2021).
+_PAPERS = Architecture(inputs=5, hidden=(512, 512), activation="relu", output="softplus", dtype="float32")
+
+RECIPES = {
+    "compact": _compact("compact", inputs=2, units=12, members=25, samples=3_072, epochs=20),
+    "paper": Recipe("paper", "paper", _PAPERS, "adam", batch_size=64, members=25, samples=1_500_000, epochs=20),
+    "asian": _compact("asian", inputs=4, units=12, members=5, samples=3_072, epochs=4),
+    "threshold": _compact("threshold", inputs=6, units=24, members=5, samples=16_384, epochs=9),
+}

@@ -1,0 +1,69 @@
+"""What is learnt: named inputs, their domain, and a reference. A feature map is a Problem that adds finance."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.domain import Domain, Fields, edge_dense_points
+from pricing import Runner
+from pricing.kernels.rows import Floats
+
+OUTSIDE = -1
+
+
+@dataclass(frozen=True)
+class Features:
+    """Each row's value is `offset + scale * network(matrix)`, by the network of its `head`.
+
+    The network's output is first held between `floor` and `ceiling`.
+    """
+
+    matrix: Floats  # one line for each of the network's inputs
+    offset: Floats
+    scale: Floats
+    head: NDArray[Any]  # a position in the problem's `heads`, or OUTSIDE the domain
+    ceiling: Floats | None = None
+    floor: float = 0.0
+
+
+@dataclass(frozen=True)
+class Problem:
+    name: str  # what a recipe's `features` calls it
+    domain: Domain = field(hash=False)
+    reference: Any  # from the inputs, as keyword arrays, to one value a row
+
+    heads: ClassVar[tuple[str, ...]] = ("all",)  # a model holds one ensemble for each
+    has_slow_labels: ClassVar[bool] = False  # slow ones are made once, and kept with the checkpoints
+
+    @property
+    def width(self) -> int:
+        """The number of features."""
+        return len(self.domain.ranges)
+
+    def sample(self, head: str, count: int, seed: int) -> Fields:
+        """Points to train that head on."""
+        return self.domain.fields(edge_dense_points(self.width, count, seed))
+
+    def labels(self, fields: Fields, runner: Runner) -> Floats:
+        return self.reference(**fields)
+
+    def features_at(self, fields: Fields) -> Features:
+        head, matrix = np.where(self.domain.contains(fields), 0, OUTSIDE), 2 * self.domain.shares(fields) - 1
+        return Features(matrix, np.zeros(len(head)), np.ones(len(head)), head, floor=-np.inf)
+
+    def weights(self, fields: Fields, features: Features) -> Floats:
+        """What each error in the network's output is multiplied by, in the fit."""
+        return np.ones_like(features.scale)
+
+    def magnitude(self, fields: Fields, values: Floats) -> Floats:
+        """What the rounding of each value is in proportion to."""
+        return np.maximum(np.abs(values), 1.0)
+
+    def stored_domain(self) -> dict[str, Any]:
+        return self.domain.stored()
+
+    def stored_inputs(self, fields: Fields) -> dict[str, Fields]:
+        """In the groups that a manifest's checks have."""
+        return {"inputs": fields}

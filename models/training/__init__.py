@@ -1,0 +1,1 @@
+"""Trains any Problem: it knows inputs and outputs, and nothing of options."""

@@ -1,0 +1,138 @@
+"""What `validate` finds, in the shape of its JSON report. A measure that was not taken is None, and is not written."""
+
+import functools
+from typing import Any
+
+import msgspec
+
+from models.domain import Row
+from models.validation.comparison import Summary
+from models.validation.findings import Verdict
+from pricing.kernels.rows import Floats
+
+
+class About(msgspec.Struct, omit_defaults=True):
+    """What a model is: a network's recipe and sizes, or the files of a user's own. An engine has neither."""
+
+    recipe: str | None = None
+    hidden: tuple[int, ...] | None = None
+    members: int | None = None
+    samples: int | None = None
+    epochs: int | None = None
+    seed: int | None = None
+    hash: str | msgspec.UnsetType | None = msgspec.UNSET  # None for a network whose weights are not at hand
+    files: dict[str, str] | None = None  # each one's SHA-256
+
+    @property
+    def is_ensemble(self) -> bool:
+        return (self.members or 1) > 1
+
+
+class StoredScope(msgspec.Struct):
+    product: str
+    kinds: tuple[str, ...]
+    csas: tuple[str | float, ...]
+    ranges: dict[str, tuple[float, float]]
+    limits: dict[str, tuple[float, float]] = {}
+    source: str | None = None
+
+
+class Grid(msgspec.Struct):
+    """Errors as shares of strike: a line for each bin of strike over spot, and a column for each of expiry."""
+
+    moneyness: list[float]  # the bins' edges
+    expiry: list[float]
+    rmse: list[list[float | None]]
+    worst: list[list[float | None]]
+
+
+class Tally(msgspec.Struct):
+    passed: int
+    failed: int
+    inconclusive: int
+
+
+class Relation(msgspec.Struct, omit_defaults=True):
+    checked: int
+    breaches: int
+    worst: float | None = None  # as a share of strike
+    example: Row | None = None
+
+
+class GreekError(Summary):
+    example: Row | None = None
+    relative: float | None = None  # the RMSE over the Greek's own size
+
+
+class GreekErrors(msgspec.Struct):
+    bumped: bool
+    errors: dict[str, GreekError]
+
+
+class Spread(msgspec.Struct):
+    rows: int
+    covered: dict[str, float | None]  # by interval, the share of rows where it holds the reference
+
+
+class Profit(msgspec.Struct):
+    mean: float
+    deviation: float
+    worst_percentile: float
+
+
+class Hedge(msgspec.Struct, omit_defaults=True):
+    trade: str
+    model_deltas: float = msgspec.field(name="own_deltas")  # the share of deltas that the model itself gave
+    exact: Profit | None = None
+    model: Profit | None = None
+    gap: float | None = None  # the RMS difference in profit, path by path
+    gap_over_strike: float | None = None
+
+
+class NotFinite(msgspec.Struct):
+    count: int
+    example: Row | None
+
+
+class Validation(Verdict, omit_defaults=True, kw_only=True, dict=True):
+    """A `verdict` of "pass", "fail" or "inconclusive", its `reasons`, and all that was measured.
+
+    `worst` is the worst price error, as a share of strike. If the model raised, `fault` says how, and the measures
+    from that point on are None.
+    """
+
+    model: str
+    domain: StoredScope
+    tolerances: dict[str, float]
+    reference: str
+    sobol_points: int
+    seed: int
+    sizes: dict[str, Summary] | None = None  # in shares of strike, in currency, and in vol points
+    table: Grid | None = None
+    map: Grid | None = None
+    worst_trades: list[Row] | None = None
+    worst: float | None = None
+    rows: Tally | None = None
+    fallback: Summary | None = None
+    arbitrage: dict[str, Relation] | None = None
+    greeks: GreekErrors | None = None
+    spread: Spread | None = None
+    hedging: list[Hedge] | None = None
+    fault: str | None = None
+    not_finite: NotFinite
+    about: About
+
+    @functools.cached_property
+    def profits(self) -> dict[str, Floats]:
+        """Each hedge's profit on every path, by exact and by model deltas. They are not stored."""
+        return {}
+
+    def to_frame(self) -> Any:
+        """The worst trades as a pandas DataFrame, with both prices and the error as a share of strike."""
+        import pandas as pd
+
+        return pd.DataFrame(self.worst_trades)
+
+    def __repr__(self) -> str:
+        worst = "None" if self.worst is None else f"{self.worst:.1e}"
+        return f"Validation(model={self.model!r}, verdict={self.verdict!r}, worst={worst})"
