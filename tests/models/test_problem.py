@@ -1,0 +1,119 @@
+"""Training, storing and judging know inputs and outputs, not options."""
+
+import dataclasses
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import models
+from models import store
+from models.architecture import Architecture
+from models.domain import Domain, Range
+from models.ensemble import Ensemble
+from models.features import FEATURE_MAPS
+from models.features.threshold import UNTRUSTED_CALLS
+from models.features.trades import TABLE_1, TABLE_1_AT_ANY_SPOT
+from models.kernels.compact import LEAST_INTEREST
+from models.problem import Problem
+from models.recipes import Recipe
+from models.training.folder import train
+from models.training.workers import Unobserved
+from models.validation.function import judge_function
+from models.validation.products import PRODUCTS
+from models.validation.scope import default_scope
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def wave(time, delay):
+    return np.sin(time - 2 * delay) - 0.5
+
+
+WAVE = Problem("wave", Domain({"time": Range(1, 3), "delay": Range(0.1, 0.5, per="time")}), wave)
+
+
+def test_a_function_that_is_no_option_is_trained_stored_reloaded_and_judged(tmp_path, in_process):
+    shape = Architecture(2, (8,), "tanh", "linear", "float64")
+    recipe = Recipe("wave", "wave", shape, "levenberg-marquardt", None, members=2, samples=256, epochs=1)
+    train(WAVE, recipe, tmp_path, Unobserved(), in_process)
+    ensemble = store.read(tmp_path, [WAVE], Ensemble)
+
+    def learnt(fields):
+        return ensemble.values(WAVE.features_at(fields))
+
+    found = learnt({"time": np.array([2, 3, 2, 3.1]), "delay": np.array([0.5, 1.5, 1.1, 1])})
+    np.testing.assert_allclose(found, [0.341471, -0.5, np.nan, np.nan], atol=2e-3)
+    assert [judge_function(WAVE, learnt, tolerance, 256).verdict for tolerance in (1e-2, 1e-7)] == ["pass", "fail"]
+    with pytest.raises(models.ModelError, match="its features are 'wave'"):
+        models.load(tmp_path)
+    wider = dataclasses.replace(WAVE, domain=Domain(WAVE.domain.ranges | {"time": Range(1, 4)}))
+    with pytest.raises(models.ModelError, match="its domain is not"):
+        store.read(tmp_path, [wider], Ensemble)
+
+
+@pytest.mark.parametrize(
+    ("flaw", "reason"),
+    [
+        (lambda time, delay: 2e-3 * np.exp(-((time - 2.3) ** 2 + (delay - 0.7) ** 2) / 1e-4), "errors beyond 0.001,"),
+        (lambda time, delay: np.where((time == 3) & (delay == 1.5), np.nan, 0), "not numbers"),
+        (lambda time, delay: np.where(time == 1, np.inf, 0), "errors beyond"),
+    ],
+)
+def test_a_flaw_in_a_function_fails_and_is_shown(flaw, reason):
+    found = judge_function(WAVE, lambda fields: wave(**fields) + flaw(**fields), 1e-3, 1024)
+    assert (found.verdict, reason in found.reasons[0]) == ("fail", True)
+    assert not flaw(found.examples[0]["time"], found.examples[0]["delay"]) <= 1e-3
+
+
+def test_a_reference_with_no_value_gives_no_verdict():
+    holed = dataclasses.replace(WAVE, reference=lambda time, delay: np.where(time > 2.9, np.nan, wave(time, delay)))
+    assert judge_function(holed, lambda fields: wave(**fields), 1e-3, 256).verdict == "inconclusive"
+
+
+def numbers_in_row(page, first_cell):
+    """Of the first table row that starts so, with percentages and days as decimals and years."""
+    row = next(line for line in (DOCS / page).read_text().splitlines() if line.startswith(f"| {first_cell}"))
+    text = re.sub(r"Table 1|`[\w-]+`|\(validation.*?\)", "", row).replace(",000", "000")
+    found = re.findall(r"(-?\d+(?:\.\d+)?)(%| day)?", text)
+    return pytest.approx([float(digits) / {"%": 100, " day": 365, "": 1}[unit] for digits, unit in found], rel=1e-3)
+
+
+def test_the_docs_state_each_networks_domain():
+    compact, paper, asian, threshold = FEATURE_MAPS.values()
+    doubling, untrusted = np.exp(-LEAST_INTEREST), UNTRUSTED_CALLS.ranges
+    fixings, total_vol, growth, moneyness = asian.domain.ranges.values()
+    assert numbers_in_row("limits.md", "`ann`") == [
+        compact.domain.ranges["total_vol"].high,
+        doubling,
+        compact.conventions["intrinsic_beyond_z"],
+    ]
+    assert numbers_in_row("limits.md", "`asian`") == [
+        *fixings[:2],
+        total_vol.high,
+        *growth[:2],
+        np.exp(moneyness.high),
+        doubling,
+    ]
+    assert moneyness.low == -moneyness.high
+    assert (paper.domain.ranges, paper.domain.kinds, paper.domain.csas) == (
+        TABLE_1_AT_ANY_SPOT,
+        ("call",),
+        ("zero", "full"),
+    )
+    assert threshold.domain.ranges == TABLE_1_AT_ANY_SPOT | {"threshold": Range(0, 1, "strike")}
+    assert numbers_in_row("limits.md", "`threshold`") == [
+        0,
+        *untrusted["strike"][:2],
+        *(untrusted[name].low for name in ("expiry", "repo", "funding")),
+        untrusted["vol"].high,
+        untrusted["threshold"].low,
+    ]
+
+
+@pytest.mark.parametrize("name", TABLE_1.ranges)
+def test_the_docs_state_the_default_scope_and_table_1(name):
+    default, papers = default_scope(PRODUCTS["european"]).ranges[name], TABLE_1.ranges[name]
+    stated = [*default[:2], *(papers[:2] if papers != default else ())]
+    assert numbers_in_row("validation.md", f"`{default.key(name)}`") == stated
