@@ -22,7 +22,10 @@ AS_RELEASED = {
     "compact": (European(**TERMS, kind=["call", "put"], csa="zero"), [19.42087259561883, 7.536565088231282]),
     "paper": (European(**TERMS, kind="call", csa=["zero", "full"]), [150.94494938850403, 42.07904785871506]),
     "asian": (Asian(**TERMS, kind="call", csa="zero"), [14.212778856993218, 3.081273991139334]),
-    "threshold": (European(**TERMS, kind=["call", "put"], csa=Csa(threshold=5)), [20.206824226956364, 7.734958102002423]),
+    "threshold": (
+        European(**TERMS, kind=["call", "put"], csa=Csa(threshold=5)),
+        [20.206824226956364, 7.734958102002423],
+    ),
 }
 
 
