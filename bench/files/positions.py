@@ -18,7 +18,7 @@ from bench.files.screening import screen
 from bench.files.source import Mask
 from bench.files.times import has_time_of_day
 from bench.files.underlyings import are_one, underlyings
-from models.sampling import Fields
+from models.domain import Fields
 from pricing import Asian, Barrier, Csa, European, Position, VolSurface
 from pricing.kernels.rows import Floats
 from pricing.market.market import RATES

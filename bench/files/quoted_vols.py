@@ -9,7 +9,7 @@ from bench.files.book_cells import BookCells
 from bench.files.quotes import Quotes, quotes_in
 from bench.files.source import Mask
 from bench.files.underlyings import are_one, underlyings
-from models.sampling import Fields
+from models.domain import Fields
 from pricing import ClosedForm, European, Market, VolSurface
 from pricing.kernels.rows import Floats
 from pricing.products.option import Option
