@@ -63,4 +63,4 @@ def accuracy(
         progress("Drawing the figures", 0)
         figures = draw(record, maps)
     report.publish(out, tested.report("accuracy"), record, document, figures)
-    raise typer.Exit(EXIT_CODES[record["verdict"]])
+    raise typer.Exit(EXIT_CODES[record.verdict])

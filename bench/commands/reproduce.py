@@ -23,8 +23,7 @@ def reproduce(
     from bench.commands import cluster
     from bench.paper import predictions
     from bench.paper.reproduction import Recorded, run_reproduction
-    from bench.plots import accuracy
-    from bench.plots import seed_odds as luck
+    from bench.plots import accuracy, seed_odds
     from bench.views import report, terminal
     from bench.views.reproduction import document
     from models.atomic import write_files
@@ -41,12 +40,12 @@ def reproduce(
     if missing := [job for job in files if job not in present]:
         with cluster.connect(scheduler) as workers, terminal.training_progress() as observer:
             for job, member in train_members(missing, weights, observer, workers):
-                write_files({files[job]: predictions.as_bytes(job, member, report.environment())})
+                write_files({files[job]: predictions.as_bytes(job, member)})
     stored = finished_model(PAPER, weights)
     model = stored if stored and stored.recipe == recipe else None
     found = {job: predictions.read(path, job, model) for job, path in files.items()}
     recorded = Recorded({head: [found[job] for job in files if job.head == head] for head in predictions.CASES})
     with terminal.progress() as progress:
         record, maps = run_reproduction(recipe, recorded, model, paths, progress)
-        figures = accuracy.draw_errors(record, maps) | luck.draw(record)
+        figures = accuracy.draw_errors(record, maps) | seed_odds.draw(record)
     report.publish(out, "paper", record, document, figures)

@@ -18,9 +18,11 @@ def timing(
     out: options.Out = options.REPORTS,
 ) -> None:
     """Time one trade and the 10,000-point surface by every method, with each one's error beside it."""
+    from msgspec.structs import asdict
+
     from bench.paper.timing import run_timing
     from bench.plots.timing import draw
-    from bench.speed.races import run_peers
+    from bench.speed.races import TimingsWithPeers, run_peers
     from bench.views import report, terminal
     from bench.views.timing import document
     from models.validation import pricers
@@ -30,8 +32,7 @@ def timing(
         progress("Loading the models", 0)
         candidates = pricers.candidates(model)
         tested = pricers.product_of(candidates, product)
-        record = run_timing(tested, candidates, paths, rounds, first_call, progress)
-        if peers:
-            record["peers"] = run_peers(rounds, progress)
+        timings = run_timing(tested, candidates, paths, rounds, first_call, progress)
+        record = TimingsWithPeers(**asdict(timings), peers=run_peers(rounds, progress) if peers else None)
     report.publish(out, tested.report("timing"), record, document, draw(record))
-    raise typer.Exit(EXIT_CODES[record["verdict"]])
+    raise typer.Exit(EXIT_CODES[record.verdict])

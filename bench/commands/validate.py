@@ -41,6 +41,6 @@ def validate(
         files = {} if found.fault else draw(found)
     if found.worst_trades:
         files["worst.csv"] = book_bytes(found.worst_trades)
-    name = slug(Path(model).resolve().name.replace(".py:", "-"))
-    report.publish(out, f"validate-{name}", report.plain(found), document, files)
+    name = "validate-" + slug(Path(model).resolve().name.replace(".py:", "-"))
+    report.publish(out, name, found, lambda stored: document(stored, name), files)
     raise typer.Exit(EXIT_CODES[found.verdict])

@@ -13,9 +13,10 @@ import models
 from bench.paper import published as paper
 from bench.paper.bagging import bagging_curve
 from bench.paper.scenario import EVERY_POINT, SIDE, SURFACE, TRADES, Scenario
+from bench.paper.scores import Accuracy, CaseScore, Errors, FreshErrors, Published, Reference, Score, Simulated
 from bench.paper.standard import Standard
-from models.records import Progress, Record, silent
-from models.validation.bands import Truth, band_test, payoff_spread, reference_noise
+from models.records import Progress, silent
+from models.validation.bands import BandTest, Truth, band_test, payoff_spread, reference_noise
 from models.validation.comparison import summary
 from models.validation.examiner import Examiner
 from models.validation.pricers import Answer, Candidate, ModelFault
@@ -27,6 +28,10 @@ from pricing.kernels.rows import Floats
 
 LADDER = (1_000, 5_000, 10_000, 50_000, 100_000, 500_000)
 FRESH_DRAWS = 50_000
+_PUBLISHED = Published(
+    {case: {name: Errors(None, *row) for name, row in rows.items()} for case, rows in paper.ERRORS.items()},
+    {case: Errors(min_price=low, max_price=high) for case, (low, high) in paper.EXACT_PRICES.items()},
+)
 
 
 @dataclass(frozen=True)
@@ -41,10 +46,10 @@ class Case:
     surface: Prices | None  # simulated, if Monte Carlo can price the product
     ladder: dict[int, Prices | None]  # the three trades, simulated at each number of paths
 
-    def bands(self, answer: Answer) -> Record:
+    def bands(self, answer: Answer) -> tuple[BandTest, list[BandTest]]:
         surface = band_test(answer, self.truth, self.surface, self.paths, SURFACE)
         ladder = [band_test(answer, self.truth, prices, paths, TRADES) for paths, prices in self.ladder.items()]
-        return msgspec.to_builtins({"surface": surface, "ladder": ladder})
+        return surface, ladder
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,7 @@ def run_accuracy(
     progress: Progress = silent,
     scopes: Mapping[str, Scope] | None = None,
     tolerance: float = 1e-4,
-) -> tuple[Record, Maps]:
+) -> tuple[Accuracy, Maps]:
     """A model with no entry in `scopes` is judged on the surface alone."""
     # ZC and FC get seeds of their own, so that their misses are independent.
     product = scenario.product
@@ -75,35 +80,34 @@ def run_accuracy(
     }
     cases = {name: _case(scenario, name, simulator, progress) for name, simulator in simulators.items()}
     standard = Standard(scenario, {name: case.exact for name, case in cases.items()}, paths, tolerance, seed)
-    scores: list[Record] = []
-    predicted = {}
+    scores, predicted = [], {}
     for done, candidate in enumerate(candidates):
         progress("Scoring the models", done / len(candidates))
-        score: Record = {"name": candidate.name, "decides": candidate.decides}
         try:
             answers = {name: _answer(candidate, scenario, name) for name in cases}
-            score |= standard.verdict(candidate, answers, scopes.get(candidate.name) if scopes else None)
+            score = standard.verdict(candidate, answers, scopes.get(candidate.name) if scopes else None)
         except ModelFault as fault:
-            scores.append(score | {"about": candidate.described(), "verdict": FAIL, "reasons": [str(fault)]})
+            about = candidate.described()
+            scores.append(Score(FAIL, [str(fault)], name=candidate.name, decides=candidate.decides, about=about))
             continue
-        score["cases"] = {name: _score(candidate, answers[name], case) for name, case in cases.items()}
+        score.cases = {name: _score(candidate, answers[name], case) for name, case in cases.items()}
         if isinstance(candidate.pricer, models.Network):
-            score["fresh"] = _fresh_errors(candidate, product, seed)
-        scores.append(score | {"about": candidate.described()})
+            score.fresh = _fresh_errors(candidate, product, seed)
+        scores.append(score)
         if any(answer.by_model.any() for answer in answers.values()):
             predicted[candidate.name] = {
                 name: _grid(np.where(a.by_model, a.price, np.nan)) for name, a in answers.items()
             }
-    record = {
-        "verdict": overall(score["verdict"] for score in scores if score["decides"]),
-        "scenario": scenario.record(),
-        "paths": paths,
-        "tolerance": tolerance,
-        "seed": seed,
-        "reference": {name: _reference(case) for name, case in cases.items()},
-        "models": scores,
-        "published": {"errors": paper.ERRORS, "exact": paper.EXACT_PRICES} if product is EUROPEAN else None,
-    }
+    record = Accuracy(
+        verdict=overall(score.verdict for score in scores if score.decides),
+        scenario=scenario.record(),
+        paths=paths,
+        tolerance=tolerance,
+        seed=seed,
+        reference={name: _reference(case) for name, case in cases.items()},
+        models=scores,
+        published=_PUBLISHED if product is EUROPEAN else None,
+    )
     first = next(iter(cases.values()))
     exact = {name: _grid(case.truth.price) for name, case in cases.items()}
     return record, Maps(_grid(first.trade.strike), _grid(first.trade.expiry), _grid(first.market.vol), exact, predicted)
@@ -134,60 +138,44 @@ def _case(scenario: Scenario, name: str, simulator: MonteCarlo, progress: Progre
     return Case(trade, market, exact, truth, simulator.paths, surface, dict(ladder))
 
 
-def _reference(case: Case) -> Record:
-    exact = case.truth.price
-    return {
-        "min_price": exact[SURFACE].min(),
-        "max_price": exact[SURFACE].max(),
-        "trades": exact[TRADES],
-        "simulated": [
-            {
-                "paths": paths,
-                "price": prices.price if prices else [None] * 3,
-                "std_error": prices.std_error if prices else [None] * 3,
-                "band": case.truth.band(paths)[TRADES],
-            }
-            for paths, prices in case.ladder.items()
-        ],
-        **case.bands(Answer(exact, np.zeros(len(exact), np.int8))),
-    }
+def _reference(case: Case) -> Reference:
+    exact, simulated = case.truth.price, []
+    for paths, prices in case.ladder.items():
+        price, error = (prices.price, prices.std_error) if prices else np.full((2, 3), np.nan)
+        simulated.append(Simulated(paths, price.tolist(), error.tolist(), case.truth.band(paths)[TRADES].tolist()))
+    bands = case.bands(Answer(exact, np.zeros(len(exact), np.int8)))
+    return Reference(*bands, exact[SURFACE].min(), exact[SURFACE].max(), exact[TRADES].tolist(), simulated)
 
 
-def _score(candidate: Candidate, answer: Answer, case: Case) -> Record:
-    own = np.flatnonzero(answer.by_model[SURFACE] & np.isfinite(answer.price[SURFACE]))
-    exact, strike = case.truth.price[own], case.trade.strike[own]
-    score = {
-        "errors": _errors(answer.price[own], exact, strike),
-        "not_finite": np.sum(~np.isfinite(answer.price)),
-        "trades": np.where(answer.by_model, answer.price, np.nan)[TRADES],
-        **case.bands(answer),
-    }
-    if own.size and candidate.about.is_ensemble:
-        prices = np.array([member.price(case.trade, case.market).price[own] for member in candidate.pricer.members()])
-        score["bagging"] = bagging_curve((prices - exact) / strike)
+def _score(candidate: Candidate, answer: Answer, case: Case) -> CaseScore:
+    rows = np.flatnonzero(answer.by_model[SURFACE] & np.isfinite(answer.price[SURFACE]))
+    exact, strike = case.truth.price[rows], case.trade.strike[rows]
+    score = CaseScore(
+        *case.bands(answer),
+        errors=_errors(answer.price[rows], exact, strike),
+        not_finite=int(np.sum(~np.isfinite(answer.price))),
+        trades=np.where(answer.by_model, answer.price, np.nan)[TRADES].tolist(),
+    )
+    if rows.size and candidate.about.is_ensemble:
+        prices = np.array([member.price(case.trade, case.market).price[rows] for member in candidate.pricer.members()])
+        score.bagging = bagging_curve((prices - exact) / strike)
     return score
 
 
-def _errors(price: Floats, exact: Floats, strike: Floats) -> Record:
-    """MSE, RMSE and R squared are of V/K, as in the paper; the rest are in currency."""
+def _errors(price: Floats, exact: Floats, strike: Floats) -> Errors:
     if not price.size:
-        return {"rows": 0}
+        return Errors(rows=0)
     error = np.abs(price - exact)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         mse = np.mean((error / strike) ** 2)
-        fit = {"mse": mse, "rmse": np.sqrt(mse), "r_squared": 1 - mse / np.var(exact / strike)}
-    extremes = {
-        "min_price": price.min(),
-        "max_price": price.max(),
-        "min_error": error.min(),
-        "max_error": error.max(),
-    }
-    return {"rows": price.size, **fit, **extremes}
+        r_squared = 1 - mse / np.var(exact / strike)
+    return Errors(price.size, float(mse), np.sqrt(mse), r_squared, price.min(), price.max(), error.min(), error.max())
 
 
-def _fresh_errors(candidate: Candidate, product: Product, seed: int) -> Record:
+def _fresh_errors(candidate: Candidate, product: Product, seed: int) -> FreshErrors:
     examiner = Examiner(candidate, table_1(product))
     # No training seed is this large, so these draws are new to every model.
     shape = len(examiner.scope.ranges) + 1, min(FRESH_DRAWS, product.points)
     found = examiner.compare(examiner.scope.at(np.random.default_rng(seed + 2**32).random(shape)))
-    return msgspec.to_builtins(summary(found.size[found.by_model])) | {"noise": np.sqrt(np.mean(found.noise**2))}
+    sizes = msgspec.structs.asdict(summary(found.size[found.by_model]))
+    return FreshErrors(**sizes, noise=np.sqrt(np.mean(found.noise**2)))

@@ -17,25 +17,18 @@ TRADE_EXPIRY = 345 / 365
 
 STAND_IN = "the synthetic stand-in for the paper's JSE Top 40 quotes"
 
-_ERROR_FIELDS = ("mse", "rmse", "r_squared", "min_price", "max_price", "min_error", "max_error")
-# Tables 4 to 7.
+# Tables 4 to 7: MSE, RMSE and R squared; the least and greatest price; and the least and greatest error.
 ERRORS = {
-    case: {name: dict(zip(_ERROR_FIELDS, row, strict=True)) for name, row in rows.items()}
-    for case, rows in {
-        "ZC": {
-            "ANN": (1.67e-6, 0.001291, 0.999948, 3.17, 22_221.17, 0.00, 148.30),
-            "Ensemble": (1.23e-7, 0.000350, 0.999996, 1.61, 22_216.90, 0.00, 47.62),
-        },
-        "FC": {
-            "ANN": (1.63e-6, 0.001276, 0.999952, 6.65, 23_479.49, 0.02, 194.81),
-            "Ensemble": (1.99e-7, 0.000446, 0.999994, 3.40, 23_543.68, 0.00, 63.68),
-        },
-    }.items()
+    "ZC": {
+        "ANN": (1.67e-6, 0.001291, 0.999948, 3.17, 22_221.17, 0.00, 148.30),
+        "Ensemble": (1.23e-7, 0.000350, 0.999996, 1.61, 22_216.90, 0.00, 47.62),
+    },
+    "FC": {
+        "ANN": (1.63e-6, 0.001276, 0.999952, 6.65, 23_479.49, 0.02, 194.81),
+        "Ensemble": (1.99e-7, 0.000446, 0.999994, 3.40, 23_543.68, 0.00, 63.68),
+    },
 }
-EXACT_PRICES = {
-    "ZC": {"min_price": 1.32, "max_price": 22_219.81},
-    "FC": {"min_price": 1.32, "max_price": 23_553.12},
-}
+EXACT_PRICES = {"ZC": (1.32, 22_219.81), "FC": (1.32, 23_553.12)}  # the least and the greatest
 # Tables 10 and 11, on a two-core i5-7200U.
 SECONDS = {
     "trade": {"Monte Carlo": {"ZC": 0.035036, "FC": 0.060940}, "Ensemble": {"ZC": 2.421635, "FC": 1.670318}},

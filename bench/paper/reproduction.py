@@ -3,19 +3,20 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
+import msgspec
 import numpy as np
 
 import models
 from bench.paper.accuracy import Maps, run_accuracy
-from bench.paper.predictions import Predictions
+from bench.paper.predictions import Predictions, TrainedMember
 from bench.paper.scenario import TRADES, Scenario
-from bench.paper.seed_odds import trade_luck
-from bench.paper.timing import run_timing
+from bench.paper.scores import Accuracy, Reference
+from bench.paper.seed_odds import SeedOdds, seed_odds
+from bench.paper.timing import Timings, run_timing
 from models.features.recipes import RECIPES
 from models.recipes import Recipe
-from models.records import Progress, Record, silent
+from models.records import Progress, silent
 from models.validation import pricers
 from models.validation.pricers import Candidate
 from models.validation.products import EUROPEAN
@@ -23,6 +24,14 @@ from pricing import European, Market, Prices, Status
 
 REPRODUCED = "paper-ensemble"
 _ROUNDS = 7
+
+
+class Reproduction(Accuracy, kw_only=True):
+    timing: Timings
+    timed_on_real_weights: bool = msgspec.field(name="timed_on_its_own_weights")
+    is_full_size: bool
+    members: list[TrainedMember]
+    seed_odds: dict[str, SeedOdds] = msgspec.field(name="luck")  # by case
 
 
 @dataclass(frozen=True)
@@ -43,7 +52,7 @@ class Recorded:
 
 def run_reproduction(
     recipe: Recipe, recorded: Recorded, weights: models.Model | None, paths: int, progress: Progress = silent
-) -> tuple[Record, Maps]:
+) -> tuple[Reproduction, Maps]:
     """Without the weights, the shipped ANN's stand in for each member's in the timings."""
     members = [member.about for head in recorded.heads.values() for member in head]
     timed = weights or repeated_paper_ann(recipe.members)
@@ -52,25 +61,23 @@ def run_reproduction(
     candidates = [ann, Candidate(REPRODUCED, recorded, about), compact_ann, compact]
     record, maps = run_accuracy(Scenario.of_paper(), candidates, paths, 0, progress)
     contenders = [Candidate(REPRODUCED, models.Network(timed), about), compact]
-    extras: dict[str, Any] = {
-        "timing": run_timing(EUROPEAN, contenders, paths, _ROUNDS, False, progress),
-        "timed_on_its_own_weights": weights is not None,
-        "is_full_size": recipe == RECIPES["paper"],
-        "members": members,
-        "luck": {
-            case: _luck(recorded, case, reference, seed)
-            for seed, (case, reference) in enumerate(record["reference"].items())
+    reproduction = Reproduction(
+        **msgspec.structs.asdict(record),
+        timing=run_timing(EUROPEAN, contenders, paths, _ROUNDS, False, progress),
+        timed_on_real_weights=weights is not None,
+        is_full_size=recipe == RECIPES["paper"],
+        members=members,
+        seed_odds={
+            case: _odds(recorded, case, exact, seed) for seed, (case, exact) in enumerate(record.reference.items())
         },
-    }
-    return record | extras, dataclasses.replace(
-        maps, predicted={c.name: maps.predicted[c.name] for c in candidates[:2]}
     )
+    return reproduction, dataclasses.replace(maps, predicted={c.name: maps.predicted[c.name] for c in candidates[:2]})
 
 
-def _luck(recorded: Recorded, case: str, reference: Record, seed: int) -> Record:
+def _odds(recorded: Recorded, case: str, reference: Reference, seed: int) -> SeedOdds:
     points = Scenario.of_paper().case(case)
     prices = np.array([member.price(*points).price[TRADES] for member in recorded.members()])
-    return trade_luck(prices - reference["trades"], reference["simulated"][-1]["band"], seed)
+    return seed_odds(prices - reference.trades, np.array(reference.simulated[-1].band), seed)
 
 
 def repeated_paper_ann(members: int) -> models.Model:

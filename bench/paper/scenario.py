@@ -1,16 +1,17 @@
 """The test points of the paper's experiments, on any quotes: a 100 by 100 surface, and three trades."""
 
+import datetime
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from bench.files.curves import describe
 from bench.files.quotes import Quotes, Rate
 from bench.paper import published as paper
-from models.records import Record
 from models.validation.products import EUROPEAN, Product
 from pricing import Market
 from pricing.kernels.rows import Floats
@@ -21,6 +22,29 @@ SURFACE = slice(0, SIDE * SIDE)
 TRADES = slice(SIDE * SIDE, None)
 EVERY_POINT = slice(None)
 SECOND_TRADE = SIDE * SIDE + 1
+
+
+class Trades(msgspec.Struct):
+    strike: list[float]
+    expiry: list[float]
+    vol: list[float]
+
+
+class StoredScenario(msgspec.Struct):
+    product: str
+    cases: str
+    reference: str
+    quotes: str
+    kept: int
+    dropped: int
+    spot: float
+    date: datetime.date | None
+    rates: dict[str, str]
+    assumed: list[str]
+    rates_in_usual_order: bool
+    strikes: tuple[float, float]
+    expiries: tuple[float, float]
+    trades: Trades
 
 
 @dataclass(frozen=True)
@@ -55,25 +79,21 @@ class Scenario:
         trade = self.product.make(strike=strike, expiry=expiry, kind="call", **self.product.cases[name](strike))
         return trade, Market(spot=self.quotes.spot, vol=self.quotes.surface, **self.rates).at(trade)
 
-    def record(self) -> Record:
+    def record(self) -> StoredScenario:
         quotes, (trade, market) = self.quotes, self.case(next(iter(self.product.cases)))
-        return {
-            "product": self.product.name,
-            "cases": self.product.cases_in_words,
-            "reference": self.product.reference_name,
-            "quotes": quotes.name,
-            "kept": len(quotes.vols),
-            "dropped": quotes.dropped_count,
-            "spot": quotes.spot,
-            "date": quotes.date and quotes.date.isoformat(),
-            "rates": {name: describe(rate) for name, rate in self.rates.items()},
-            "assumed": list(self.assumed),
-            "rates_in_usual_order": market.rates_in_usual_order(trade),
-            "strikes": [trade.strike[SURFACE].min(), trade.strike[SURFACE].max()],
-            "expiries": [trade.expiry[SURFACE].min(), trade.expiry[SURFACE].max()],
-            "trades": {
-                "strike": trade.strike[TRADES],
-                "expiry": trade.expiry[TRADES],
-                "vol": market.vol[TRADES],
-            },
-        }
+        return StoredScenario(
+            product=self.product.name,
+            cases=self.product.cases_in_words,
+            reference=self.product.reference_name,
+            quotes=quotes.name,
+            kept=len(quotes.vols),
+            dropped=quotes.dropped_count,
+            spot=quotes.spot,
+            date=quotes.date,
+            rates={name: describe(rate) for name, rate in self.rates.items()},
+            assumed=list(self.assumed),
+            rates_in_usual_order=market.rates_in_usual_order(trade),
+            strikes=(quotes.strikes.min(), quotes.strikes.max()),
+            expiries=(quotes.expiries.min(), quotes.expiries.max()),
+            trades=Trades(*(line[TRADES].tolist() for line in (trade.strike, trade.expiry, market.vol))),
+        )

@@ -6,12 +6,12 @@ import operator
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-import msgspec
 import numpy as np
+from msgspec.structs import astuple
 
 from bench.paper.scenario import Scenario
+from bench.paper.scores import Judged, Order, Score
 from models.domain import Mask, Points, Range
-from models.records import Record
 from models.validation.bands import Truth, payoff_spread
 from models.validation.comparison import WIDTH, Comparison
 from models.validation.examiner import Examiner
@@ -38,19 +38,17 @@ class Standard:
     tolerance: float
     seed: int
 
-    def verdict(self, model: Candidate, answers: Mapping[str, Answer], scope: Scope | None) -> Record:
+    def verdict(self, model: Candidate, answers: Mapping[str, Answer], scope: Scope | None) -> Score:
         calls = dataclasses.replace(table_1(self.scenario.product), kinds=("call",))  # for its variants alone
         examiner = Examiner(model, calls, lambda _: 0.0)
         low, high = (self._on_grid(examiner, name, answer) for name, answer in answers.items())
         grid, band = self._with_tolerances(examiner, low + high)
         order, reversed_ = _order(low, high)
         reversed_ &= band[: len(reversed_)] > 0
-        record: Record = {"order": order | {"reversed_with_band": reversed_.sum()}}
-        record["judged"] = {"with_band": np.sum(band > 0), "without_band": np.sum(band == 0), "off_grid": 0}
-        failures, doubts = (
-            [*examiner.faults(), *self._grid_failures(examiner, grid, band)],
-            [*undecided(examiner.scope, grid)],
-        )
+        order.reversed_with_band = int(reversed_.sum())
+        judged, domain = Judged(int(np.sum(band > 0)), int(np.sum(band == 0)), off_grid=0), None
+        failures = [*examiner.faults(), *self._grid_failures(examiner, grid, band)]
+        doubts = [*undecided(examiner.scope, grid)]
         if count := reversed_.sum():
             pair = low.example(examiner.scope, reversed_)
             failures.append(Finding(f"reverses the order of the two CSAs at {count:,} points", pair))
@@ -58,11 +56,14 @@ class Standard:
             doubts.append(Finding("priced no point of its own that has a usable band, so the band test was not run"))
         elif scope:
             examiner, found = self._off_grid(model, scope)
-            record |= {"domain": scope.record()}
-            record["judged"] |= {"off_grid": len(found.points), "worst_off_grid": found.size.max()}
+            domain, judged.off_grid, judged.worst_off_grid = scope.record(), len(found.points), found.size.max()
             failures += [*examiner.faults(), *self._off_grid_failures(examiner, found)]
             doubts += undecided(examiner.scope, found)
-        return record | msgspec.to_builtins(verdict_of(failures, doubts, self._merits(record["judged"])))
+        grounds = astuple(verdict_of(failures, doubts, self._merits(judged)))
+        about = model.described()
+        return Score(
+            *grounds, name=model.name, decides=model.decides, about=about, order=order, judged=judged, domain=domain
+        )
 
     def _on_grid(self, examiner: Examiner, case: str, answer: Answer) -> Comparison:
         trade, market = self.scenario.case(case)
@@ -127,17 +128,17 @@ class Standard:
                 found.example(examiner.scope, found.fails),
             )
 
-    def _merits(self, judged: Record) -> Iterator[Finding]:
-        yield Finding(f"is inside the band at all {judged['with_band']:,} points of the grid that have one")
-        if count := judged["without_band"]:
+    def _merits(self, judged: Judged) -> Iterator[Finding]:
+        yield Finding(f"is inside the band at all {judged.with_band:,} points of the grid that have one")
+        if count := judged.without_band:
             yield Finding(f"is within the bounds and {self.tolerance:g} of strike at the other {count:,}")
-        if count := judged["off_grid"]:
+        if count := judged.off_grid:
             yield Finding(f"is within the band or {self.tolerance:g} of strike at all {count:,} points off the grid")
 
 
-def _order(low: Comparison, high: Comparison) -> tuple[Record, Mask]:
+def _order(low: Comparison, high: Comparison) -> tuple[Order, Mask]:
     """A pair is reversed if the model puts it the other way round from the exact prices, by more than rounding."""
     gap, true_gap = high.value - low.value, high.reference - low.reference
     gap[np.abs(gap) <= ROUNDING * low.points.strike] = 0.0
-    counts = {"points": ~np.isnan(gap), "below": gap > 0, "equal": gap == 0, "above": gap < 0}
-    return {name: mask.sum() for name, mask in counts.items()}, np.sign(gap) * np.sign(true_gap) < 0
+    counts = (int(mask.sum()) for mask in (~np.isnan(gap), gap > 0, gap == 0, gap < 0))
+    return Order(*counts), np.sign(gap) * np.sign(true_gap) < 0

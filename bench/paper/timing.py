@@ -3,23 +3,62 @@
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+import msgspec
 import numba
 import numpy as np
 
 import models
 from bench.clocks.first_call import first_call_seconds
-from bench.clocks.stopwatch import Call, measure, summary
+from bench.clocks.stopwatch import Call, Timing, measure
 from bench.paper import published as paper
 from bench.paper.scenario import SECOND_TRADE, SIDE, SURFACE, Scenario
-from models.records import Progress, Record, silent
+from models.records import Progress, silent
 from models.validation.pricers import Candidate, ModelFault
 from models.validation.products import EUROPEAN, Product
+from models.validation.report import About
 from models.validation.verdict import FAIL, PASS
 from pricing import MonteCarlo
 from pricing.kernels.rows import Floats
 
 JOBS: dict[str, slice | int] = {"trade": SECOND_TRADE, "surface": SURFACE}
+
+
+class Timed(Timing):
+    worst_error: float | None  # in currency, of the rows that the method itself priced
+    fallback: int
+
+
+class Payback(msgspec.Struct):
+    labelling: float  # seconds on all cores
+    training: float
+    prices: float | None  # after which the network has saved as much
+
+
+class MethodTimes(msgspec.Struct, omit_defaults=True):
+    name: str
+    engine: str
+    about: About
+    trade: dict[str, Timed] = {}  # by case
+    surface: dict[str, Timed] = {}
+    fault: str | None = None
+    payback: Payback | None = None
+    first_call: float | None = None  # seconds in a new process
+    first_ever: float | None = None  # the same, with nothing compiled
+
+
+class Timings(msgspec.Struct, omit_defaults=True):
+    verdict: str
+    product: str
+    paths: int | None
+    rounds: int
+    methods: list[MethodTimes]
+    published: dict[str, dict[str, dict[str, float]]]  # seconds, by job, method and case
+
+    @property
+    def sound(self) -> list[MethodTimes]:
+        return [method for method in self.methods if not method.fault]
 
 
 @dataclass(frozen=True)
@@ -36,46 +75,44 @@ def run_timing(
     rounds: int,
     first_call: bool,
     progress: Progress = silent,
-) -> Record:
+) -> Timings:
     scenario, methods = Scenario.of_paper(product), list(_methods(product, candidates, paths))
     # Both CSAs take the same time, which only the paper's own tables need show twice.
     cases = list(product.cases)[: 2 if product is EUROPEAN else 1]
-    rows: list[Record] = [{"name": m.candidate.name, "engine": m.engine, "about": m.candidate.about} for m in methods]
+    rows = [MethodTimes(method.candidate.name, method.engine, method.candidate.about) for method in methods]
     for job, chosen in JOBS.items():
         calls: dict[tuple[int, str], Call] = {}
         exact: dict[str, Floats] = {}
+        errors = {}
         inputs = {case: scenario.case(case, chosen) for case in cases}
         for position, (method, row) in enumerate(zip(methods, rows, strict=True)):
             progress(f"Checking each method on the {job}", position / len(methods))
             try:
-                row[job] = {case: _error(method.candidate, inputs[case], exact, case) for case in cases}
+                errors[position] = {case: _error(method.candidate, inputs[case], exact, case) for case in cases}
             except ModelFault as fault:
-                row["fault"] = str(fault)
+                row.fault = str(fault)
                 continue
             calls |= {
                 (position, case): functools.partial(method.candidate.pricer.price, *inputs[case]) for case in cases
             }
         report = functools.partial(progress, f"Timing the {job}")
         for (position, case), samples in measure(calls, rounds, report).items():
-            rows[position][job][case] |= summary(samples)
+            worst, fallback = errors[position][case]
+            getattr(rows[position], job)[case] = Timed.of(samples, worst_error=worst, fallback=fallback)
     for done, (method, row) in enumerate(zip(methods, rows, strict=True)):
         if method.backend == "numba" and method.candidate.pricer.feature_map.has_slow_labels:
-            row["payback"] = _payback(method.candidate.pricer.model, row, rows[0])
-        if first_call and "fault" not in row:
+            row.payback = _payback(method.candidate.pricer.model, row, rows[0])
+        if first_call and not row.fault:
             progress("Timing first calls", done / len(methods))
             named = method.candidate.name if method.candidate.about.hash else method.candidate.pricer
             start = functools.partial(first_call_seconds, named, method.backend, scenario.case(cases[0], slice(1)))
-            row["first_call"] = start(compiled=True)
+            row.first_call = start(compiled=True)
             if method.engine == "Numba":
-                row["first_ever"] = start(compiled=False)
-    return {
-        "verdict": FAIL if any("fault" in row for row in rows) else PASS,
-        "product": product.name,
-        "paths": paths if product is EUROPEAN else None,
-        "rounds": rounds,
-        "methods": rows,
-        "published": paper.SECONDS if product is EUROPEAN else {},
-    }
+                row.first_ever = start(compiled=False)
+    verdict, is_the_papers = FAIL if any(row.fault for row in rows) else PASS, product is EUROPEAN
+    return Timings(
+        verdict, product.name, paths if is_the_papers else None, rounds, rows, paper.SECONDS if is_the_papers else {}
+    )
 
 
 def _methods(product: Product, candidates: Sequence[Candidate], paths: int) -> Iterator[Method]:
@@ -91,22 +128,18 @@ def _methods(product: Product, candidates: Sequence[Candidate], paths: int) -> I
             yield Method(candidate, "its own")
 
 
-def _error(candidate: Candidate, inputs: tuple[object, ...], exact: dict[str, Floats], case: str) -> Record:
+def _error(candidate: Candidate, inputs: Any, exact: dict[str, Floats], case: str) -> tuple[float | None, int]:
     """Also the untimed first call. The reference comes first, and leaves its prices in `exact`."""
-    answer = candidate.ask(*inputs)  # type: ignore[arg-type]
+    answer = candidate.ask(*inputs)
     if not np.isfinite(answer.price).all():
         raise ModelFault(f"{candidate.name} returned prices that are not finite")
     error = (answer.price - exact.setdefault(case, answer.price))[answer.by_model]
-    return {"worst_error": np.abs(error).max() if error.size else None, "fallback": np.sum(~answer.by_model)}
+    return np.abs(error).max() if error.size else None, int(np.sum(~answer.by_model))
 
 
-def _payback(model: models.Model, row: Record, reference: Record) -> Record:
-    """In seconds on all cores: labels at the reference's pace in this run, and training as the manifest has it."""
-    fast, slow = (next(iter(method["surface"].values()))["median"] / SIDE**2 for method in (row, reference))
+def _payback(model: models.Model, row: MethodTimes, reference: MethodTimes) -> Payback:
+    """Labels at the reference's pace in this run, and training as the manifest has it."""
+    fast, slow = (next(iter(method.surface.values())).median / SIDE**2 for method in (row, reference))
     labelling = model.recipe.samples * len(model.heads) * slow
     training = sum(member.seconds for members in model.heads.values() for member in members) / numba.get_num_threads()
-    return {
-        "labelling": labelling,
-        "training": training,
-        "prices": (labelling + training) / (slow - fast) if slow > fast else None,
-    }
+    return Payback(labelling, training, (labelling + training) / (slow - fast) if slow > fast else None)

@@ -8,10 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from bench.paper.accuracy import Maps
+from bench.paper.scores import Accuracy, Score
 from bench.plots.canvas import THOUSANDS, canvas, label, png, surface
-from bench.views.accuracy import has_own_trades
 from bench.views.formats import slug
-from models.records import Record
 from models.validation.comparison import WIDTH
 from pricing.kernels.rows import Floats
 
@@ -19,25 +18,23 @@ _DECADES = 4  # on the colour scale of an error map
 _MARKERS = "osD^v<>"
 
 
-def draw(record: Record, maps: Maps) -> dict[str, bytes]:
+def draw(record: Accuracy, maps: Maps) -> dict[str, bytes]:
     figures = {"vols": _vols(maps), "prices": _prices(maps)}
     figures |= {f"fit-{slug(case)}": _fit(maps, case) for case in _tested_cases(record)}
     return _files(figures) | draw_errors(record, maps)
 
 
-def draw_errors(record: Record, maps: Maps) -> dict[str, bytes]:
-    scored = [model for model in record["models"] if "cases" in model]
+def draw_errors(record: Accuracy, maps: Maps) -> dict[str, bytes]:
     figures = {f"errors-{slug(case)}": _errors(maps, case) for case in _tested_cases(record)}
-    if has_own_trades(scored):
-        figures |= {"trades": _trades(record, scored), "bands": _bands(record, scored)}
-    if ensembles := [model for model in scored if any("bagging" in case for case in model["cases"].values())]:
+    if record.has_model_trades:
+        figures |= {"trades": _trades(record), "bands": _bands(record)}
+    if ensembles := [model for model in record.scored if any(case.bagging for case in model.cases.values())]:
         figures["bagging"] = _bagging(ensembles)
     return _files(figures)
 
 
-def _tested_cases(record: Record) -> list[str]:
-    scores = [model["cases"] for model in record["models"] if "cases" in model]
-    return [case for case in record["reference"] if any(score[case]["errors"]["rows"] for score in scores)]
+def _tested_cases(record: Accuracy) -> list[str]:
+    return [case for case in record.reference if any(model.cases[case].errors.rows for model in record.scored)]
 
 
 def _files(figures: dict[str, Figure]) -> dict[str, bytes]:
@@ -94,43 +91,44 @@ def _errors(maps: Maps, case: str) -> Figure:
 def _scale_tops(errors: Floats) -> list[float]:
     """Models within a factor of ten share a scale, so that colours compare. One may be exact, or have no own rows."""
     worst = np.max(errors, axis=(1, 2), where=np.isfinite(errors), initial=0.0)
-    return [worst[worst <= 10 * own].max() or 1.0 for own in worst]
+    return [worst[worst <= 10 * each].max() or 1.0 for each in worst]
 
 
-def _trades(record: Record, scored: Sequence[Record]) -> Figure:
+def _trades(record: Accuracy) -> Figure:
     figure, axes = canvas(1, 3, 3.6)
-    cases = list(record["reference"])
+    cases = list(record.reference)
     for k, panel in enumerate(axes[0]):
-        exact = [record["reference"][case]["trades"][k] for case in cases]
+        exact = [record.reference[case].trades[k] for case in cases]
         panel.hlines(exact, np.arange(len(cases)) - 0.4, np.arange(len(cases)) + 0.4, "black", label="Reference")
-        for place, model in enumerate(scored):
-            across = np.arange(len(cases)) + 0.6 * ((place + 0.5) / len(scored) - 0.5)
-            prices = [model["cases"][case]["trades"][k] for case in cases]
-            panel.plot(across, prices, _MARKERS[place % len(_MARKERS)], label=label(model["name"]))
+        for place, model in enumerate(record.scored):
+            across = np.arange(len(cases)) + 0.6 * ((place + 0.5) / len(record.scored) - 0.5)
+            prices = [model.cases[case].trades[k] for case in cases]
+            panel.plot(across, prices, _MARKERS[place % len(_MARKERS)], label=label(model.name))
         panel.set_xticks(range(len(cases)), cases)
         panel.set(title=f"Trade {k + 1}", ylabel="Price (currency)")
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
     return figure
 
 
-def _bands(record: Record, scored: Sequence[Record]) -> Figure:
-    figure, axes = canvas(len(record["reference"]), 3, 6.2, sharex=True)
-    for row, (case, reference) in zip(axes, record["reference"].items(), strict=True):
-        paths = [rung["paths"] for rung in reference["simulated"]]
+def _bands(record: Accuracy) -> Figure:
+    figure, axes = canvas(len(record.reference), 3, 6.2, sharex=True)
+    for row, (case, reference) in zip(axes, record.reference.items(), strict=True):
+        paths = [rung.paths for rung in reference.simulated]
         for k, panel in enumerate(row):
-            exact = reference["trades"][k]
+            exact = reference.trades[k]
             price, error, band = (
-                np.array([r[name][k] for r in reference["simulated"]], float) for name in ("price", "std_error", "band")
+                np.array([getattr(r, name)[k] for r in reference.simulated], float)
+                for name in ("price", "std_error", "band")
             )
             panel.fill_between(paths, -band, band, color="0.87", label="Band around the reference")
             panel.errorbar(paths, price - exact, WIDTH * error, fmt=".", color="0.3", label="Monte Carlo ± 3 SE")
-            for place, model in enumerate(scored):
+            for place, model in enumerate(record.scored):
                 style = {
                     "color": f"C{place}",
                     "linestyle": ("-", "--", "-.", ":")[place % 4],
-                    "label": label(model["name"]),
+                    "label": label(model.name),
                 }
-                panel.plot(paths, np.full(len(paths), model["cases"][case]["trades"][k] - exact), **style)
+                panel.plot(paths, np.full(len(paths), model.cases[case].trades[k], float) - exact, **style)
             panel.set(xlim=(paths[0] / 1.3, paths[-1] * 1.3), xscale="log", title=f"Trade {k + 1}, {case}")
             panel.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(max(band[-1], 1e-12))))
         row[0].set_ylabel("Price less reference (currency)")
@@ -140,29 +138,19 @@ def _bands(record: Record, scored: Sequence[Record]) -> Figure:
     return figure
 
 
-def _bagging(ensembles: Sequence[Record]) -> Figure:
-    figure, axes = canvas(len(ensembles), len(ensembles[0]["cases"]), 0.4 + 3.3 * len(ensembles))
+def _bagging(ensembles: Sequence[Score]) -> Figure:
+    figure, axes = canvas(len(ensembles), len(ensembles[0].cases), 0.4 + 3.3 * len(ensembles))
     lines = {
         "mse": ("-", "Mean over all choices of N members"),
         "mse_in_training_order": (".", "The first N members"),
         "mse_if_uncorrelated": ("k--", "Equation 14: 1/N"),
     }
     for row, model in zip(axes, ensembles, strict=True):
-        for panel, (case, score) in zip(row, model["cases"].items(), strict=True):
-            for name, curve in score.get("bagging", {}).items():
-                if name in lines:
-                    panel.plot(
-                        np.arange(1, len(curve) + 1),
-                        np.maximum(curve, 1e-300),
-                        lines[name][0],
-                        label=lines[name][1],
-                    )
-            panel.set(
-                xlabel="Members, N",
-                ylabel="MSE of V/K",
-                yscale="log",
-                title=f"{label(model['name'])}, {case}",
-            )
+        for panel, (case, score) in zip(row, model.cases.items(), strict=True):
+            for name, (style, title) in lines.items() if score.bagging else ():
+                curve = getattr(score.bagging, name)
+                panel.plot(np.arange(1, len(curve) + 1), np.maximum(curve, 1e-300), style, label=title)
+            panel.set(xlabel="Members, N", ylabel="MSE of V/K", yscale="log", title=f"{label(model.name)}, {case}")
             panel.xaxis.set_major_locator(MaxNLocator(integer=True))
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return figure

@@ -2,20 +2,20 @@
 
 import numpy as np
 
+from bench.paper.reproduction import Reproduction
 from bench.plots.canvas import canvas, png
-from models.records import Record
 
 
-def draw(record: Record) -> dict[str, bytes]:
+def draw(record: Reproduction) -> dict[str, bytes]:
     figure, axes = canvas(1, 3, 3.8)
     for k, panel in enumerate(axes[0]):
-        for place, luck in enumerate(record["luck"].values()):
-            errors, band = np.asarray(luck["member_errors"])[:, k], luck["band"][k]
+        for place, odds in enumerate(record.seed_odds.values()):
+            errors, band = np.asarray(odds.member_errors)[:, k], odds.band[k]
             panel.fill_between([place - 0.4, place + 0.4], -band, band, color="0.87", label="Band around the reference")
             panel.plot(place + np.linspace(-0.35, 0.15, len(errors)), errors, ".", color="C0", label="Members")
-            mean = (place + 0.28, luck["error"][k], 2 * luck["std_error"][k])
+            mean = (place + 0.28, odds.error[k], 2 * odds.std_error[k])
             panel.errorbar(*mean, fmt="o", color="C1", capsize=3, label="Ensemble ± 2 SE")
-        panel.set_xticks(range(len(record["luck"])), record["luck"])
+        panel.set_xticks(range(len(record.seed_odds)), record.seed_odds)
         panel.set(title=f"Trade {k + 1}")
     axes[0, 0].set_ylabel("Price less reference (currency)")
     handles, labels = axes[0, 0].get_legend_handles_labels()

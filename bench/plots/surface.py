@@ -18,7 +18,7 @@ def draw(record: Inspection, surface: VolSurface) -> dict[str, bytes]:
     smiles = record.smiles[:: len(record.smiles) // _MOST_SMILES + 1]
     colours = ScalarMappable(Normalize(0, smiles[-1].expiry), matplotlib.colormaps["viridis"])
     for smile in smiles:
-        chosen, colour = surface.expiries == smile.expiry, colours.to_rgba(smile.expiry)
+        chosen, colour = surface.expiries == smile.expiry, colours.to_rgba(np.array(smile.expiry))
         strike, vol = surface.strikes[chosen], surface.vols[chosen]
         vols.plot(strike, 100 * vol, ".-", color=colour, markersize=3, linewidth=1)
         variances.plot(np.log(strike / smile.forward), vol**2 * smile.expiry, color=colour, linewidth=1)

@@ -13,6 +13,7 @@ import numba
 import numpy as np
 
 from bench.clocks.stopwatch import Timing, measure
+from bench.paper.timing import Timings
 from bench.speed import peers, workloads
 from bench.speed.agreement import CHECKS
 from bench.speed.workloads import WORKLOADS, Call, CallOptions, Workload
@@ -72,6 +73,10 @@ class Races(msgspec.Struct):
     time_to_accuracy: list[TimeToAccuracy]
 
 
+class TimingsWithPeers(Timings):
+    peers: Races | None = None
+
+
 def run_peers(rounds: int, progress: Progress = silent) -> Races:
     progress("Loading the peers", 0)
     found = peers.installed()
@@ -84,7 +89,9 @@ def run_peers(rounds: int, progress: Progress = silent) -> Races:
     present = {package.name.lower().replace("_", "-"): package for package in importlib.metadata.distributions()}
     versions = {name: present[name.lower()].version for name in _PACKAGES if name.lower() in present}
     shared_draws = _side_by_side({name: WORKLOADS[f"monte-carlo-{name}"].ours() for name in ("surface", "shared")})
-    return Races([name for name in peers.PEERS if name not in found], versions, races, shared_draws, _threads(), *curves)
+    return Races(
+        [name for name in peers.PEERS if name not in found], versions, races, shared_draws, _threads(), *curves
+    )
 
 
 def _contenders(job: Any, found: Peers, calls: CallOptions, *arguments: Any) -> dict[str, Call]:

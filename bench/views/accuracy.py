@@ -1,16 +1,12 @@
 """The accuracy report."""
 
-import math
 from collections.abc import Sequence
 
-import msgspec
-
+from bench.paper.scores import Accuracy, Errors, Order, Score
 from bench.views.bands import band_section
 from bench.views.document import Document, Figure, Heading, Note, Table
-from bench.views.formats import MISSING, count, money, scientific, significant, sizes, slug
+from bench.views.formats import MISSING, UNUSUAL_RATES, count, money, scientific, significant, sizes, slug
 from bench.views.verdicts import NOT_TESTED, hash_section, row_in_words, scope_in_words
-from models.records import Record
-from models.validation.report import About, StoredScope
 
 _IN_THE_PAPER = {
     "ZC": ("Table 4", "Table 5", "Figure 5", "Figure 6"),
@@ -18,103 +14,85 @@ _IN_THE_PAPER = {
 }
 
 
-def document(record: Record) -> Document:
-    scored = [model for model in record["models"] if "cases" in model]
+def document(record: Accuracy) -> Document:
     yield Heading("Accuracy", 1)
     yield from scenario_lines(record)
-    yield from (Note(f"{model['name']}: {sizes(model['about'])}.") for model in record["models"])
-    yield figure(record, "vols", "The implied vol surface (the paper's Figure 2).")
-    yield figure(record, "prices", "Reference prices of calls (the paper's Figure 3).")
-    if scored:
-        for case in record["reference"]:
-            yield from error_section(record, scored, case)
-        yield from _fresh_section([model for model in scored if "fresh" in model])
-        yield from order_section(record, scored)
-        yield from band_section(record, scored)
-        if has_own_trades(scored):
-            yield figure(record, "bands", "Errors on the three trades, and Monte Carlo's band (the paper's Figure 10).")
-        yield from bagging_section(record, scored)
+    yield from (Note(f"{model.name}: {sizes(model.about)}.") for model in record.models)
+    yield Figure("vols.png", "The implied vol surface (the paper's Figure 2).")
+    yield Figure("prices.png", "Reference prices of calls (the paper's Figure 3).")
+    if record.scored:
+        for case in record.reference:
+            yield from error_section(record, case)
+        yield from _fresh_section(record.models)
+        yield from order_section(record)
+        yield from band_section(record)
+        if record.has_model_trades:
+            yield Figure("bands.png", "Errors on the three trades, and Monte Carlo's band (the paper's Figure 10).")
+        yield from bagging_section(record)
     yield from verdict_section(record)
 
 
-def figure(record: Record, name: str, caption: str) -> Figure:
-    return Figure(f"{record['report']}-{name}.png", caption)
-
-
-def has_own_trades(scored: Sequence[Record]) -> bool:
-    """Whether the figures of the three trades have any model's price to show."""
-    prices = [price for model in scored for case in model["cases"].values() for price in case["trades"]]
-    return any(price is not None and math.isfinite(price) for price in prices)
-
-
-def scenario_lines(record: Record) -> Document:
-    scenario = record["scenario"]
-    (low, high), (first, last) = scenario["strikes"], scenario["expiries"]
+def scenario_lines(record: Accuracy) -> Document:
+    scenario = record.scenario
+    (low, high), (first, last) = scenario.strikes, scenario.expiries
     yield (
-        f"Surface: {scenario['quotes']}; {scenario['kept']:,} quotes kept and {scenario['dropped']:,} dropped; "
-        f"spot {money(scenario['spot'])}{f' on {scenario_date}' if (scenario_date := scenario['date']) else ''}. "
+        f"Surface: {scenario.quotes}; {scenario.kept:,} quotes kept and {scenario.dropped:,} dropped; "
+        f"spot {money(scenario.spot)}{f' on {scenario.date}' if scenario.date else ''}. "
         f"Calls on a 100 by 100 grid: strikes {money(low)} to {money(high)}, expiries {first:.3f} to {last:.3f} years."
     )
-    rates = ", ".join(f"{name} {rate}" for name, rate in scenario["rates"].items())
-    assumed = f" Assumed from the paper: {', '.join(scenario['assumed'])}." if scenario["assumed"] else ""
-    yield f"Rates: {rates}.{assumed} {scenario['cases']}"
-    if not scenario["rates_in_usual_order"]:
-        yield "The rates are not in the usual order, collateral <= repo <= funding. They are priced as given."
+    rates = ", ".join(f"{name} {rate}" for name, rate in scenario.rates.items())
+    assumed = f" Assumed from the paper: {', '.join(scenario.assumed)}." if scenario.assumed else ""
+    yield f"Rates: {rates}.{assumed} {scenario.cases}"
+    if not scenario.rates_in_usual_order:
+        yield UNUSUAL_RATES
 
 
-def error_section(record: Record, scored: Sequence[Record], case: str) -> Document:
-    errors = {model["name"]: model["cases"][case]["errors"] for model in scored}
-    exact = {record["scenario"]["reference"]: record["reference"][case]}
+def error_section(record: Accuracy, case: str) -> Document:
+    errors = {model.name: model.cases[case].errors for model in record.scored}
+    reference = record.reference[case]
+    exact = {record.scenario.reference: Errors(min_price=reference.min_price, max_price=reference.max_price)}
     fit_table = size_table = fit_figure = map_figure = ""
-    if published := record["published"]:
+    if published := record.published:
         fit_table, size_table, fit_figure, map_figure = (f" (the paper's {name})" for name in _IN_THE_PAPER[case])
-        errors |= {f"{name} (published)": row for name, row in published["errors"][case].items()}
-        exact["Closed form (published)"] = published["exact"][case]
+        errors |= {f"{name} (published)": row for name, row in published.errors[case].items()}
+        exact["Closed form (published)"] = published.exact[case]
     yield Heading(f"Errors on the {case} surface")
     fits = [
         [
             name,
-            *(scientific(row.get(field), 3) for field in ("mse", "rmse")),
-            MISSING if row.get("r_squared") is None else f"{row['r_squared']:.6f}",
-            NOT_TESTED if row.get("rows") == 0 else count(row.get("rows")),
+            scientific(row.mse, 3),
+            scientific(row.rmse, 3),
+            MISSING if row.r_squared is None else f"{row.r_squared:.6f}",
+            NOT_TESTED if row.rows == 0 else count(row.rows),
         ]
         for name, row in errors.items()
     ]
     yield Table(f"Fit of V/K{fit_table}", ["Model", "MSE", "RMSE", "R²", "Own rows"], fits)
-    fields = ("min_price", "max_price", "min_error", "max_error")
     yield Table(
         f"Prices and absolute errors, in currency{size_table}",
         ["Model", "Min price", "Max price", "Min error", "Max error"],
-        [[name, *(money(row.get(field)) for field in fields)] for name, row in (exact | errors).items()],
+        [
+            [name, *map(money, (e.min_price, e.max_price, e.min_error, e.max_error))]
+            for name, e in (exact | errors).items()
+        ],
     )
     yield Note(
         "Published figures are du Plooy and Venter's (2021), in rand, on quotes that are not public. " * bool(published)
         + "Own rows are those that a model priced itself; its fallback's count in the verdict, but not here."
     )
-    if not any(model["cases"][case]["errors"]["rows"] for model in scored):
+    if not any(model.cases[case].errors.rows for model in record.scored):
         return
-    yield figure(
-        record,
-        f"fit-{slug(case)}",
-        f"Predicted against reference V/K, {case}{fit_figure}.",
-    )
-    yield figure(
-        record,
-        f"errors-{slug(case)}",
-        f"Predicted surfaces and their errors, {case}{map_figure}.",
-    )
+    yield Figure(f"fit-{slug(case)}.png", f"Predicted against reference V/K, {case}{fit_figure}.")
+    yield Figure(f"errors-{slug(case)}.png", f"Predicted surfaces and their errors, {case}{map_figure}.")
 
 
-def _fresh_section(networks: Sequence[Record]) -> Document:
-    if networks:
-        rows = [
-            [
-                m["name"],
-                count(m["fresh"]["rows"]) if m["fresh"]["rows"] else NOT_TESTED,
-                *(scientific(m["fresh"].get(name), 3) for name in ("rmse", "worst", "noise")),
-            ]
-            for m in networks
-        ]
+def _fresh_section(models: Sequence[Score]) -> Document:
+    rows = [
+        [m.name, count(e.rows) if e.rows else NOT_TESTED, *(scientific(size, 3) for size in (e.rmse, e.worst, e.noise))]
+        for m in models
+        if (e := m.fresh)
+    ]
+    if rows:
         yield Heading("Errors on fresh trades")
         yield Table(
             "V/K on new draws from the paper's Table 1",
@@ -123,35 +101,35 @@ def _fresh_section(networks: Sequence[Record]) -> Document:
         )
 
 
-def order_section(record: Record, scored: Sequence[Record]) -> Document:
-    low, high = record["reference"]
+def order_section(record: Accuracy) -> Document:
+    low, high = record.reference
     yield Heading(f"Is {low} below {high}?")
     yield Table(
         "The surface and the three trades",
         ["Model", "Points", f"{low} < {high}", "Equal", f"{low} > {high}"],
-        [[m["name"], *_order_counts(m["order"])] for m in scored],
+        [[m.name, *_order_counts(m.order)] for m in record.models if m.order],
     )
-    if has_own_trades(scored):
-        yield figure(record, "trades", "The three trades under each CSA (the paper's Figure 9).")
+    if record.has_model_trades:
+        yield Figure("trades.png", "The three trades under each CSA (the paper's Figure 9).")
 
 
-def _order_counts(order: Record) -> list[str]:
-    counts = [count(order[side]) for side in ("points", "below", "equal", "above")]
-    return counts if order["points"] else [NOT_TESTED, *[MISSING] * 3]
+def _order_counts(order: Order) -> list[str]:
+    counts = [*map(count, (order.points, order.below, order.equal, order.above))]
+    return counts if order.points else [NOT_TESTED, *[MISSING] * 3]
 
 
-def bagging_section(record: Record, scored: Sequence[Record]) -> Document:
-    curves = [(m["name"], case, s["bagging"]) for m in scored for case, s in m["cases"].items() if "bagging" in s]
+def bagging_section(record: Accuracy) -> Document:
+    curves = [(m.name, case, s.bagging) for m in record.scored for case, s in m.cases.items() if s.bagging]
     if not curves:
         return
     rows = [
         [
             name,
             case,
-            str(len(curve["mse"])),
-            *map(scientific, (curve["mse"][0], curve["mse"][-1], curve["mse_if_uncorrelated"][-1])),
-            significant(curve["mse"][0] / curve["mse"][-1]) if curve["mse"][-1] else MISSING,
-            significant(curve["correlation"]),
+            str(len(curve.mse)),
+            *map(scientific, (curve.mse[0], curve.mse[-1], curve.mse_if_uncorrelated[-1])),
+            significant(curve.mse[0] / curve.mse[-1]) if curve.mse[-1] else MISSING,
+            significant(curve.correlation),
         ]
         for name, case, curve in curves
     ]
@@ -162,36 +140,36 @@ def bagging_section(record: Record, scored: Sequence[Record]) -> Document:
         "Equation 14 divides a member's MSE by N, which needs errors with no mean and no correlation. Whatever error "
         "the members share stays. The correlation is Pearson's, averaged over pairs of members."
     )
-    yield figure(record, "bagging", "Error against the number of members, beside the paper's equation 14.")
+    yield Figure("bagging.png", "Error against the number of members, beside the paper's equation 14.")
 
 
-def verdict_section(record: Record) -> Document:
-    yield Heading(f"Verdict: {record['verdict']}")
-    for model in record["models"]:
-        role = "" if model["decides"] else " It does not decide the exit code."
-        if "examples" not in model:  # it raised, or this is a report of version 1
-            name = f"{model['name']} " * ("cases" in model)
-            yield f"{model['verdict'].upper()}: {name}{', and '.join(model['reasons'])}.{role}"
+def verdict_section(record: Accuracy) -> Document:
+    yield Heading(f"Verdict: {record.verdict}")
+    for model in record.models:
+        role = "" if model.decides else " It does not decide the exit code."
+        if model.examples is None:  # it raised, or this is a report of version 1
+            name = f"{model.name} " * bool(model.cases)
+            yield f"{model.verdict.upper()}: {name}{', and '.join(model.reasons)}.{role}"
             continue
-        reasons = ", and ".join(model["reasons"])
-        yield f"{model['verdict'].upper()}: {model['name']} {reasons}; {_scope(record, model)}.{role}"
-        for reason, row in zip(model["reasons"], model["examples"], strict=True):
+        reasons = ", and ".join(model.reasons)
+        yield f"{model.verdict.upper()}: {model.name} {reasons}; {_scope(record, model)}.{role}"
+        for reason, row in zip(model.reasons, model.examples, strict=True):
             if row:
                 yield f"Where it {reason}: {row_in_words(row)}."
-    for model in record["models"]:
-        yield from hash_section(model["name"], msgspec.convert(model["about"], About))
+    for model in record.models:
+        yield from hash_section(model.name, model.about)
 
 
-def _scope(record: Record, model: Record) -> str:
-    (low, high), (first, last) = record["scenario"]["strikes"], record["scenario"]["expiries"]
+def _scope(record: Accuracy, model: Score) -> str:
+    (low, high), (first, last) = record.scenario.strikes, record.scenario.expiries
     grid = (
-        f"the grid is of {' and '.join(record['reference'])} calls in the market above, at strikes {money(low)} to "
-        f"{money(high)} and {first:.3f} to {last:.3f} years, with the band of {record['paths']:,} paths"
+        f"the grid is of {' and '.join(record.reference)} calls in the market above, at strikes {money(low)} to "
+        f"{money(high)} and {first:.3f} to {last:.3f} years, with the band of {record.paths:,} paths"
     )
-    if "domain" not in model:
+    if not model.domain:
         return f"{grid}, and other trades were {NOT_TESTED}"
     return (
         f"{grid}; off it are that market's quoted and round points, and "
-        f"{scope_in_words(msgspec.convert(model['domain'], StoredScope))} "
-        f"(this domain is {model['domain']['source']})"
+        f"{scope_in_words(model.domain)} "
+        f"(this domain is {model.domain.source})"
     )

@@ -1,16 +1,19 @@
 """The band test's part of the accuracy report."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 
+from bench.paper.scores import Accuracy, BandTests
 from bench.views.document import Document, Heading, Note, Table
 from bench.views.formats import MISSING, count, money, percent, scientific
 from bench.views.verdicts import NOT_TESTED
-from models.records import Record
+from models.validation.bands import BandTest
+
+Tested = Mapping[str, Mapping[str, BandTests]]  # by model and case
 
 
-def band_section(record: Record, scored: Sequence[Record]) -> Document:
-    tested = {model["name"]: model["cases"] for model in scored}
-    with_control = {"Reference (control)": record["reference"]} | tested
+def band_section(record: Accuracy) -> Document:
+    tested = {model.name: model.cases for model in record.scored}
+    with_control: Tested = {"Reference (control)": record.reference, **tested}
     yield Heading("The band test")
     yield Note(
         "The band is three standard errors of a plain Monte Carlo price. The paper asks if a model is that close to "
@@ -20,12 +23,12 @@ def band_section(record: Record, scored: Sequence[Record]) -> Document:
         "has no usable band. These tables count it as inconclusive, and count a fallback's rows apart; the verdict "
         "judges both."
     )
-    yield from _trades(record, tested)
-    paths = f"{record['paths']:,} paths"
+    yield from _trades(record)
+    paths = f"{record.paths:,} paths"
     yield _ladder("Without noise on the three trades: misses, by paths", tested, _exact_counts)
-    if all("misses" in reference["surface"] for reference in record["reference"].values()):
+    if all(reference.surface.misses is not None for reference in record.reference.values()):
         yield from _papers_test(with_control, paths)
-    if record["scenario"]["product"] != "european":
+    if record.scenario.product != "european":
         yield Note(
             "For this product the band is that of a lognormal payoff with the same forward, which is close to its own. "
             "A point whose error is too near the band to call, given the reference's own noise, is inconclusive."
@@ -37,8 +40,8 @@ def band_section(record: Record, scored: Sequence[Record]) -> Document:
             [
                 name,
                 case,
-                *(count(score["surface"][field]) for field in ("inside", "outside", "inconclusive", "fallback")),
-                _worth(score["surface"]),
+                *(count(getattr(score.surface, field)) for field in ("inside", "outside", "inconclusive", "fallback")),
+                _worth(score.surface),
             ]
             for name, cases in tested.items()
             for case, score in cases.items()
@@ -48,10 +51,10 @@ def band_section(record: Record, scored: Sequence[Record]) -> Document:
     yield Note("Paths worth is the number of paths at which the model's worst point would leave the band.")
 
 
-def _papers_test(tested: dict[str, Record], paths: str) -> Document:
+def _papers_test(tested: Tested, paths: str) -> Document:
     yield _ladder("The paper's test on the three trades: misses, by paths", tested, _paper_counts)
     rows = [
-        [name, case, *(count(score["surface"][field]) for field in ("compared", "misses", "misses_by_chance"))]
+        [name, case, *(count(getattr(score.surface, field)) for field in ("compared", "misses", "misses_by_chance"))]
         for name, cases in tested.items()
         for case, score in cases.items()
     ]
@@ -59,63 +62,60 @@ def _papers_test(tested: dict[str, Record], paths: str) -> Document:
     yield Table(f"The paper's test on the surface, at {paths}", headers, rows, labels=2)
 
 
-def _trades(record: Record, tested: dict[str, Record]) -> Document:
-    terms = record["scenario"]["trades"]
+def _trades(record: Accuracy) -> Document:
+    terms = record.scenario.trades
     rows = [
         [
             f"{case} {k + 1}",
-            money(terms["strike"][k]),
-            percent(terms["vol"][k], 2),
-            *(
-                money(line[k])
-                for line in (reference["trades"], *map(reference["simulated"][-1].get, ("price", "band")))
-            ),
+            money(terms.strike[k]),
+            percent(terms.vol[k], 2),
+            *map(money, (reference.trades[k], reference.simulated[-1].price[k], reference.simulated[-1].band[k])),
         ]
-        for case, reference in record["reference"].items()
+        for case, reference in record.reference.items()
         for k in range(3)
     ]
-    title = f"The three trades, at {terms['expiry'][0] * 365:.0f} days and {record['paths']:,} paths"
+    title = f"The three trades, at {terms.expiry[0] * 365:.0f} days and {record.paths:,} paths"
     yield Table(title, ["Trade", "Strike", "Vol", "Reference", "Monte Carlo", "Band"], rows)
     errors = [
         [
-            name,
+            model.name,
             case,
             *(
                 MISSING if price is None else money(price - exact)
-                for price, exact in zip(score["trades"], record["reference"][case]["trades"], strict=True)
+                for price, exact in zip(score.trades, record.reference[case].trades, strict=True)
             ),
-            _worth(score["ladder"][-1]),
+            _worth(score.ladder[-1]),
         ]
-        for name, cases in tested.items()
-        for case, score in cases.items()
+        for model in record.models
+        for case, score in model.cases.items()
     ]
     headers = ["Model", "CSA", "Trade 1", "Trade 2", "Trade 3", "Paths worth"]
     yield Table("Model less reference, in currency", headers, errors, labels=2)
 
 
-def _worth(test: Record) -> str:
-    worth = test["paths_worth"]
+def _worth(test: BandTest) -> str:
+    worth = test.paths_worth
     if worth is None:
-        return "any" if test["inside"] else MISSING
+        return "any" if test.inside else MISSING
     return count(worth) if worth < 1e8 else scientific(worth)
 
 
-def _paper_counts(test: Record) -> tuple[int, int]:
-    return test["misses"], test["compared"]
+def _paper_counts(test: BandTest) -> tuple[int, int]:
+    return test.misses or 0, test.compared or 0
 
 
-def _exact_counts(test: Record) -> tuple[int, int]:
-    return test["outside"], test["inside"] + test["outside"]
+def _exact_counts(test: BandTest) -> tuple[int, int]:
+    return test.outside, test.inside + test.outside
 
 
 def _share(misses: int, judged: int) -> str:
     return f"{misses} of {judged}" if judged else NOT_TESTED
 
 
-def _ladder(title: str, tested: dict[str, Record], counts: Callable[[Record], tuple[int, int]]) -> Table:
+def _ladder(title: str, tested: Tested, counts: Callable[[BandTest], tuple[int, int]]) -> Table:
     rows, paths = [], []
     for name, cases in tested.items():
-        rungs = list(zip(*(score["ladder"] for score in cases.values()), strict=True))
-        paths = [count(rung[0]["paths"]) for rung in rungs]
+        rungs = list(zip(*(score.ladder for score in cases.values()), strict=True))
+        paths = [count(rung[0].paths) for rung in rungs]
         rows.append([name, *(_share(*map(sum, zip(*map(counts, rung), strict=True))) for rung in rungs)])
     return Table(title, ["Model", *paths], rows)

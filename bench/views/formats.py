@@ -4,7 +4,7 @@ import math
 import re
 
 from bench.clocks.stopwatch import Timing
-from models.records import Record
+from models.validation.report import About
 
 MISSING = "-"
 UNUSUAL_RATES = "The rates are not in the usual order, collateral <= repo <= funding. They are priced as given."
@@ -60,13 +60,13 @@ def timed(timing: Timing, unit: float) -> str:
     return f"{significant(timing.median / unit)} ±{timing.spread:.0%}"
 
 
-def sizes(about: Record) -> str:
+def sizes(about: About) -> str:
     """What a model is, with the sizes that it was really trained at."""
-    if "recipe" not in about:
-        return f"file hash {about['hash'][:12]}"
-    shape = " x ".join(map(str, about["hidden"]))
-    members = "a single ANN" if about["members"] == 1 else f"{about['members']} members"
+    if not about.recipe:
+        return f"file hash {str(about.hash)[:12]}"
+    shape = " x ".join(map(str, about.hidden or ()))
+    members = "a single ANN" if about.members == 1 else f"{about.members} members"
     return (
-        f"{about['recipe']} recipe, {members}, {shape} units, {about['samples']:,} samples, "
-        f"{about['epochs']} epochs, seed {about['seed']}"
-    ) + (f", hash {about['hash'][:12]}" if about["hash"] else "")
+        f"{about.recipe} recipe, {members}, {shape} units, {about.samples:,} samples, "
+        f"{about.epochs} epochs, seed {about.seed}"
+    ) + (f", hash {about.hash[:12]}" if about.hash else "")

@@ -1,30 +1,21 @@
 """Writes a report: versioned JSON, Markdown drawn from that JSON alone, and figures."""
 
-import datetime
-import json
-import math
-import os
-import platform
 import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
-import llvmlite.binding
 import msgspec
-import numba
-import numpy as np
 
+from bench.files.records import Environment, as_json
 from bench.views import terminal
-from bench.views.document import Document, Heading, Note, as_markdown
+from bench.views.document import Document, Figure, Heading, Note, as_markdown
 from models.atomic import write_files
-from models.records import Record
-from models.store import library_versions
 
 FORMAT = "piterbarg-bench report"
 VERSION = 2
 
-View = Callable[[Record], Document]
+Record = TypeVar("Record", bound=msgspec.Struct)
 
 
 def prepare(folder: Path) -> None:
@@ -41,52 +32,33 @@ def publish(
     folder: Path,
     name: str,
     record: Record,
-    view: View,
+    view: Callable[[Record], Document],
     files: Mapping[str, bytes] | None = None,
     also: Mapping[Path, bytes] | None = None,
 ) -> None:
-    """Each of `files` is written as NAME-FILE, and the view finds the name of the report under "report"."""
-    stored = plain({"format": FORMAT, "version": VERSION, "report": name, **record, "environment": environment()})
-    document = list(view(stored))
+    """Each of `files` is written as NAME-FILE, and the view calls it FILE."""
+    machine, stored = Environment.here(), as_json(record)
+    whole = {
+        "format": FORMAT,
+        "version": VERSION,
+        "report": name,
+        **msgspec.json.decode(stored),
+        "environment": machine,
+    }
+    document = [
+        Figure(f"{name}-{block.file}", block.caption) if isinstance(block, Figure) else block
+        for block in view(msgspec.json.decode(stored, type=type(record)))
+    ]
     contents = {folder / f"{name}-{file}": data for file, data in (files or {}).items()}
-    contents[folder / f"{name}.json"] = (json.dumps(stored, indent=1, allow_nan=False) + "\n").encode()
-    contents[folder / f"{name}.md"] = as_markdown([*document, *_provenance(stored["environment"])]).encode()
+    contents[folder / f"{name}.json"] = as_json(whole)
+    contents[folder / f"{name}.md"] = as_markdown([*document, *_provenance(machine)]).encode()
     write_files({**(also or {}), **contents})
     terminal.show(document)
     terminal.say(f"\nWrote {folder / name}.md and .json" + (f", with {len(files)} more beside them" if files else ""))
 
 
-def plain(value: Any) -> Any:
-    """As JSON will hold it: no arrays, and null for what is not finite."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, msgspec.Struct):
-        value = msgspec.to_builtins(value)
-    if isinstance(value, dict):
-        return {key: plain(entry) for key, entry in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(entry) for entry in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def environment() -> Record:
-    features = numba.config.CPU_FEATURES or llvmlite.binding.get_host_cpu_features().flatten()
-    vectors = [
-        name for flag, name in (("+avx512f", "AVX-512"), ("+avx2", "AVX2"), ("+neon", "NEON")) if flag in features
-    ]
-    return {
-        "date": datetime.date.today().isoformat(),
-        "processor": llvmlite.binding.get_host_cpu_name(),
-        "vectors": vectors[0] if vectors else "no wide vectors",
-        "cores": os.cpu_count(),
-        "threads": numba.config.NUMBA_NUM_THREADS,
-        "system": f"{platform.system()} {platform.machine()}",
-        "versions": library_versions("scipy", "pandas", "tensorflow", "keras"),
-    }
-
-
-def _provenance(run: Record) -> Document:
-    versions = ", ".join(f"{name} {version}" for name, version in run["versions"].items())
-    machine = f"{run['system']}, {run['processor']} with {run['vectors']}, {run['threads']} threads"
+def _provenance(run: Environment) -> Document:
+    versions = ", ".join(f"{name} {version}" for name, version in run.versions.items())
+    machine = f"{run.system}, {run.processor} with {run.vectors}, {run.threads} threads"
     yield Heading("This run")
-    yield Note(f"{run['date']}; {machine}; {versions}.")
+    yield Note(f"{run.date}; {machine}; {versions}.")

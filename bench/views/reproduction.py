@@ -1,16 +1,18 @@
 """The paper's results: published, reproduced, and by the compact recipe."""
 
-import operator
 from collections.abc import Callable, Iterator
 
-from bench.paper.reproduction import REPRODUCED
+import numpy as np
+
+from bench.paper.reproduction import REPRODUCED, Reproduction
 from bench.paper.scenario import SIDE
-from bench.views.accuracy import bagging_section, figure, order_section, scenario_lines
+from bench.paper.scores import CaseScore, Errors, Score
+from bench.views.accuracy import bagging_section, order_section, scenario_lines
 from bench.views.bands import band_section
-from bench.views.document import Commands, Document, Heading, Note, Table
+from bench.views.document import Commands, Document, Figure, Heading, Note, Table
 from bench.views.formats import MISSING, count, duration, money, scientific, significant, sizes, slug
-from bench.views.seed_odds import luck_section
-from models.records import Record
+from bench.views.seed_odds import seed_odds_section
+from models.validation.report import About
 
 # For each of the paper's networks: ours by its recipe, and by the compact one.
 _COUNTERPARTS = {"ANN": ("paper-ann", "ann"), "Ensemble": (REPRODUCED, "ensemble")}
@@ -29,89 +31,91 @@ _JOBS = {10: ("trade", "one trade"), 11: ("surface", "the surface")}
 Rows = Iterator[list[str]]
 
 
-def document(record: Record) -> Document:
-    scores = {model["name"]: model for model in record["models"]}
+def document(record: Reproduction) -> Document:
+    scores = {model.name: model for model in record.models}
     yield Heading("Du Plooy and Venter (2021), reproduced", 1)
-    if not record["is_full_size"]:
+    if not record.is_full_size:
         yield "This run is smaller than the paper's, so it does not test the paper's claims."
     yield from scenario_lines(record)
     yield "The published figures are on the paper's own quotes, which are not public; the surface here is a stand-in."
-    yield from (Note(f"{name}: {sizes(model['about'])}.") for name, model in scores.items())
+    yield from (Note(f"{name}: {sizes(model.about)}.") for name, model in scores.items())
     yield from _claims(record, scores)
     yield Heading("Tables 4 to 7")
     for number, case, measures in _TABLES:
         rows = [
-            [network, title, *(write(errors[field]) for errors in _errors(record, scores, case, network))]
+            [network, title, *(write(getattr(errors, field)) for errors in _errors(record, scores, case, network))]
             for network in _COUNTERPARTS
             for field, (title, write) in measures.items()
         ]
         title = f"Table {number}: {case}, {'fit of V/K' if measures is _FIT else 'prices and absolute errors, in rand'}"
         yield Table(title, ["Network", "Measure", *_COLUMNS], rows, labels=2)
-    for case in record["reference"]:
-        yield figure(
-            record, f"errors-{slug(case)}", f"The paper's networks as reproduced, {case} (its Figures 6 and 8)."
-        )
+    for case in record.reference:
+        yield Figure(f"errors-{slug(case)}.png", f"The paper's networks as reproduced, {case} (its Figures 6 and 8).")
     yield from _times(record)
-    yield from bagging_section(record, record["models"])
-    yield from order_section(record, record["models"])
-    yield from band_section(record, record["models"])
-    yield figure(record, "bands", "Errors on the three trades, and Monte Carlo's band (the paper's Figure 10).")
-    yield from luck_section(record, scores[REPRODUCED])
-    yield from _training(record, scores[REPRODUCED]["about"])
+    yield from bagging_section(record)
+    yield from order_section(record)
+    yield from band_section(record)
+    yield Figure("bands.png", "Errors on the three trades, and Monte Carlo's band (the paper's Figure 10).")
+    yield from seed_odds_section(record, scores[REPRODUCED])
+    yield from _training(record, scores[REPRODUCED].about)
 
 
-def _errors(record: Record, scores: Record, case: str, network: str) -> list[Record]:
-    ours = (scores[name]["cases"][case]["errors"] for name in _COUNTERPARTS[network])
-    return [record["published"]["errors"][case][network], *ours]
+def _errors(record: Reproduction, scores: dict[str, Score], case: str, network: str) -> list[Errors]:
+    assert record.published
+    ours = (scores[name].cases[case].errors for name in _COUNTERPARTS[network])
+    return [record.published.errors[case][network], *ours]
 
 
-def _claims(record: Record, scores: Record) -> Document:
+def _claims(record: Reproduction, scores: dict[str, Score]) -> Document:
     ensembles = [scores[name] for name in _COUNTERPARTS["Ensemble"]]
     yield Heading("The paper's claims")
     rows = [*_gains(record, scores), *_conditions(ensembles), *_speeds(record)]
-    yield Table(f"For the ensemble, at {record['paths']:,} paths", ["Claim", *_COLUMNS], rows)
+    yield Table(f"For the ensemble, at {record.paths:,} paths", ["Claim", *_COLUMNS], rows)
     yield Note("Our speeds are of Numba against Numba. Below 1, Monte Carlo is the faster.")
 
 
-def _gains(record: Record, scores: Record) -> Rows:
+def _gains(record: Reproduction, scores: dict[str, Score]) -> Rows:
     for field, name in (("mse", "MSE"), ("max_error", "worst error")):
-        for case in record["reference"]:
+        for case in record.reference:
             single, bagged = (_errors(record, scores, case, network) for network in _COUNTERPARTS)
-            gains = (significant(one[field] / many[field]) for one, many in zip(single, bagged, strict=True))
+            gains = (
+                significant(getattr(one, field) / getattr(many, field))
+                for one, many in zip(single, bagged, strict=True)
+            )
             yield [f"Bagging divides the {case} {name} by", *gains]
 
 
-def _conditions(ensembles: list[Record]) -> Rows:
-    def in_order(model: Record) -> int:
-        zero, full = (case["trades"] for case in model["cases"].values())
-        return sum(map(operator.lt, zero, full))
+def _conditions(ensembles: list[Score]) -> Rows:
+    def in_order(model: Score) -> int:
+        zero, full = (np.array(case.trades, float) for case in model.cases.values())
+        return int(np.sum(zero < full))
 
-    def over_cases(measure: Callable[[Record], int]) -> list[str]:
-        return [count(sum(map(measure, model["cases"].values()))) for model in ensembles]
+    def over_cases(measure: Callable[[CaseScore], int]) -> list[str]:
+        return [count(sum(map(measure, model.cases.values()))) for model in ensembles]
 
     yield ["Trades with ZC below FC, of 3", "3", *(count(in_order(model)) for model in ensembles)]
     yield [
         f"The same on the surface, of {SIDE**2:,}",
         MISSING,
-        *(count(model["order"]["below"] - in_order(model)) for model in ensembles),
+        *(count(model.order.below - in_order(model)) for model in ensembles if model.order),
     ]
     yield [
         "Trades that pass the paper's band test, of 6",
         "6",
-        *over_cases(lambda case: case["ladder"][-1]["compared"] - case["ladder"][-1]["misses"]),
+        *over_cases(lambda case: (case.ladder[-1].compared or 0) - (case.ladder[-1].misses or 0)),
     ]
-    yield ["The same without noise", MISSING, *over_cases(lambda case: case["ladder"][-1]["inside"])]
+    yield ["The same without noise", MISSING, *over_cases(lambda case: case.ladder[-1].inside)]
     yield [
         f"The same on both surfaces, of {2 * SIDE**2:,}",
         MISSING,
-        *over_cases(lambda case: case["surface"]["inside"]),
+        *over_cases(lambda case: case.surface.inside),
     ]
 
 
-def _speeds(record: Record) -> Rows:
+def _speeds(record: Reproduction) -> Rows:
     for job, title in _JOBS.values():
-        published = record["timing"]["published"][job]
-        for case in record["reference"]:
+        published = record.timing.published[job]
+        for case in record.reference:
             ratios = [published["Monte Carlo"][case] / published["Ensemble"][case]]
             simulated, *ours = (
                 _median(record, name, "Numba", job, case) for name in ("Monte Carlo", *_COUNTERPARTS["Ensemble"])
@@ -120,12 +124,12 @@ def _speeds(record: Record) -> Rows:
             yield [f"Speed over Monte Carlo's, {title}, {case}", *map(significant, ratios)]
 
 
-def _median(record: Record, name: str, engine: str, job: str, case: str) -> float:
-    methods = {(method["name"], method["engine"]): method for method in record["timing"]["methods"]}
-    return float(methods[name, engine][job][case]["median"])
+def _median(record: Reproduction, name: str, engine: str, job: str, case: str) -> float:
+    methods = {(method.name, method.engine): method for method in record.timing.methods}
+    return getattr(methods[name, engine], job)[case].median
 
 
-def _times(record: Record) -> Document:
+def _times(record: Reproduction) -> Document:
     lines = [("Monte Carlo", "Numba", ("Monte Carlo", None))]
     lines += [("Ensemble", engine, _COUNTERPARTS["Ensemble"]) for engine in ("TensorFlow", "Numba")]  # type: ignore[misc]
     yield Heading("Tables 10 and 11")
@@ -134,41 +138,41 @@ def _times(record: Record) -> Document:
             [
                 f"{name}, {case}",
                 engine,
-                significant(1e3 * record["timing"]["published"][job][name][case]),
-                *(significant(1e3 * _median(record, own, engine, job, case)) if own else MISSING for own in ours),
+                significant(1e3 * record.timing.published[job][name][case]),
+                *(
+                    significant(1e3 * _median(record, method, engine, job, case)) if method else MISSING
+                    for method in ours
+                ),
             ]
             for name, engine, ours in lines
-            for case in record["reference"]
+            for case in record.reference
         ]
         yield Table(f"Table {number}: {title}, in ms", ["Method", "Our engine", *_COLUMNS], rows, labels=2)
     yield Note(
         "Ours are warm medians on this run's machine; the published times are on a two-core i5-7200U."
-        + " The shipped ANN's weights stand in for each member's." * (not record["timed_on_its_own_weights"])
+        + " The shipped ANN's weights stand in for each member's." * (not record.timed_on_real_weights)
     )
 
 
-def _training(record: Record, about: Record) -> Document:
-    members = record["members"]
-    machines = dict.fromkeys(f"{m['machine']['processor']} with {m['machine']['vectors']}" for m in members)
+def _training(record: Reproduction, about: About) -> Document:
+    members = record.members
+    machines = dict.fromkeys(f"{m.machine.processor} with {m.machine.vectors}" for m in members)
     yield Heading("Training")
     yield (
-        f"{len(members)} networks took {duration(max(sum(m['seconds'] for m in members), 1))} of processor time, "
-        f"one core each, on {' and '.join(machines)}. Every seed follows from seed {about['seed']}, the default."
+        f"{len(members)} networks took {duration(max(sum(m.seconds for m in members), 1))} of processor time, "
+        f"one core each, on {' and '.join(machines)}. Every seed follows from seed {about.seed}, the default."
     )
-    if about["hash"]:
-        yield Note(f"SHA-256 of all the weights, as in the model's manifest: {about['hash']}.")
-    rows = [
-        [m["name"], m["sha256"][:16], str(m["seed"]), scientific(m["validation_loss"]), f"{m['seconds']:.0f}"]
-        for m in members
-    ]
+    if about.hash:
+        yield Note(f"SHA-256 of all the weights, as in the model's manifest: {about.hash}.")
+    rows = [[m.name, m.sha256[:16], str(m.seed), scientific(m.validation_loss), f"{m.seconds:.0f}"] for m in members]
     yield Table("Members", ["Member", "SHA-256 of weights", "Seed", "Validation MSE", "Seconds"], rows, labels=2)
     yield Note(
         "The first command repeats the training. The second records each member's predictions and writes this report."
     )
     size = (
         ""
-        if record["is_full_size"]
-        else "".join(f" --{name} {about[name]}" for name in ("members", "samples", "epochs"))
+        if record.is_full_size
+        else "".join(f" --{name} {getattr(about, name)}" for name in ("members", "samples", "epochs"))
     )
     yield Commands(
         [

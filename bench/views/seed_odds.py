@@ -2,29 +2,31 @@
 
 import math
 
-from bench.paper.seed_odds import RESAMPLES
-from bench.views.accuracy import figure
-from bench.views.document import Document, Heading, Note, Table
+from bench.paper.bagging import Bagging
+from bench.paper.reproduction import Reproduction
+from bench.paper.scores import Score
+from bench.paper.seed_odds import RESAMPLES, SeedOdds
+from bench.views.document import Document, Figure, Heading, Note, Table
 from bench.views.formats import money, percent, scientific, significant
-from models.records import Record
 
 
-def luck_section(record: Record, ensemble: Record) -> Document:
+def seed_odds_section(record: Reproduction, ensemble: Score) -> Document:
     yield Heading("How much is luck?")
-    yield from _surface({case: score["bagging"] for case, score in ensemble["cases"].items()})
-    yield from _trades(record["luck"], record["paths"])
-    yield figure(record, "luck", "Each member's error on the three trades, with the ensemble's and the band.")
+    yield from _surface({case: score.bagging for case, score in ensemble.cases.items() if score.bagging})
+    yield from _trades(record.seed_odds, record.paths)
+    yield Figure("luck.png", "Each member's error on the three trades, with the ensemble's and the band.")
 
 
-def _surface(cases: dict[str, Record]) -> Document:
+def _surface(cases: dict[str, Bagging]) -> Document:
     rows = [
         [
             case,
-            _gain(luck),
-            " to ".join(significant(pick(luck["member_mse"]) / luck["mse"][-1]) for pick in (min, max)),
-            *(_with_error(luck, name) for name in ("shared_mse", "mean_error")),
+            _gain(curve),
+            " to ".join(significant(pick(curve.member_mse) / curve.mse[-1]) for pick in (min, max)),
+            f"{scientific(curve.shared_mse)} ± {scientific(curve.shared_mse_std_error, 1)}",
+            f"{scientific(curve.mean_error)} ± {scientific(curve.mean_error_std_error, 1)}",
         ]
-        for case, luck in cases.items()
+        for case, curve in cases.items()
     ]
     headers = ["CSA", "Gain on the mean", "On each", "Shared MSE", "Mean error"]
     yield Table("The ensemble against its members, in V/K on the surface", headers, rows)
@@ -36,34 +38,30 @@ def _surface(cases: dict[str, Record]) -> Document:
     )
 
 
-def _gain(luck: Record) -> str:
-    gain = luck["mse"][0] / luck["mse"][-1]
-    if luck.get("log_gain_std_error") is None:
+def _gain(curve: Bagging) -> str:
+    gain = curve.mse[0] / curve.mse[-1]
+    if curve.log_gain_std_error is None:
         return significant(gain)
-    spread = math.exp(2 * luck["log_gain_std_error"])
+    spread = math.exp(2 * curve.log_gain_std_error)
     return f"{significant(gain)} ({significant(gain / spread)} to {significant(gain * spread)})"
 
 
-def _with_error(luck: Record, name: str) -> str:
-    return f"{scientific(luck[name])} ± {scientific(luck.get(f'{name}_std_error'), 1)}"
-
-
-def _trades(cases: dict[str, Record], paths: int) -> Document:
+def _trades(cases: dict[str, SeedOdds], paths: int) -> Document:
     rows = [
         [
             f"{case} {k + 1}",
             money(band),
-            f"{money(luck['error'][k])} ± {money(luck['std_error'][k])}",
-            f"{luck['members_inside'][k]} of {len(luck['member_errors'])}",
-            *(percent(luck[name][k], 0) for name in ("resamples_inside", "simulations_inside")),
+            f"{money(odds.error[k])} ± {money(odds.std_error[k])}",
+            f"{odds.members_inside[k]} of {len(odds.member_errors)}",
+            *(percent(chances[k], 0) for chances in (odds.resamples_inside, odds.simulations_inside)),
         ]
-        for case, luck in cases.items()
-        for k, band in enumerate(luck["band"])
+        for case, odds in cases.items()
+        for k, band in enumerate(odds.band)
     ]
     headers = ["Trade", "Band", "Ensemble's error", "Members inside", "Other members", "Other paths"]
     yield Table(f"The three trades, at {paths:,} paths", headers, rows)
-    resampled = math.prod(luck["resamples_all_inside"] for luck in cases.values())
-    simulated = math.prod(chance for luck in cases.values() for chance in luck["simulations_inside"])
+    resampled = math.prod(odds.resamples_all_inside for odds in cases.values())
+    simulated = math.prod(chance for odds in cases.values() for chance in odds.simulations_inside)
     yield (
         f"With other members, all six would be inside the band around the exact price {percent(resampled, 0)} of the "
         f"time. With other paths, this ensemble would pass the paper's test on all six {percent(simulated, 0)} of "

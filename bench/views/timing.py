@@ -1,9 +1,10 @@
 """The timing report."""
 
+from bench.paper.timing import Timed, Timings
+from bench.speed.races import TimingsWithPeers
 from bench.views.document import Document, Figure, Heading, Note, Table
 from bench.views.formats import MISSING, count, money, significant, sizes, timed
 from bench.views.peers import peers_section
-from models.records import Record
 
 _JOBS = {
     "trade": ("One trade, in µs (the paper's Table 10)", 1e-6),
@@ -11,30 +12,25 @@ _JOBS = {
 }
 
 
-def document(record: Record) -> Document:
-    methods = [method for method in record["methods"] if "fault" not in method]
-    yield Heading(f"Timing: {record['product'].capitalize()} options", 1)
-    simulation = f" Monte Carlo runs {record['paths']:,} paths at every point." if record["paths"] else ""
+def document(record: TimingsWithPeers) -> Document:
+    methods = record.sound
+    yield Heading(f"Timing: {record.product.capitalize()} options", 1)
+    simulation = f" Monte Carlo runs {record.paths:,} paths at every point." if record.paths else ""
     yield (
         f"Warm medians, ± half the interquartile range, for calls on the stand-in surface and the "
         f"paper's second trade.{simulation} Errors are in currency, against the first method."
     )
-    yield from map(Note, dict.fromkeys(f"{m['name']}: {sizes(m['about'])}." for m in methods if m["about"]))
+    yield from map(Note, dict.fromkeys(f"{m.name}: {sizes(m.about)}." for m in methods if m.about.hash))
     yield from time_tables(record)
     yield Note(
-        f"Methods take turns for {record['rounds']} rounds; one that needs over half a second gets three. Each call is "
+        f"Methods take turns for {record.rounds} rounds; one that needs over half a second gets three. Each call is "
         "price(trade, market) on inputs already built. Published times are du Plooy and Venter's (2021), on a two-core "
         "i5-7200U. For a European option the closed form beats every network."
     )
-    yield Figure(f"{record['report']}-surface.png", "Time against error on the surface.")
-    if paying := [method for method in methods if "payback" in method]:
+    yield Figure("surface.png", "Time against error on the surface.")
+    if paying := {method.name: method.payback for method in methods if method.payback}:
         rows = [
-            [
-                m["name"],
-                *(significant(m["payback"][cost]) for cost in ("labelling", "training")),
-                count(m["payback"]["prices"]),
-            ]
-            for m in paying
+            [name, significant(p.labelling), significant(p.training), count(p.prices)] for name, p in paying.items()
         ]
         yield Table(
             "When a network has paid for itself",
@@ -45,34 +41,33 @@ def document(record: Record) -> Document:
             "Labels are costed at the first method's pace on the surface, "
             "and training at its processor time over this machine's threads."
         )
-    if started := [method for method in methods if "first_call" in method]:
-        rows = [
-            [m["name"], m["engine"], significant(m["first_call"]), significant(m.get("first_ever"))] for m in started
-        ]
+    if started := [method for method in methods if method.first_call]:
+        rows = [[m.name, m.engine, significant(m.first_call), significant(m.first_ever)] for m in started]
         headers = ["Method", "Engine", "New process", "Nothing compiled"]
         yield Table("From starting Python to the first price, in s", headers, rows, labels=2)
         yield Note(
             "One run each. Numba compiles once and keeps the result on disk; TensorFlow loads and traces every time."
         )
-    if "peers" in record:
-        yield from peers_section(record["peers"], record["report"])
-    yield from (f"FAIL: {method['fault']}" for method in record["methods"] if "fault" in method)
+    if record.peers:
+        yield from peers_section(record.peers)
+    yield from (f"FAIL: {method.fault}" for method in record.methods if method.fault)
 
 
-def time_tables(record: Record) -> Document:
-    methods = [method for method in record["methods"] if "fault" not in method]
+def time_tables(record: Timings) -> Document:
+    methods = record.sound
     for job, (title, unit) in _JOBS.items():
-        cases = list(methods[0][job])
+        cases = list(getattr(methods[0], job))
         rows = [
-            [m["name"], m["engine"], *(timed(m[job][case], unit) for case in cases), _error(m[job])] for m in methods
+            [m.name, m.engine, *(timed(getattr(m, job)[case], unit) for case in cases), _error(getattr(m, job))]
+            for m in methods
         ]
-        for name, seconds in record["published"].get(job, {}).items():
+        for name, seconds in record.published.get(job, {}).items():
             rows.append([name, "published", *(significant(seconds[case] / unit) for case in cases), MISSING])
         yield Table(title, ["Method", "Engine", *cases, "Worst error"], rows, labels=2)
         for method in methods:
-            if handed := max(case["fallback"] for case in method[job].values()):
-                yield f"{method['name']} handed {handed:,} rows to its fallback, whose time is included."
+            if handed := max(case.fallback for case in getattr(method, job).values()):
+                yield f"{method.name} handed {handed:,} rows to its fallback, whose time is included."
 
 
-def _error(cases: Record) -> str:
-    return money(max((case["worst_error"] for case in cases.values() if case["worst_error"] is not None), default=None))
+def _error(cases: dict[str, Timed]) -> str:
+    return money(max((case.worst_error for case in cases.values() if case.worst_error is not None), default=None))

@@ -1,7 +1,5 @@
 from pathlib import Path
 
-import msgspec
-
 from bench.views.document import Document, Table
 from bench.views.formats import duration, scientific, sizes
 from models import Model
@@ -9,7 +7,7 @@ from models.validation.pricers import describe
 
 
 def document(model: Model, folder: Path) -> Document:
-    yield f"{folder} holds the model: {sizes(msgspec.to_builtins(describe(model.recipe, model.hash)))}."
+    yield f"{folder} holds the model: {sizes(describe(model.recipe, model.hash))}."
     rows = []
     for head, networks in model.to_frame().groupby("head", sort=False):
         losses = map(scientific, networks["validation_loss"].agg(["min", "median", "max"]))

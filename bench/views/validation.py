@@ -4,8 +4,6 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import msgspec
-
 from bench.views.document import Document, Figure, Heading, Note, Table
 from bench.views.formats import MISSING, count, money, percent, scientific, significant, sizes
 from bench.views.verdicts import NOT_TESTED, hash_section, reasons, row_in_words, scope_in_words
@@ -32,8 +30,7 @@ _GREEKS = {
 _WORST_SHOWN = 5
 
 
-def document(stored: Mapping[str, Any]) -> Document:
-    found, name = msgspec.convert(stored, Validation), stored["report"]
+def document(found: Validation, name: str) -> Document:
     yield Heading(f"Validation of {found.model}: {found.verdict}", 1)
     yield f"{found.verdict.upper()}: {found.model}, on {scope_in_words(found.domain)}."
     yield from reasons(found)
@@ -45,14 +42,14 @@ def document(stored: Mapping[str, Any]) -> Document:
     if found.greeks:
         yield from _greeks(found.greeks)
     if found.hedging is not None:
-        yield from _hedging(found.hedging, name)
+        yield from _hedging(found.hedging)
     if found.spread:
         yield from _spread(found.spread)
 
 
 def _scope(found: Validation) -> Document:
     yield Heading("What was tested")
-    yield f"Model: {sizes(msgspec.to_builtins(found.about))}."
+    yield f"Model: {sizes(found.about)}."
     if found.domain.source:
         yield f"The domain is {found.domain.source}. --domain changes it."
     yield (
@@ -79,7 +76,7 @@ def _prices(found: Validation, name: str) -> Document:
             f"with a worst error of {scientific(fallback.worst)} of strike."
         )
     if found.table:
-        yield from _by_place(found.table, name)
+        yield from _by_place(found.table)
     yield from _worst_trades(found.worst_trades or [], name)
 
 
@@ -87,14 +84,14 @@ def _measures(row: Summary, names: tuple[str, ...], write: Callable[[float | Non
     return [count(row.rows) if row.rows else NOT_TESTED, *(write(getattr(row, name)) for name in names)]
 
 
-def _by_place(grid: Grid, name: str) -> Document:
+def _by_place(grid: Grid) -> Document:
     moneyness, expiry = (
         [f"{a:.2f}-{b:.2f}" for a, b in itertools.pairwise(edges)] for edges in (grid.moneyness, grid.expiry)
     )
     for title, cells in (("RMSE", grid.rmse), ("Worst error", grid.worst)):
         rows = [[label, *map(scientific, line)] for label, line in zip(moneyness, cells, strict=True)]
         yield Table(f"{title} as a share of strike, by moneyness and years to expiry", ["K/S", *expiry], rows)
-    yield Figure(f"{name}-errors.png", "Errors by moneyness and expiry.")
+    yield Figure("errors.png", "Errors by moneyness and expiry.")
 
 
 def _worst_trades(trades: Sequence[Mapping[str, Any]], name: str) -> Document:
@@ -147,7 +144,7 @@ def _greeks(greeks: GreekErrors) -> Document:
     yield Table(f"Errors, {how}", ["Greek", "Rows", "RMSE", "Worst", "RMSE over its size"], rows)
 
 
-def _hedging(hedges: list[Hedge], name: str) -> Document:
+def _hedging(hedges: list[Hedge]) -> Document:
     yield Heading("Hedging")
     tested = [row for row in hedges if row.gap is not None and row.model_deltas]
     if untested := [row.trade for row in hedges if row not in tested]:
@@ -175,7 +172,7 @@ def _hedging(hedges: list[Hedge], name: str) -> Document:
         "Stock is financed at repo; cash earns the collateral rate (FC) or the funding rate (ZC). The gap is the "
         "difference path by path. Where a path leaves the domain, the exact delta is used."
     )
-    yield Figure(f"{name}-hedging.png", "Profit and loss of the hedges.")
+    yield Figure("hedging.png", "Profit and loss of the hedges.")
 
 
 def _spread(spread: Spread) -> Document:

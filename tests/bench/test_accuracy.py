@@ -1,12 +1,14 @@
 import itertools
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 
 from bench.paper.accuracy import run_accuracy
 from bench.paper.bagging import bagging_curve
 from bench.paper.scenario import TRADES, Scenario
+from bench.paper.scores import Accuracy
 from bench.views.accuracy import document
 from bench.views.document import as_markdown
 from models.validation.bands import Truth, band_test, payoff_spread
@@ -32,7 +34,7 @@ class Altered:
 
 def verdict(alter):
     record, _ = run_accuracy(Scenario.of_paper(), [Candidate("model", Altered(alter))], 2000, 0)
-    return record["verdict"], " ".join(record["models"][0]["reasons"])
+    return record.verdict, " ".join(record.models[0].reasons)
 
 
 def test_the_default_run(bench):
@@ -50,7 +52,7 @@ def test_the_default_run(bench):
     assert max(map(len, run.out.splitlines()[:-1])) <= 80
     assert "…" not in run.out
     markdown = Path("reports/accuracy.md").read_text()
-    assert markdown.startswith(as_markdown(document(record)))
+    assert as_markdown(document(msgspec.convert(record, Accuracy))) in markdown.replace("](accuracy-", "](")
     assert "Ensemble (published) | 1.61 | 22,216.90 | 0.00 | 47.62" in markdown
     figures = list(Path("reports").glob("*.png"))
     assert len(figures) == 9
@@ -110,8 +112,8 @@ def test_the_bagging_curve_is_the_mean_over_all_subsets():
     errors = rng.normal(size=(5, 4000)) + rng.normal(size=4000)
     curve = bagging_curve(errors)
     subsets = [np.mean(errors[list(chosen)].mean(0) ** 2) for chosen in itertools.combinations(range(5), 3)]
-    assert curve["mse"][2] == pytest.approx(np.mean(subsets))
-    assert curve["correlation"] == pytest.approx(0.5, abs=0.03)
+    assert curve.mse[2] == pytest.approx(np.mean(subsets))
+    assert curve.correlation == pytest.approx(0.5, abs=0.03)
 
 
 @pytest.mark.parametrize(

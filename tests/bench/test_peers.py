@@ -29,13 +29,13 @@ def test_a_wrong_peer_stays_in_the_table_and_sets_no_ratio():
 
     found = {"wrong": SimpleNamespace(price=price), "NumPy/SciPy": peers.installed()["NumPy/SciPy"]}
     record = race(dataclasses.replace(WORKLOADS["closed-form-small"], target=1e9), found, 3)
-    assert {name: row["agrees"] for name, row in record["contenders"].items()} == {
+    assert {name: row.agrees for name, row in record.contenders.items()} == {
         OURS: 1,
         OURS_ALONE: 1,
         "wrong": 0,
         "NumPy/SciPy": 1,
     }
-    assert (record["fastest"], record["met"]) == ("NumPy/SciPy", False)
+    assert (record.fastest, record.met) == ("NumPy/SciPy", False)
 
 
 def test_a_peer_with_one_thread_meets_one_thread_of_ours():
@@ -46,9 +46,9 @@ def test_a_peer_with_one_thread_meets_one_thread_of_ours():
 
     peer = SimpleNamespace(price=lambda calls: lambda: calls.prices, ONE_THREAD=True)
     record = race(dataclasses.replace(WORKLOADS["closed-form-small"], job=price), {"peer": peer}, 3)
-    rows = record["contenders"]
+    rows = record.contenders
     assert seen == {1, numba.get_num_threads()}
-    assert (record["threads"], record["ratio"]) == (1, rows["peer"]["median"] / rows[OURS_ALONE]["median"])
+    assert (record.threads, record.ratio) == (1, rows["peer"].median / rows[OURS_ALONE].median)
 
 
 @pytest.mark.parametrize("name", ["pde-extrapolated", "asian-sobol-one"])

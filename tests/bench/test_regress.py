@@ -36,7 +36,7 @@ def machine(seed, noise=0.03, **costs):
 
 def findings(base, head):
     record = compare(base, head, 5, 0.25)
-    return record["verdict"], {name: row["finding"] for name, row in record["benchmarks"].items()}
+    return record.verdict, {name: row.finding for name, row in record.benchmarks.items()}
 
 
 def test_a_noisy_machine_raises_no_alarm():

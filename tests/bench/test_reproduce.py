@@ -9,7 +9,7 @@ from scipy.stats import binom
 import models
 from bench.paper import predictions
 from bench.paper.bagging import bagging_curve
-from bench.paper.seed_odds import trade_luck
+from bench.paper.seed_odds import seed_odds
 from models.features.paper import PAPER
 from models.features.recipes import RECIPES
 from models.training.epoch import Job
@@ -71,22 +71,22 @@ def test_the_kept_predictions_give_the_kept_tables(bench):
 
 def test_resampling_agrees_with_the_binomial_law():
     errors = np.repeat([[1.0, 0.1], [-1.0, 0.1]], [15, 10], axis=0)
-    luck = trade_luck(errors, np.array([0.3, 0.3]), seed=0)
+    odds = seed_odds(errors, np.array([0.3, 0.3]), seed=0)
     # The mean of 25 signs is within 0.3 if 9 to 16 of them are positive.
     chance = binom.cdf(16, 25, 0.6) - binom.cdf(8, 25, 0.6)
-    assert luck["resamples_inside"] == pytest.approx([chance, 1], abs=0.005)
-    assert luck["resamples_all_inside"] == luck["resamples_inside"][0]
-    assert trade_luck(errors, np.array([0.2, 1e9]), 0)["simulations_inside"] == pytest.approx([0.5, 0.9973], abs=1e-4)
-    assert luck["members_inside"].tolist() == [0, 25]
-    assert luck["std_error"] == pytest.approx([0.2, 0])
+    assert odds.resamples_inside == pytest.approx([chance, 1], abs=0.005)
+    assert odds.resamples_all_inside == odds.resamples_inside[0]
+    assert seed_odds(errors, np.array([0.2, 1e9]), 0).simulations_inside == pytest.approx([0.5, 0.9973], abs=1e-4)
+    assert odds.members_inside == [0, 25]
+    assert odds.std_error == pytest.approx([0.2, 0])
 
 
 def test_the_jackknife_matches_the_spread_of_fresh_ensembles():
     rng = np.random.default_rng(0)
     curves = [bagging_curve(0.5 + rng.normal(size=(25, 8))) for _ in range(600)]
-    gains = [np.log(curve["mse"][0] / curve["mse"][-1]) for curve in curves]
-    for name, values in (("log_gain", gains), ("shared_mse", [curve["shared_mse"] for curve in curves])):
-        stated = np.sqrt(np.mean([curve[f"{name}_std_error"] ** 2 for curve in curves]))
+    gains = [np.log(curve.mse[0] / curve.mse[-1]) for curve in curves]
+    for name, values in (("log_gain", gains), ("shared_mse", [curve.shared_mse for curve in curves])):
+        stated = np.sqrt(np.mean([getattr(curve, f"{name}_std_error") ** 2 for curve in curves]))
         assert stated == pytest.approx(np.std(values), rel=0.15)
 
 
@@ -105,5 +105,5 @@ def test_no_damage_to_a_member_goes_unnamed(tmp_path):
 
 def test_the_shared_error_is_the_bias_that_was_planted():
     curve = bagging_curve(0.5 + np.random.default_rng(0).normal(size=(25, 10_000)))
-    assert (curve["shared_mse"], curve["mean_error"]) == pytest.approx((0.25, 0.5), abs=0.005)
-    assert curve["mse"][-1] == pytest.approx(0.25 + 1 / 25, abs=0.005)
+    assert (curve.shared_mse, curve.mean_error) == pytest.approx((0.25, 0.5), abs=0.005)
+    assert curve.mse[-1] == pytest.approx(0.25 + 1 / 25, abs=0.005)

@@ -1,7 +1,7 @@
 import pytest
 
 from bench.clocks.first_call import first_call_seconds
-from bench.clocks.stopwatch import measure, summary
+from bench.clocks.stopwatch import Timing, measure
 from tests.references import inputs, run_python
 
 
@@ -21,8 +21,8 @@ def test_calls_take_turns_and_slow_ones_get_fewer():
 
 
 def test_an_outlier_moves_neither_median_nor_spread():
-    found = summary([9, 10, 11, 8, 500])
-    assert (found["median"], found["spread"]) == (10, 0.1)
+    found = Timing.of([9, 10, 11, 8, 500])
+    assert (found.median, found.spread) == (10, 0.1)
 
 
 def test_every_method_is_timed_with_its_error(bench):
