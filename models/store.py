@@ -14,6 +14,7 @@ import numpy as np
 
 from models.architecture import Architecture, Parameters
 from models.atomic import write_files
+from models.domain import Fields
 from models.ensemble import Ensemble
 from models.model import Member, Model
 from models.problem import Problem
@@ -44,6 +45,11 @@ class _Check(msgspec.Struct, omit_defaults=True, kw_only=True):
     trade: _Inputs = {}
     market: _Inputs = {}
     values: list[float] = msgspec.field(name="price")
+
+    @property
+    def fields(self) -> Fields:
+        given = self.inputs | self.trade | self.market
+        return {name: np.array(value) if isinstance(value, list) else value for name, value in given.items()}
 
 
 class _Entry(msgspec.Struct):
@@ -116,7 +122,7 @@ def read(folder: Path, problems: Collection[Problem], run: Callable[[Model], E])
                 f"{' or '.join(known.name for known in problems)}. Choose another folder, or upgrade piterbarg-bench"
             )
         model = _read_model(folder, manifest, problem)
-        inputs = [check.inputs | check.trade | check.market for check in manifest.checks]
+        inputs = [check.fields for check in manifest.checks]
         features = [problem.features_at(fields) for fields in inputs]
     except ModelError:
         raise

@@ -1,12 +1,15 @@
 """The commands, on thresholds, Asians and barriers."""
 
 import dataclasses
+import json
 from pathlib import Path
 
+import numba
 import numpy as np
 import pandas as pd
 import pytest
 
+from models import store
 from models.validation import pricers, products, sign_off, sweep
 from models.validation.examiner import Examiner
 from models.validation.scope import table_1
@@ -100,16 +103,24 @@ def test_accuracy_timing_and_validate(bench, monkeypatch, name, reference):
     assert run.code == 0
     assert all(case["errors"]["rmse"] < 2e-4 for case in run.report(f"accuracy-{name}")["models"][0]["cases"].values())
     slow, fast, _ = bench(f"timing --model {name} --rounds 3 --no-first-call").report(f"timing-{name}")["methods"]
-    saved = np.subtract(*(next(iter(method["surface"].values()))["median"] / 10_000 for method in (slow, fast)))
-    assert fast["payback"]["prices"] * saved == pytest.approx(
-        fast["payback"]["labelling"] + fast["payback"]["training"]
+    by_reference, by_network = (next(iter(method["surface"].values()))["median"] / 10_000 for method in (slow, fast))
+    manifest = json.loads((store.SHIPPED / name / "manifest.json").read_text())
+    labelling = {"asian": 2 * 3_072, "threshold": 2 * 16_384}[name] * by_reference
+    training = (
+        sum(member["seconds"] for head in manifest["heads"].values() for member in head) / numba.get_num_threads()
     )
+    prices = (labelling + training) / (by_reference - by_network)
+    assert fast["payback"] == pytest.approx({"labelling": labelling, "training": training, "prices": prices})
     validate = f"validate --model {name} --points 1024 --domain near.toml --tolerance"
     assert bench(f"{validate} 3e-3").code == 0
     assert bench(f"price reports/validate-{name}-worst.csv --out out.csv --pricer {name}").code == 0
     worst = pd.read_csv("out.csv")
     assert list(worst["price"]) == pytest.approx(list(worst["model_price"]))
-    assert bench(f"{validate} 1e-7").code in (1, 3)
+    run = bench(f"{validate} 1e-7")
+    assert run.code == 1
+    strict = run.report(f"validate-{name}")
+    assert "price errors beyond 1e-07" in strict["reasons"][0]
+    assert abs(strict["examples"][0]["error"]) > 1e-7
 
 
 def test_a_finer_reference_settles_the_points_too_close_to_call():

@@ -6,7 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import models
+from bench.paper.scenario import TRADES, Scenario
 from models.features.trades import TABLE_1
+from models.validation import hedging
 from models.validation.domain_file import read_domain
 from models.validation.pricers import Candidate
 from models.validation.products import EUROPEAN
@@ -159,9 +162,64 @@ def test_a_domain_file(tmp_path):
         ("kinds = ['straddle']", "kind must be"),
         ("funding = 0.1\nfunding_over_repo = 1", "not both"),
         ("vol = [", "d.toml"),
+        ("vol = '25'", "looks like a percentage"),
+        ("vol = [0.1, 0.2, 0.3]", "lowest, highest"),
+        ("vol = true", "lowest, highest"),
+        ("vol = nan", "finite"),
+        ("spot = '10,000'", "not a plain"),
+        ("spot = 2019-04-09", "not a plain"),
+        ("csas = []", "1 to 20"),
+        ("threshold_over_strike = 1", "is not one of"),
     ],
 )
 def test_a_bad_domain_file_is_named(tmp_path, text, message):
     (tmp_path / "d.toml").write_text(text)
     with pytest.raises(ValueError, match=message):
         read_domain(tmp_path / "d.toml", EUROPEAN)
+
+
+@pytest.mark.parametrize(
+    ("key", "given", "ends"),
+    [
+        ("vol", ["22.32 %", "0,4"], (0.2232, 0.4)),
+        ("repo", ("\u22121,5%", "60%"), (-0.015, 0.6)),
+        ("spot", ["1 500.5", np.float64(2000)], (1500.5, 2000)),
+        ("Funding-over-Repo", np.array([1, 2]), (1, 2)),
+    ],
+)
+def test_ranges_as_people_type_them(key, given, ends):
+    ranges = read_domain({key: given}, EUROPEAN).record().ranges
+    assert ranges[key.lower().replace("-", "_")] == ends
+
+
+def test_from_python_an_object_is_signed_off_on_a_mapping():
+    class Biased:
+        def price(self, trade, market):
+            return SimpleNamespace(price=exact(trade, market) + 2e-4 * trade.strike * (market.vol > 0.3))
+
+    near, wide = (models.validate(Biased(), domain={"vol": [0.1, top], "spot": 100}, points=1024) for top in (0.3, 0.4))
+    assert (near.verdict, near.worst) == ("pass", 0)
+    assert repr(wide) == "Validation(model='Biased', verdict='fail', worst=2.0e-04)"
+    assert wide.to_frame().query("vol > 0.3")["error"].tolist() == pytest.approx([2e-4] * 50)
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"model": ClosedForm}, "a model is"),
+        ({"tolerance": float("nan")}, "above 0"),
+        ({"also": {"detla": 1}}, "not 'detla'"),
+        ({"points": 0}, "points must"),
+        ({"product": "asian"}, "one product"),
+    ],
+)
+def test_from_python_bad_arguments_are_named(given, message):
+    with pytest.raises(ValueError, match=message):
+        models.validate(**{"model": "ann"} | given)
+
+
+def test_the_hedged_trades_are_the_papers():
+    trade, market = Scenario.of_paper().case("ZC", TRADES)
+    assert dict(zip(trade.strike, market.vol, strict=True)) == hedging.VOLS_BY_STRIKE
+    assert set(trade.expiry) == {hedging.EXPIRY}
+    assert {name: getattr(market, name) for name in hedging.MARKET} == hedging.MARKET

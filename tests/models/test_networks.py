@@ -25,9 +25,11 @@ def test_the_compact_models_on_fresh_draws():
     assert rmse("ensemble", *draws) < rmse("ann", *draws) < 2e-9
 
 
-@pytest.mark.parametrize("csa", ["zero", "full"])
-def test_the_paper_ann_is_as_good_as_the_published_one(csa):
-    assert 1e-4 < rmse("paper-ann", *TABLE_1.draw(5_000, 77, csa=csa)) < 1.5e-3
+@pytest.mark.parametrize(("case", "csa", "published"), [("ZC", "zero", 0.001291), ("FC", "full", 0.001276)])
+def test_the_paper_ann_is_as_good_as_the_published_one(case, csa, published):
+    """The RMSE of V/K in the paper's Tables 4 and 6. Far better would mean that something else had priced."""
+    assert published / 3 < rmse("paper-ann", *Scenario.of_paper().case(case)) < published
+    assert rmse("paper-ann", *TABLE_1.draw(2_000, 77, csa=csa)) < 1.5e-3
 
 
 @pytest.mark.parametrize("name", ["ensemble", "paper-ann"])

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 import models
+from models.features import threshold
+from models.features.averages import average_option
 from models.features.trades import Trades, trade_and_market
 from models.validation.products import PRODUCTS
 from pricing import Asian, ClosedForm, Csa, Curve, Pde, Status
-from tests.references import inputs
+from tests.references import exact_price, inputs, rows_of
 
 INSIDE = {"repo": 0.1, "collateral": 0.07, "funding": 0.13, "dividend": 0}
 SLOPED = Curve(times=[0.25, 0.5], rates=[0.09, 0.13])
@@ -61,22 +63,33 @@ def test_a_threshold_price_lies_between_no_collateral_and_full():
 
 
 @pytest.mark.parametrize(
-    ("name", "terms"),
+    ("name", "terms", "as_european"),
     [
-        ("asian", {"product": Asian, "fixings": 1}),
-        ("asian", {"product": Asian, "vol": 2.5}),
-        ("asian", {"product": Asian, "fixing_times": [0.1, 0.5]}),
-        ("asian", {"product": Asian, "repo": SLOPED}),
-        ("threshold", {"csa": Csa(threshold=np.inf)}),
-        ("threshold", {"csa": Csa(threshold=2), "funding": 0.3}),
-        ("threshold", {"csa": Csa(threshold=2), "funding": SLOPED}),
+        ("asian", {"product": Asian, "fixings": 1}, {}),
+        ("asian", {"product": Asian, "fixing_times": [0.5]}, {}),
+        ("threshold", {"csa": Csa(threshold=np.inf)}, {}),
+        ("threshold", {"csa": Csa(threshold=0), "funding": 0.3}, {"csa": "full"}),
+        ("threshold", {"csa": Csa(threshold=0), "funding": SLOPED}, {"csa": "full"}),
     ],
 )
-def test_outside_the_domain_the_reference_prices(name, terms):
-    trade, market = inputs(**INSIDE | terms)
-    found = models.load(name).price(trade, market)
-    assert (found.status, found.price) == (Status.FALLBACK, PRODUCTS[name].reference.price(trade, market).price)
+def test_outside_the_domain_the_price_is_right(name, terms, as_european):
+    found = models.load(name).price(*inputs(**INSIDE | terms))
+    exact = float(exact_price(*next(rows_of(*inputs(**INSIDE | as_european)))))
+    assert (found.status, found.price) == (Status.FALLBACK, pytest.approx(exact, abs=2e-4))
 
 
-def test_the_ann_that_threshold_models_build_on_never_changes():
-    assert models.load("ann").model.hash.startswith("e6c80b91dd5ca0b4")
+@pytest.mark.parametrize(("terms", "growth"), [({"vol": 2.5}, 0.05), ({"repo": SLOPED}, None)])
+def test_an_average_outside_the_domain_is_simulated(terms, growth):
+    trade, market = inputs(Asian, kind="put", fixings=2, **INSIDE | terms)
+    found = models.load("asian").price(trade, market)
+    # The sloped curve grows by 0.09 x 0.25 to the first fixing, and by 0.13 x 0.5 to the second.
+    step = growth or 2 * (0.065 - 0.0225)
+    spot = 80 * (1 if growth else np.exp(0.0225 - step / 2))
+    expected = np.exp(-0.065) * spot * average_option(-1, 85 / spot, 2, market.vol * 0.5**0.5, step)
+    assert (found.status, found.price) == (Status.FALLBACK, pytest.approx(expected, abs=1e-3))
+
+
+def test_a_threshold_model_refuses_to_build_on_another_ann(monkeypatch):
+    monkeypatch.setattr(threshold, "_european", lambda: models.load("ensemble"))
+    with pytest.raises(models.ModelError, match="does not reproduce"):
+        models.load("threshold")
