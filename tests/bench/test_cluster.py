@@ -14,7 +14,8 @@ import pytest
 
 import models
 from bench.commands import cluster
-from pricing import Asian, Csa, MonteCarlo, Pde, Runner, pde, sampler
+from pricing import Asian, Csa, MonteCarlo, Pde, Runner
+from pricing.engines import pde, sampler
 from tests.references import inputs
 
 JOBS = {

@@ -15,7 +15,8 @@ import pytest
 import models
 from bench.commands import cluster
 from bench.views import terminal
-from pricing import MonteCarlo, Runner, sampler
+from pricing import MonteCarlo, Runner
+from pricing.engines import sampler
 from tests.bench.test_cluster import dask, free_address
 from tests.references import inputs
 
@@ -107,12 +108,16 @@ def test_a_lost_scheduler(site, ending, caplog, monkeypatch):
 
 @pytest.mark.parametrize(
     ("file", "old", "new"),
-    [("models/epoch.py", "0.05", "0.06"), ("pricing/executor.py", "run_if_same_source", "not_written_yet")],
+    [
+        ("models/training/epoch.py", "0.05", "0.06"),
+        ("pricing/engines/executor.py", "run_if_same_source", "not_written_yet"),
+    ],
     ids=["another commit", "a release without the check"],
 )
 def test_a_worker_on_other_source_gives_no_result(site, tmp_path, file, old, new):
     for package in ("pricing", "models"):
         shutil.copytree(ROOT / package, tmp_path / package, ignore=shutil.ignore_patterns("shipped"))
+    assert old in (ROOT / file).read_text()
     (tmp_path / file).write_text((ROOT / file).read_text().replace(old, new))
     site.add_worker()
     with contextlib.ExitStack() as stack:

@@ -2,24 +2,70 @@ import dataclasses
 from types import SimpleNamespace
 
 import numba
+import numpy as np
 import pytest
+from scipy.special import ndtr
 
+from bench.paper import published
 from bench.speed import peers, workloads
 from bench.speed import races as experiment
 from bench.speed.agreement import CHECKS
+from bench.speed.peers import textbook
 from bench.speed.races import OURS, OURS_ALONE, race
 from bench.speed.workloads import WORKLOADS
 
 SMALL = ["closed-form-one", "closed-form-small", "greeks-small", "implied-vol-small", "monte-carlo-trade"]
 
 
+def black(calls, **changes):
+    return textbook.call_price(np, ndtr, *textbook.arguments(dataclasses.replace(calls, **changes)))
+
+
+def simulated(calls, steps, payoff):
+    """Plain NumPy paths, as (step, path, row). Gives the range of four standard errors."""
+    step = calls.expiry / steps
+    shocks = np.random.default_rng(0).standard_normal((steps, 20_000, 1))
+    spots = calls.spot * np.exp(np.cumsum((calls.repo - calls.vol**2 / 2) * step + calls.vol * step**0.5 * shocks, 0))
+    paid = np.exp(-calls.funding * calls.expiry) * payoff(spots)
+    return around(paid.mean(0), 4 * paid.std(0) / len(paid) ** 0.5 + 1e-3 * calls.strike)
+
+
+def around(value, allowed):
+    return value - allowed, value + allowed
+
+
+def expected_range(name, calls):
+    """Of the prices that a workload's title promises."""
+    if "asian" in name:
+        return simulated(calls, 12, lambda spots: np.maximum(spots.mean(0) - calls.strike, 0))
+    if "barrier" in name:
+        # Broadie, Glasserman and Kou's shift makes weekly looks stand for a continuous watch.
+        level = 0.8 * calls.spot * np.exp(0.5826 * calls.vol * np.sqrt(calls.expiry / 52) * ("closed" in name))
+        return simulated(calls, 52, lambda s: np.where(s.min(0) > level, np.maximum(s[-1] - calls.strike, 0), 10))
+    if "threshold" in name:
+        return black(calls) - 1e-4 * calls.strike, black(calls, funding=calls.collateral)
+    if name == "structures":
+        times, surface = np.arange(1, 41) / 4, published.stand_in()
+        repo = np.interp(calls.expiry, np.append(0, times), np.append(0, times * np.linspace(0.05, 0.07, 40)))
+        vol = surface.vol(expiry=calls.expiry, strike=calls.strike)
+        return around(black(calls, repo=repo / calls.expiry, vol=vol), 1e-12 * calls.strike)
+    errors = {"monte-carlo": 1e-2, "paper-ann": 1e-2, "ann": 1e-6, "ensemble": 1e-6, "pde": 3e-6, "": 1e-12}
+    return around(black(calls), next(size for kind, size in errors.items() if name.startswith(kind)) * calls.strike)
+
+
 @pytest.mark.parametrize("name", WORKLOADS)
-def test_every_workload_gives_the_same_answer_twice(name):
-    call = WORKLOADS[name].ours()
-    first, second = (getattr(answer, "price", answer) for answer in (call(), call()))
-    assert (
-        first == pytest.approx(second, nan_ok=True) if isinstance(first, float) else first.tobytes() == second.tobytes()
-    )
+def test_every_workload_does_the_work_that_it_names(name):
+    workload = WORKLOADS[name]
+    calls = workload.calls().first(3)
+    answer = workload.job(calls, *workload.arguments)()
+    if "implied" in name:
+        answer = black(calls, vol=answer)
+    if "greeks" in name:
+        bumped = [black(calls, spot=calls.spot * (1 + move)) for move in (1e-5, -1e-5)]
+        assert answer.delta == pytest.approx(np.subtract(*bumped) / (2e-5 * calls.spot), abs=3e-3)
+        answer = answer.price
+    low, high = expected_range(name, calls)
+    assert np.all((low <= answer) & (answer <= high)), (low, answer, high)
 
 
 def test_a_wrong_peer_stays_in_the_table_and_sets_no_ratio():

@@ -4,11 +4,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.stats import binom
+from scipy.stats import binom, norm
 
 import models
 from bench.paper import predictions
 from bench.paper.bagging import bagging_curve
+from bench.paper.scenario import SURFACE, Scenario
 from bench.paper.seed_odds import seed_odds
 from models.features.paper import PAPER
 from models.features.recipes import RECIPES
@@ -58,15 +59,24 @@ def test_from_nothing_then_without_the_weights_then_with_other_weights(bench):
     assert "holds the member full-00" in " ".join(bench(REPRODUCE).err.split())
 
 
-def test_the_kept_predictions_give_the_kept_tables(bench):
+def test_the_tables_are_the_errors_of_the_kept_predictions_against_blacks_formula(bench):
     kept = json.loads((REPORTS / "paper.json").read_text())
     assert (kept["is_full_size"], len(kept["members"])) == (True, 50)
     shutil.copytree(REPORTS / "paper-members", "reports/paper-members")
     again = bench("reproduce --paths 1000").report("paper")
     assert again["members"] == kept["members"]
     assert not Path("runs").exists()
-    for case, score in ensemble_of(kept)["cases"].items():
-        assert ensemble_of(again)["cases"][case]["errors"] == pytest.approx(score["errors"], rel=1e-6)
+    trade, market = Scenario.of_paper().case("ZC", SURFACE)
+    forward, total_vol = 51_564.09 * np.exp(0.07 * trade.expiry) / trade.strike, market.vol * np.sqrt(trade.expiry)
+    d1 = np.log(forward) / total_vol + total_vol / 2
+    for case, head, rate in (("ZC", "zero", 0.085), ("FC", "full", 0.055)):
+        members = [np.load(path)["over_strike"][SURFACE] for path in REPORTS.glob(f"paper-members/{head}-*.npz")]
+        exact = np.exp(-rate * trade.expiry) * (forward * norm.cdf(d1) - norm.cdf(d1 - total_vol))
+        error = np.mean(members, axis=0, dtype=float) - exact
+        by_hand = np.mean(error**2), np.abs(error * trade.strike).max(), 1 - np.mean(error**2) / exact.var()
+        for record in (kept, again):
+            errors = ensemble_of(record)["cases"][case]["errors"]
+            assert (errors["mse"], errors["max_error"], errors["r_squared"]) == pytest.approx(by_hand, rel=1e-6)
 
 
 def test_resampling_agrees_with_the_binomial_law():

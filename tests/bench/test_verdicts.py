@@ -3,19 +3,23 @@
 import json
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 
+from bench.paper.scores import Accuracy
 from bench.views import accuracy, validation
 from bench.views.document import as_markdown
 from models.validation import pricers, products
 from models.validation.domain_file import scope_of
 from models.validation.examiner import Examiner
 from models.validation.landmarks import landmarks
+from models.validation.report import Validation
 from tests.bench.planted import PRODUCTS
 
 MODEL = """
 from dataclasses import replace
+import msgspec
 import numpy as np
 import models
 from pricing import *
@@ -133,10 +137,13 @@ def test_a_report_of_version_1_is_still_drawn(judged):
     judged(ACCURACY, "p, 0")
     judged(VALIDATE, "p, 0")
     added = ("examples", "judged", "files", "limits", "source", "tolerance")
-    for view, name in ((accuracy, "accuracy"), (validation, "validate-mine-model")):
+    for name, shape, document in (
+        ("accuracy", Accuracy, accuracy.document),
+        ("validate-mine-model", Validation, lambda record: validation.document(record, "mine")),
+    ):
         text = Path(f"reports/{name}.json").read_text()
         record = json.loads(text, object_hook=lambda table: {k: v for k, v in table.items() if k not in added})
-        assert "leaves out all that it reads" in as_markdown(view.document(record))
+        assert "leaves out all that it reads" in as_markdown(document(msgspec.convert(record, shape)))
 
 
 @pytest.mark.parametrize(
