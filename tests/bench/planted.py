@@ -30,7 +30,7 @@ REGION_RANGES = {"moneyness": (0.6, 1.4), "expiry": (1 / 365, 3.5), "vol": (0.02
 
 def terms(trade, market):
     """What a flaw may depend on. A row that a verdict shows has the same names."""
-    fields = {name: getattr(market, name) for name in Market.FIELDS} | trade.extras
+    fields = {name: getattr(market, name) for name in Market.FIELDS} | dict(trade.other_columns)
     fields |= {"strike": trade.strike, "expiry": trade.expiry, "put": trade.sign < 0, "share": trade.column("csa")}
     return SimpleNamespace(**fields, moneyness=trade.strike / market.spot)
 

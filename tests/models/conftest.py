@@ -2,12 +2,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from models.training.workers import Workers
-
 
 @pytest.fixture
 def in_process(monkeypatch):
-    """Trains without the seconds that a worker takes to import TensorFlow, whose threads are already set here."""
+    """Trains in threads, without the seconds that each worker takes to import TensorFlow."""
     monkeypatch.setattr("models.tf.use_one_core", lambda: None)
-    with ThreadPoolExecutor(1) as executor:
-        yield Workers(executor, 1)
+    monkeypatch.setattr("models.training.workers._worker_pool", ThreadPoolExecutor)

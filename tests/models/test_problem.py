@@ -37,7 +37,7 @@ WAVE = Problem("wave", Domain({"time": Range(1, 3), "delay": Range(0.1, 0.5, per
 def test_a_function_that_is_no_option_is_trained_stored_reloaded_and_judged(tmp_path, in_process):
     shape = Architecture(2, (8,), "tanh", "linear", "float64")
     recipe = Recipe("wave", "wave", shape, "levenberg-marquardt", None, members=2, samples=256, epochs=1)
-    train(WAVE, recipe, tmp_path, Unobserved(), in_process)
+    train(WAVE, recipe, tmp_path, Unobserved())
     ensemble = store.read(tmp_path, [WAVE], Ensemble)
 
     def learnt(fields):

@@ -9,7 +9,7 @@ from models.features.averages import average_option
 from models.features.trades import Trades, trade_and_market
 from models.validation.products import PRODUCTS
 from pricing import Asian, ClosedForm, Csa, Curve, Pde, Status
-from tests.references import exact_price, inputs, rows_of
+from tests.references import exact_price, inputs
 
 INSIDE = {"repo": 0.1, "collateral": 0.07, "funding": 0.13, "dividend": 0}
 SLOPED = Curve(times=[0.25, 0.5], rates=[0.09, 0.13])
@@ -74,7 +74,8 @@ def test_a_threshold_price_lies_between_no_collateral_and_full():
 )
 def test_outside_the_domain_the_price_is_right(name, terms, as_european):
     found = models.load(name).price(*inputs(**INSIDE | terms))
-    exact = float(exact_price(*next(rows_of(*inputs(**INSIDE | as_european)))))
+    trade, market = inputs(**INSIDE | as_european)
+    exact = float(exact_price(*trade.columns, *market.columns))
     assert (found.status, found.price) == (Status.FALLBACK, pytest.approx(exact, abs=2e-4))
 
 

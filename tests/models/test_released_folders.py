@@ -50,7 +50,7 @@ def test_unfinished_training_resumes_from_its_checkpoints_and_labels(tmp_path, i
     recipe = msgspec.json.decode((folder / "checkpoints" / "plan.json").read_bytes(), type=Recipe)
     observer = Unobserved()
     observer.trained = lambda job, checkpoint: epochs.append((job.name, len(checkpoint["validation_loss"])))
-    train(asian, recipe, folder, observer, in_process)
+    train(asian, recipe, folder, observer)
     assert epochs == [("above-single", 2)]
     assert sorted(path.name for path in folder.iterdir()) == ["above-single.npz", "below-single.npz", "manifest.json"]
     # Another processor's rounding grows over a hundred steps.

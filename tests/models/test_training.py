@@ -1,7 +1,7 @@
 import dataclasses
+import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import keras
@@ -62,16 +62,26 @@ def test_folds_hold_out_every_row_once():
     assert all(sorted(np.concatenate(split)) == list(range(100)) for split in splits)
 
 
-def test_a_paper_ensemble_is_killed_resumes_grows_and_is_scored(bench):
-    train = "train --recipe paper --samples 3000 --epochs 3 --members"
+KILLED_AFTER_AN_EPOCH = """
+import dataclasses, os, signal, types, models
+paper = models.RECIPES["paper"]
+models.RECIPES["paper"] = dataclasses.replace(paper, architecture=paper.architecture.with_hidden(2, 8))
+ignore, die = lambda *_: None, lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+observer = types.SimpleNamespace(planned=ignore, trained=die)
+models.train("paper", "killed", members=2, samples=300, epochs=3, observer=observer)
+"""
+
+
+def test_a_paper_ensemble_is_killed_resumes_grows_and_is_scored(bench, in_process, monkeypatch):
+    monkeypatch.setitem(RECIPES, "paper", dataclasses.replace(PAPER, architecture=PAPER.architecture.with_hidden(2, 8)))
+    monkeypatch.setattr("bench.plots.accuracy.png", lambda _: b"")
+    train = "train --recipe paper --samples 300 --epochs 3 --members"
     whole = bench(f"{train} 3 --out whole")
     assert whole.code == 0
     assert "Expect up to" in whole.err
 
-    with subprocess.Popen([sys.executable, "-P", "-m", "bench", *f"{train} 2 --out killed".split()]) as child:
-        while not list(Path("killed/checkpoints").glob("*.npz")) and child.poll() is None:
-            time.sleep(0.005)
-        child.kill()
+    child = subprocess.run([sys.executable, "-P", "-c", KILLED_AFTER_AN_EPOCH], check=False)
+    assert (child.returncode, len(list(Path("killed/checkpoints").glob("*.npz")))) == (-signal.SIGKILL, 1)
     with pytest.raises(models.ModelError, match="training has not finished"):
         models.load("killed")
     assert bench(f"{train} 2 --out killed").code == 0
@@ -81,10 +91,10 @@ def test_a_paper_ensemble_is_killed_resumes_grows_and_is_scored(bench):
     for other in ("train --out whole", f"{train} 2 --out whole", f"{train} 3 --out whole --seed 1"):
         assert "holds a different model" in bench(other).err
 
-    scored = bench("accuracy --model whole --paths 5000")
+    scored = bench("accuracy --model whole --paths 1000")
     assert scored.code == 1
     assert len(scored.report("accuracy")["models"][0]["cases"]["FC"]["bagging"]["mse"]) == 3
-    assert "3 members, 512 x 512 units, 3,000 samples, 3 epochs" in Path("reports/accuracy.md").read_text()
+    assert "3 members, 8 x 8 units, 300 samples, 3 epochs" in Path("reports/accuracy.md").read_text()
 
 
 def test_training_refuses_a_folder_of_other_files_and_bad_sizes(bench):
@@ -96,8 +106,8 @@ def test_training_refuses_a_folder_of_other_files_and_bad_sizes(bench):
     assert not Path("new").exists()
 
 
-def test_the_grid_search_ranks_its_candidates(bench):
-    run = bench("search --layers 1 --widths 2,64 --batch-sizes 32 --samples 4000 --folds 2 --epochs 3")
+def test_the_grid_search_ranks_its_candidates(bench, in_process):
+    run = bench("search --layers 1 --widths 2,64 --batch-sizes 32 --samples 2000 --folds 2 --epochs 3")
     assert run.code == 0
     assert [candidate["hidden"] for candidate in run.report("search")["candidates"]] == [[64], [2]]
     assert sorted(path.name for path in Path("reports").iterdir()) == ["search.json", "search.md"]
