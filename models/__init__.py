@@ -6,13 +6,10 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from models.features import FEATURE_MAPS
-from models.features.recipes import RECIPES
-from models.model import Model
-from models.network import Network, load, shipped
-from models.store import ModelError
-
 if TYPE_CHECKING:
+    from models.model import Model
+    from models.network import Network, load, shipped
+    from models.store import ModelError
     from models.training.workers import Observer, Workers
     from models.validation.report import Validation
     from models.validation.sign_off import validate
@@ -30,12 +27,15 @@ def train(
     seed: int = 0,
     observer: "Observer | None" = None,
     workers: "Workers | None" = None,
-) -> Network:
+) -> "Network":
     """Trains "compact", "paper", "asian" or "threshold" into the folder `out`, or resumes there.
 
     Sizes default to the recipe's. Unless `workers` are given it starts a process for each core, so a script calls it
     under `if __name__ == "__main__":`.
     """
+    from models.features import FEATURE_MAPS
+    from models.features.recipes import RECIPES
+    from models.network import Network
     from models.training import folder
     from models.training.workers import Unobserved
 
@@ -47,7 +47,12 @@ def train(
 
 
 def __getattr__(name: str) -> Any:
-    """Validation needs SciPy, which is slow to import, and pricing does not."""
-    if name not in ("Validation", "validate"):
+    """A name is imported when it is first used, so that `bench --help` needs no Numba, and pricing no SciPy."""
+    if name not in __all__:
         raise AttributeError(f"module 'models' has no attribute {name!r}")
-    return getattr(importlib.import_module("models.validation.sign_off"), name)
+    homes = {"Model": "model", "ModelError": "store"} | dict.fromkeys(["Validation", "validate"], "validation.sign_off")
+    return getattr(importlib.import_module(f"models.{homes.get(name, 'network')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -15,7 +15,7 @@ from bench.paper.bagging import bagging_curve
 from bench.paper.scenario import EVERY_POINT, SIDE, SURFACE, TRADES, Scenario
 from bench.paper.scores import Accuracy, CaseScore, Errors, FreshErrors, Published, Reference, Score, Simulated
 from bench.paper.standard import Standard
-from models.records import Progress, silent
+from models.progress import Progress, silent
 from models.validation.bands import BandTest, Truth, band_test, payoff_spread, reference_noise
 from models.validation.comparison import summary
 from models.validation.examiner import Examiner

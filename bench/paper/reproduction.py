@@ -15,8 +15,8 @@ from bench.paper.scores import Accuracy, Reference
 from bench.paper.seed_odds import SeedOdds, seed_odds
 from bench.paper.timing import Timings, run_timing
 from models.features.recipes import RECIPES
+from models.progress import Progress, silent
 from models.recipes import Recipe
-from models.records import Progress, silent
 from models.validation import pricers
 from models.validation.pricers import Candidate
 from models.validation.products import EUROPEAN

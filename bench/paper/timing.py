@@ -14,7 +14,7 @@ from bench.clocks.first_call import first_call_seconds
 from bench.clocks.stopwatch import Call, Timing, measure
 from bench.paper import published as paper
 from bench.paper.scenario import SECOND_TRADE, SIDE, SURFACE, Scenario
-from models.records import Progress, silent
+from models.progress import Progress, silent
 from models.validation.pricers import Candidate, ModelFault
 from models.validation.products import EUROPEAN, Product
 from models.validation.report import About

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from scipy.stats import mannwhitneyu
 
-from models.records import Progress, silent
+from models.progress import Progress, silent
 from models.validation.verdict import FAIL, INCONCLUSIVE, PASS
 
 SIGNIFICANCE = 0.05

@@ -17,7 +17,7 @@ from bench.paper.timing import Timings
 from bench.speed import peers, workloads
 from bench.speed.agreement import CHECKS
 from bench.speed.workloads import WORKLOADS, Call, CallOptions, Workload
-from models.records import Progress, silent
+from models.progress import Progress, silent
 from models.validation.bands import payoff_spread
 
 OURS = "piterbarg-bench"

@@ -10,7 +10,7 @@ import rich.progress
 
 from bench.views.document import Document, as_rich, printable
 from bench.views.formats import duration, scientific
-from models.records import Progress
+from models.progress import Progress
 
 if TYPE_CHECKING:
     from models.training.epoch import Checkpoint, Job

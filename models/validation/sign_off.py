@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from models.domain import Row
-from models.records import Progress, silent
+from models.progress import Progress, silent
 from models.validation import errors, pricers
 from models.validation.comparison import Comparison, Summary
 from models.validation.domain_file import Given, scope_of

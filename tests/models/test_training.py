@@ -64,8 +64,9 @@ def test_folds_hold_out_every_row_once():
 
 KILLED_AFTER_AN_EPOCH = """
 import dataclasses, os, signal, types, models
-paper = models.RECIPES["paper"]
-models.RECIPES["paper"] = dataclasses.replace(paper, architecture=paper.architecture.with_hidden(2, 8))
+from models.features.recipes import RECIPES
+paper = RECIPES["paper"]
+RECIPES["paper"] = dataclasses.replace(paper, architecture=paper.architecture.with_hidden(2, 8))
 ignore, die = lambda *_: None, lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 observer = types.SimpleNamespace(planned=ignore, trained=die)
 models.train("paper", "killed", members=2, samples=300, epochs=3, observer=observer)

@@ -1,9 +1,8 @@
-"""What experiments have in common."""
+"""How long work says where it is."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-Record: TypeAlias = dict[str, Any]
 # Called with what is being done, and the share of it that is finished.
 Progress: TypeAlias = Callable[[str, float], None]
 
