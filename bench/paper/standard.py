@@ -70,7 +70,7 @@ class Standard:
         terms = self.scenario.product.cases[case](trade.strike)
         variant = examiner.scope.csas.index(terms.get("csa", "threshold"))
         fields = {name: getattr(market, name) for name in Market.FIELDS}
-        fields |= {name: trade.column(name) for name in ("strike", "expiry", "fixings") if hasattr(trade, name)}
+        fields |= {"strike": trade.strike, "expiry": trade.expiry}
         fields |= {name: value for name, value in terms.items() if name != "csa"}
         lines = {name: np.broadcast_to(value, len(answer.price)).astype(float) for name, value in fields.items()}
         points = Points(lines, np.full(len(answer.price), variant))

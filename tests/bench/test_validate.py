@@ -10,10 +10,14 @@ import models
 from bench.paper.scenario import TRADES, Scenario
 from models.features.trades import TABLE_1
 from models.validation import hedging
+from models.validation.comparison import Comparison
 from models.validation.domain_file import read_domain
+from models.validation.errors import spread_coverage
+from models.validation.examiner import Examiner
 from models.validation.pricers import Candidate
 from models.validation.products import EUROPEAN
 from models.validation.scope import table_1
+from models.validation.sensitivities import STRIKE_POWERS, greek_errors
 from models.validation.sign_off import sign_off
 from pricing import ClosedForm, Status
 from tests.test_docs import ROOT, write_files_of
@@ -223,3 +227,26 @@ def test_the_hedged_trades_are_the_papers():
     assert dict(zip(trade.strike, market.vol, strict=True)) == hedging.VOLS_BY_STRIKE
     assert set(trade.expiry) == {hedging.EXPIRY}
     assert {name: getattr(market, name) for name in hedging.MARKET} == hedging.MARKET
+
+
+def test_greek_errors_are_in_the_stated_units():
+    def off_by_one(trade, market):
+        greeks = ClosedForm().greeks(trade, market)
+        return SimpleNamespace(**{name: getattr(greeks, name) + 1 for name in STRIKE_POWERS})
+
+    scope = read_domain({"spot": 50, "strike": 50}, EUROPEAN)
+    examiner = Examiner(Candidate("model", SimpleNamespace(greeks=off_by_one)), scope)
+    found = {name: error.worst for name, error in greek_errors(examiner, scope.at(scope.cover(16, 0))).errors.items()}
+    assert found == pytest.approx({"delta": 1, "gamma": 50, "vega": 0.02, "theta": 0.02, "rho_repo": 0.02})
+
+
+def test_what_the_members_spread_covers():
+    """The members' deviation is 1, and two standard errors of their mean are 1.15."""
+    members = [
+        SimpleNamespace(price=lambda *_, price=price: SimpleNamespace(price=np.full(5, price))) for price in (9, 10, 11)
+    ]
+    scope, ones = table_1(EUROPEAN), np.ones(5)
+    points, reference = scope.at(np.zeros((9, 5))), 10 + np.array([0.5, 1.1, -1.5, 1.9, 3])
+    found = Comparison(points, 10 * ones, 0 * ones, reference, 0 * ones, ones, points.strike)
+    spread = spread_coverage(Examiner(Candidate("model", SimpleNamespace(members=lambda: members)), scope), found)
+    assert list(spread.covered.values()) == [0.4, 0.2, 0.8, 0.2]

@@ -16,7 +16,7 @@ from models.features import FEATURE_MAPS
 from models.features.threshold import UNTRUSTED_CALLS
 from models.features.trades import TABLE_1, TABLE_1_AT_ANY_SPOT
 from models.kernels.compact import LEAST_INTEREST
-from models.problem import Problem
+from models.problem import Features, Problem
 from models.recipes import Recipe
 from models.training.folder import train
 from models.training.workers import Unobserved
@@ -117,3 +117,9 @@ def test_the_docs_state_the_default_scope_and_table_1(name):
     default, papers = default_scope(PRODUCTS["european"]).ranges[name], TABLE_1.ranges[name]
     stated = [*default[:2], *(papers[:2] if papers != default else ())]
     assert numbers_in_row("validation.md", f"`{default.key(name)}`") == stated
+
+
+def test_slow_labels_are_weighted_by_what_an_error_costs():
+    fields, features = {"strike": np.array([1.0, 2.0])}, Features(None, None, np.array([1.0, -14.0]), None)
+    assert list(FEATURE_MAPS["threshold"].weights(fields, features)) == pytest.approx([0.2 + 0.05, 1.4 + 0.05])
+    assert list(FEATURE_MAPS["compact"].weights(fields, features)) == [1, 1]

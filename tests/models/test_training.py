@@ -112,3 +112,10 @@ def test_the_grid_search_ranks_its_candidates(bench, in_process):
     assert run.code == 0
     assert [candidate["hidden"] for candidate in run.report("search")["candidates"]] == [[64], [2]]
     assert sorted(path.name for path in Path("reports").iterdir()) == ["search.json", "search.md"]
+
+
+def test_an_epoch_that_makes_things_worse_keeps_the_best_weights():
+    job = Job(ON_COMPACT, dataclasses.replace(RECIPES["compact"], members=1, samples=512), "all")
+    first = run_epoch(job, None)
+    unbeatable = first | {"best": np.zeros_like(first["best"]), "validation_loss": np.zeros(1)}
+    assert not run_epoch(job, unbeatable)["best"].any()
