@@ -16,7 +16,7 @@ from models.features import FEATURE_MAPS
 from models.features.threshold import UNTRUSTED_CALLS
 from models.features.trades import TABLE_1, TABLE_1_AT_ANY_SPOT
 from models.kernels.compact import LEAST_INTEREST
-from models.problem import Problem
+from models.problem import Features, Problem
 from models.recipes import Recipe
 from models.training.folder import train
 from models.training.workers import Unobserved
@@ -37,7 +37,7 @@ WAVE = Problem("wave", Domain({"time": Range(1, 3), "delay": Range(0.1, 0.5, per
 def test_a_function_that_is_no_option_is_trained_stored_reloaded_and_judged(tmp_path, in_process):
     shape = Architecture(2, (8,), "tanh", "linear", "float64")
     recipe = Recipe("wave", "wave", shape, "levenberg-marquardt", None, members=2, samples=256, epochs=1)
-    train(WAVE, recipe, tmp_path, Unobserved(), in_process)
+    train(WAVE, recipe, tmp_path, Unobserved())
     ensemble = store.read(tmp_path, [WAVE], Ensemble)
 
     def learnt(fields):
@@ -117,3 +117,9 @@ def test_the_docs_state_the_default_scope_and_table_1(name):
     default, papers = default_scope(PRODUCTS["european"]).ranges[name], TABLE_1.ranges[name]
     stated = [*default[:2], *(papers[:2] if papers != default else ())]
     assert numbers_in_row("validation.md", f"`{default.key(name)}`") == stated
+
+
+def test_slow_labels_are_weighted_by_what_an_error_costs():
+    fields, features = {"strike": np.array([1.0, 2.0])}, Features(None, None, np.array([1.0, -14.0]), None)
+    assert list(FEATURE_MAPS["threshold"].weights(fields, features)) == pytest.approx([0.2 + 0.05, 1.4 + 0.05])
+    assert list(FEATURE_MAPS["compact"].weights(fields, features)) == [1, 1]
