@@ -63,7 +63,8 @@ def test_it_lists_those_files_alone_and_survives_a_move(folder, tmp_path):
     assert described(tmp_path / "moved" / "model").hash == about.hash
 
 
-def test_the_report_names_the_files_and_what_it_leaves_out(bench, folder):
+def test_the_report_names_the_files_and_what_it_leaves_out(bench, folder, monkeypatch):
+    monkeypatch.setattr("bench.plots.validation.png", lambda _: b"")
     run = bench("validate --points 1024 --model", f"{folder}/mine.py:Model")
     text = Path("reports/validate-mine-model.md").read_text()
     assert (run.code, run.report("validate-mine-model")["about"]["hash"]) == (0, described(folder).hash)

@@ -26,6 +26,12 @@ SETS = """strike,kind,quantity,csa,threshold,own threshold,netting set,underlyin
 """
 
 
+@pytest.fixture(autouse=True)
+def _no_figures(monkeypatch):
+    for module in ("accuracy", "timing", "validation"):
+        monkeypatch.setattr(f"bench.plots.{module}.png", lambda _: b"")
+
+
 def priced(bench, book, options=""):
     Path("book.csv").write_text(book)
     run = bench(f"price book.csv --out out.csv {MARKET} {options}")

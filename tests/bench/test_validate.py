@@ -23,6 +23,14 @@ from pricing import ClosedForm, Status
 from tests.test_docs import ROOT, write_files_of
 
 
+@pytest.fixture
+def briefly(monkeypatch):
+    """For tests of what the command says, not of where it looks."""
+    monkeypatch.setattr("models.validation.sign_off._RELATION_POINTS", 2**8)
+    monkeypatch.setattr("models.validation.sweep.SCOUTED_POINTS", 2**10)
+    monkeypatch.setattr("models.validation.hedging.PATHS", 50)
+
+
 def exact(trade, market):
     return ClosedForm().price(trade, market).price
 
@@ -117,13 +125,13 @@ def test_greeks_and_hedging_decide_only_when_asked():
         (f"return Prices(ClosedForm().price(trade, market).price, {Status.FALLBACK:d})", 3, "nothing was judged"),
     ],
 )
-def test_a_broken_model_never_passes(bench, body, code, reason):
+def test_a_broken_model_never_passes(bench, briefly, body, code, reason):
     Path("mine.py").write_text(f"from pricing import *\nclass Model:\n  def price(self, trade, market): {body}")
     run = bench("validate --model mine.py:Model --points 1024")
     assert (run.code, reason in " ".join(run.out.split())) == (code, True)
 
 
-def test_the_ensemble_passes_and_its_worst_trades_are_a_book(bench):
+def test_the_ensemble_passes_and_its_worst_trades_are_a_book(bench, briefly):
     run = bench("validate --model ensemble --tolerance 1e-7 --points 16384")
     record = run.report("validate-ensemble")
     assert run.code == 0
@@ -135,7 +143,7 @@ def test_the_ensemble_passes_and_its_worst_trades_are_a_book(bench):
     assert list(priced["price"]) == pytest.approx(list(priced["reference_price"]), rel=1e-13)
 
 
-def test_the_documented_keras_wrapper(bench):
+def test_the_documented_keras_wrapper(bench, briefly):
     write_files_of(ROOT / "docs" / "validation.md")
     bench("export paper-ann --head full --out network.keras")
     run = bench("validate --model keras_pricer.py:KerasPricer --domain domain.toml --points 1024")
@@ -196,7 +204,7 @@ def test_ranges_as_people_type_them(key, given, ends):
     assert ranges[key.lower().replace("-", "_")] == ends
 
 
-def test_from_python_an_object_is_signed_off_on_a_mapping():
+def test_from_python_an_object_is_signed_off_on_a_mapping(briefly):
     class Biased:
         def price(self, trade, market):
             return SimpleNamespace(price=exact(trade, market) + 2e-4 * trade.strike * (market.vol > 0.3))

@@ -45,6 +45,7 @@ def judged(bench, monkeypatch):
     monkeypatch.setattr("bench.plots.validation.png", lambda _: b"")
     monkeypatch.setattr("models.validation.sign_off._RELATION_POINTS", 2**8)
     monkeypatch.setattr("models.validation.sweep.SCOUTED_POINTS", 2**10)
+    monkeypatch.setattr("models.validation.hedging.PATHS", 200)
 
     def run(command, body, declared=""):
         exact = "models.load('asian').price" if "asian" in command else "ClosedForm().price"

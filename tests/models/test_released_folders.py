@@ -64,3 +64,11 @@ def test_a_damaged_plan_is_named(tmp_path, text):
     (folder / "checkpoints" / "plan.json").write_text(text)
     with pytest.raises(models.ModelError, match=r"plan\.json is damaged"):
         models.train("asian", folder)
+
+
+def test_a_validation_report_opens_whole():
+    """Its map and its list of trades are cut down."""
+    stored = json.loads((V1 / "validate-paper-ann.json").read_text())
+    opened = msgspec.json.decode(msgspec.json.encode(msgspec.convert(stored, models.Validation)))
+    assert opened.pop("domain") == stored.pop("domain") | {"limits": {}, "source": None}
+    assert opened == {key: stored[key] for key in stored.keys() - {"format", "version", "report", "environment"}}
