@@ -64,8 +64,8 @@ class Adam(Optimiser):
     def _moving_units(self, state: State, features: NDArray[Any]) -> NDArray[np.int64]:
         """A first-layer unit with no momentum, which none of these rows switches on, stays as it is."""
         kernel, bias, *_ = self.architecture.split(state["parameters"])
-        inward, own, onward, *_ = self.architecture.split(np.abs(state["means"]) < _SPENT_MOMENTUM)
-        still = np.flatnonzero(inward.all(0) & own & onward.all(1) & (self.architecture.activation == "relu"))
+        inward, biases, onward, *_ = self.architecture.split(np.abs(state["means"]) < _SPENT_MOMENTUM)
+        still = np.flatnonzero(inward.all(0) & biases & onward.all(1) & (self.architecture.activation == "relu"))
         for start in range(0, len(features), _ROWS_PER_CHECK):
             highest = (features[start : start + _ROWS_PER_CHECK] @ kernel[:, still]).max(0)
             still = still[highest + bias[still] <= 0]

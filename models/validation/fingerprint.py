@@ -1,5 +1,6 @@
 """Finds the files that a user's model reads, as it loads and as it prices, and hashes them together."""
 
+import contextlib
 import functools
 import hashlib
 import importlib.util
@@ -55,8 +56,8 @@ class Sources:
         beside = (name for name in modules if name and self._is_importable_beside(Path(name)))
         for name in (*self.opened, *beside):
             path = Path(name)
-            if path.parent.name == "__pycache__" and path.suffix == ".pyc":
-                path = Path(importlib.util.source_from_cache(name)) if path.name.count(".") == 2 else path
+            with contextlib.suppress(ValueError):  # unless it is a module's cache, wherever Python keeps those
+                path = Path(importlib.util.source_from_cache(name)) if path.suffix == ".pyc" else path
             if not _is_left_out(path := path.resolve()) and path.is_file() and os.access(path, os.R_OK):
                 yield path
 

@@ -69,3 +69,12 @@ def test_the_report_names_the_files_and_what_it_leaves_out(bench, folder, monkey
     text = Path("reports/validate-mine-model.md").read_text()
     assert (run.code, run.report("validate-mine-model")["about"]["hash"]) == (0, described(folder).hash)
     assert all(words in text for words in ("late.txt", "first.npy", "It leaves out installed packages"))
+
+
+@pytest.mark.parametrize("prefix", [None, "caches"])
+def test_cached_bytecode_is_no_part_of_the_hash(folder, tmp_path, monkeypatch, prefix):
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    monkeypatch.setattr(sys, "pycache_prefix", prefix and str(tmp_path / prefix))
+    first = described(folder)
+    assert list(tmp_path.rglob("mine.*.pyc"))
+    assert described(folder) == first
