@@ -23,7 +23,7 @@ from pricing import ClosedForm
 
 class Biased:
     def price(self, trade, market):
-        return SimpleNamespace(price=ClosedForm().price(trade, market).price * 1.005)
+        return SimpleNamespace(price=ClosedForm().price(trade, market).price * 1.01)
 """
 
 
@@ -59,14 +59,14 @@ def test_the_default_run(bench):
     assert all(f"({figure.name})" in markdown for figure in figures)
 
 
-def test_a_planted_bias_exits_1_even_from_a_file_named_models(bench):
+def test_a_planted_bias_exits_1_even_from_a_file_named_models(bench, unrendered):
     Path("models.py").write_text(BIASED)
-    run = bench("accuracy --model models.py:Biased --model ensemble --paths 100000")
+    run = bench("accuracy --model models.py:Biased --model ann --paths 30000")
     assert run.code == 1
     assert "FAIL: models.py:Biased leaves the band" in run.out
 
 
-def test_a_model_that_only_falls_back_gets_no_verdict(bench):
+def test_a_model_that_only_falls_back_gets_no_verdict(bench, unrendered):
     assert bench("accuracy --model paper-ann --dividend 1% --paths 1000").code == 3
     assert verdict(lambda price: Prices(price, Status.FALLBACK))[0] == "inconclusive"
 

@@ -103,7 +103,7 @@ def test_strikes_may_be_percentages_of_spot(price):
     "quotes",
     ["underlying,expiry,strike,vol\nABC,1,100,0.5\nXYZ,1,100,0.2\n", "underlying,T,95,105\nABC,1,1,1\nXYZ,1,.2,.2\n"],
 )
-def test_where_reaches_each_file_that_has_the_column(price, bench, quotes):
+def test_where_reaches_each_file_that_has_the_column(unrendered, price, bench, quotes):
     curve = "tenor,rate\n1Y,4%\n"
     table = price("--quotes q.csv --repo c.csv --where underlying=xyz", BOOK + "ABC,put,9,1\n", q=quotes, c=curve)
     assert list(table["price"]) == pytest.approx([CALL])

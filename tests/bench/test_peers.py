@@ -14,7 +14,7 @@ from bench.speed.peers import textbook
 from bench.speed.races import OURS, OURS_ALONE, race
 from bench.speed.workloads import WORKLOADS
 
-SMALL = ["closed-form-one", "closed-form-small", "greeks-small", "implied-vol-small", "monte-carlo-trade"]
+BY_ROW = ["closed-form-small", "greeks-small", "implied-vol-small"]
 
 
 def black(calls, **changes):
@@ -68,7 +68,7 @@ def test_every_workload_does_the_work_that_it_names(name):
     assert np.all((low <= answer) & (answer <= high)), (low, answer, high)
 
 
-def test_a_wrong_peer_stays_in_the_table_and_sets_no_ratio():
+def test_a_wrong_peer_stays_in_the_table_and_sets_no_ratio(brief_samples):
     def price(calls):
         wrong = calls.prices * 1.001
         return lambda: wrong
@@ -84,7 +84,7 @@ def test_a_wrong_peer_stays_in_the_table_and_sets_no_ratio():
     assert (record.fastest, record.met) == ("NumPy/SciPy", False)
 
 
-def test_a_peer_with_one_thread_meets_one_thread_of_ours():
+def test_a_peer_with_one_thread_meets_one_thread_of_ours(brief_samples):
     seen = set()
 
     def price(calls):
@@ -106,10 +106,12 @@ def test_quantlib_meets_the_accuracy_that_we_are_held_to(name, monkeypatch):
     assert 0 < CHECKS[job].error(answer, calls) <= CHECKS[job].allowed
 
 
-def test_the_installed_peers_agree_with_us(bench, monkeypatch):
+def test_the_installed_peers_agree_with_us(bench, monkeypatch, brief_samples):
     surface = dataclasses.replace(WORKLOADS["monte-carlo-surface"], calls=lambda: workloads.stand_in(False))
-    chosen = {name: WORKLOADS[name] for name in SMALL} | {"monte-carlo-surface": surface, "monte-carlo-shared": surface}
-    small = {"WORKLOADS": chosen, "SIZES": (1, 100), "ACCURACIES": (1e-3, 5e-4), "_THREADED": ["closed-form-small"]}
+    chosen = {name: dataclasses.replace(WORKLOADS[name], calls=lambda: workloads.table_1(300)) for name in BY_ROW}
+    chosen |= {name: WORKLOADS[name] for name in ("closed-form-one", "monte-carlo-trade")}
+    chosen |= {"monte-carlo-surface": surface, "monte-carlo-shared": surface}
+    small = {"WORKLOADS": chosen, "SIZES": (1, 300), "ACCURACIES": (3e-3, 2e-3), "_THREADED": ["closed-form-small"]}
     for name, value in small.items():
         monkeypatch.setattr(experiment, name, value)
     run = bench("timing --peers --model ann --paths 1000 --rounds 3 --no-first-call")

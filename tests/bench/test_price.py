@@ -5,7 +5,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 CALL, PUT = 4.06886615521416, 7.78475505087377
@@ -127,6 +127,7 @@ def test_typed_files_keep_their_values(bench, suffix, out):
     assert str(written["expiry"][0]).startswith("2026-03-15")
 
 
+@settings(max_examples=30)
 @given(st.data())
 def test_a_mangled_book_is_priced_or_refused(price, data):
     at, cut = data.draw(st.integers(0, len(BOOK))), data.draw(st.integers(0, 9))

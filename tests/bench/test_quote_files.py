@@ -101,7 +101,7 @@ def test_every_spelling_gives_the_same_quotes(content, tmp_path):
 
 
 @pytest.mark.parametrize(("content", "cause", "option"), AMBIGUOUS.values(), ids=AMBIGUOUS)
-def test_an_ambiguity_names_its_cause_and_the_option_that_settles_it(bench, content, cause, option):
+def test_an_ambiguity_names_its_cause_and_the_option_that_settles_it(unrendered, bench, content, cause, option):
     write(content)
     run = bench(SURFACE)
     assert (run.code, cause in run.err, option.split()[0] in run.err) == (2, True, True)
@@ -150,7 +150,7 @@ def test_the_command_says_what_it_dropped_and_reads_its_own_output(bench):
         ("1,90,0.22\n1,100,0.2\n1,110,0.19\n2,100,0.2", "--repo 0.05", {}),
     ],
 )
-def test_arbitrage(bench, rows, options, expected):
+def test_arbitrage(unrendered, bench, rows, options, expected):
     write(f"expiry,strike,vol\n{rows}\n")
     found = bench(f"surface quotes.csv --spot 100 {options}").report("surface-report")["arbitrage"]
     assert {name: min(len(findings), 1) for name, findings in found.items() if findings} == expected

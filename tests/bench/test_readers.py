@@ -49,7 +49,8 @@ def test_a_book_gives_the_commands_numbers_with_its_market_early_or_late(bench):
     early = pickle.loads(pickle.dumps(read_book(path, spot=100, vol=0.2, **RATES))).value(pricer=QUICK)
     for found in (early, read_book("book.csv").value(MARKET, pricer=QUICK)):
         frame = found.to_frame()
-        for name in ("price", "status", "value", "funding_adjustment"):
+        assert list(frame["status"]) == list(table["status"])
+        for name in ("price", "value", "funding_adjustment"):
             assert list(frame[name]) == pytest.approx(list(table[name]), rel=1e-15)
     assert list(table["std_error"].notna()) == [True] + [False] * 7
     assert list(frame["netting_set"].dropna()) == ["ACME"] * 2

@@ -7,34 +7,48 @@ import pytest
 from scipy.stats import binom, norm
 
 import models
-from bench.paper import predictions
+from bench.paper import predictions, reproduction
 from bench.paper.bagging import bagging_curve
 from bench.paper.scenario import SURFACE, Scenario
 from bench.paper.seed_odds import seed_odds
 from models.features.paper import PAPER
 from models.features.recipes import RECIPES
 from models.training.epoch import Job
+from pricing import ClosedForm
 
 REPORTS = Path(__file__).parents[2] / "reports"
-SIZES = "--members 2 --samples 2000 --epochs 2"
+SIZES = "--members 2 --samples 200 --epochs 1"
 REPRODUCE = f"reproduce {SIZES} --paths 1000"
+
+
+@pytest.fixture
+def small(monkeypatch, brief_samples):
+    """One round of timings serves all runs, and is of two members, since 25 take seconds a call."""
+    timed, run_timing, repeated = [], reproduction.run_timing, reproduction.repeated_paper_ann
+
+    def timed_once(product, contenders, paths, _, *more):
+        timed.append(timed[0] if timed else run_timing(product, contenders, paths, 1, *more))
+        return timed[0]
+
+    monkeypatch.setattr(reproduction, "run_timing", timed_once)
+    monkeypatch.setattr(reproduction, "repeated_paper_ann", lambda _: repeated(2))
+    monkeypatch.setattr("bench.paper.accuracy.FRESH_DRAWS", 100)
 
 
 def ensemble_of(record):
     return next(model for model in record["models"] if model["name"] == "paper-ensemble")
 
 
-def test_from_nothing_then_without_the_weights_then_with_other_weights(bench):
+def test_from_nothing_then_without_the_weights_then_with_other_weights(bench, small, in_process, unrendered):
     run = bench(REPRODUCE)
     first, model = run.report("paper"), models.load("runs/paper").model
     assert (run.code, first["timed_on_its_own_weights"]) == (0, True)
     assert "smaller than the paper's" in run.out
     assert model.hash in Path("reports/paper.md").read_text()
-    direct = bench("accuracy --model runs/paper --paths 1000").report("accuracy")["models"][0]
     for case, score in ensemble_of(first)["cases"].items():
-        assert score["errors"] == pytest.approx(
-            direct["cases"][case]["errors"], rel=1e-4, abs=1e-2 * score["errors"]["mse"]
-        )
+        trade, market = Scenario.of_paper().case(case, SURFACE)
+        error = models.Network(model).price(trade, market).price - ClosedForm().price(trade, market).price
+        assert score["errors"]["mse"] == pytest.approx(np.mean((error / trade.strike) ** 2), rel=1e-4)
 
     Path("reports/paper-members/full-01.npz").unlink()
     again = bench(f"{REPRODUCE} --weights lost")
@@ -59,7 +73,7 @@ def test_from_nothing_then_without_the_weights_then_with_other_weights(bench):
     assert "holds the member full-00" in " ".join(bench(REPRODUCE).err.split())
 
 
-def test_the_tables_are_the_errors_of_the_kept_predictions_against_blacks_formula(bench):
+def test_the_tables_are_the_errors_of_the_kept_predictions_against_blacks_formula(bench, small):
     kept = json.loads((REPORTS / "paper.json").read_text())
     assert (kept["is_full_size"], len(kept["members"])) == (True, 50)
     shutil.copytree(REPORTS / "paper-members", "reports/paper-members")

@@ -25,7 +25,7 @@ def test_an_outlier_moves_neither_median_nor_spread():
     assert (found.median, found.spread) == (10, 0.1)
 
 
-def test_every_method_is_timed_with_its_error(bench):
+def test_every_method_is_timed_with_its_error(bench, brief_samples, unrendered):
     run = bench("timing --model ann --paths 2000 --rounds 3 --no-first-call")
     methods = run.report("timing")["methods"]
     assert run.code == 0
