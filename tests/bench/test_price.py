@@ -203,3 +203,17 @@ def test_parquets_own_types_are_carried_over(bench, out, read):
     pd.DataFrame(columns).to_parquet("book.parquet")
     assert bench(f"price book.parquet --out out.{out} {PLAIN}").code == 0
     assert (read(f"out.{out}")["desk"][0], "2" in str(read(f"out.{out}")["tags"][0])) == ("a", True)
+
+
+def test_the_error_of_a_total_adds_those_of_its_positions_in_quadrature(price):
+    run = price(
+        BOOK.replace(",10\n", ",3000\n").replace(",-2\n", ",-4000\n"), f"{MARKET} --pricer monte-carlo --paths 999"
+    )
+    total = next(line for line in run.out.splitlines() if line.startswith("All")).split()
+    assert float(total[3].replace(",", "")) == pytest.approx(np.hypot(*run.table["std_error"] * [3000, 4000]), abs=0.01)
+
+
+def test_the_tolerance_reaches_the_pde(price):
+    book, options = "strike,expiry,threshold\n85,0.5,2\n", f"{MARKET} --vol 0.25 --kind call --collateral 1%"
+    rough, usual, fine = (price(book, f"{options} --tolerance {x}").table["price"][0] for x in (1e-2, 1e-6, 1e-7))
+    assert abs(usual - fine) < min(85e-6, abs(rough - fine))

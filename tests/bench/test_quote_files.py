@@ -8,6 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bench import read_quotes
+from bench.desk.arbitrage import inspect_quotes
 from bench.files.quotes import quotes_in
 from bench.files.source import Reading
 
@@ -166,3 +168,9 @@ def test_a_mangled_file_gives_quotes_or_a_clear_error(tmp_path, content, data):
     except ValueError as error:
         outcome = str(error).startswith("q.csv")
     assert outcome
+
+
+def test_the_largest_arbitrage_comes_first(tmp_path):
+    path = tmp_path / "quotes.csv"
+    path.write_text("expiry,90,100,110\n1Y,20%,25%,20%\n2Y,20%,40%,20%\n")
+    assert [breach.expiry for breach in inspect_quotes(read_quotes(path, spot=100)).arbitrage["butterfly"]] == [2, 1]

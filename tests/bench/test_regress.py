@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from bench.speed.comparison import compare
+from bench.speed.history import Run
 
 # Its clock is a counter, so that no test depends on the machine's speed.
 SUITE = """
@@ -124,3 +125,8 @@ def test_ci_forgives_only_the_lack_of_a_verdict(tmp_path, gate, options, code):
     environment = os.environ | {"PATH": f"{tools}:{os.environ['PATH']}"}
     done = subprocess.run([tmp_path / ".ci/run", *options], env=environment, capture_output=True, text=True)
     assert (done.returncode, "gave no verdict" in done.stdout) == (code, gate == 3)
+
+
+def test_a_history_keeps_the_times_of_the_checkout():
+    gate = compare(machine(0, 0, kept=1, gone=1), machine(0, 0, kept=1.1, new=3), 2, 0.25)
+    assert Run.of(gate).seconds == {"kept": 1.1, "new": 3}

@@ -125,3 +125,32 @@ def test_what_cannot_be_done_is_refused():
         Book(positions=[option(Asian)]).value(MARKET, pricer=ClosedForm())
     with pytest.raises(Unsupported, match="no Greeks"):
         Book(positions=[option()]).value(MARKET, pricer=Pde(), greeks=True)
+
+
+def test_a_position_may_bring_part_of_its_market_a_forward_or_a_future():
+    positions = [
+        Position(trade=option(), **terms) for terms in ({"market": {"vol": 0.4}}, {"forward": 97}, {"on_future": True})
+    ]
+    found = Book(positions=positions, market=MARKET).value(greeks=True)
+    markets = ({"vol": 0.4}, {"spot": 97, "repo": 0.01}, {"repo": 0.01})
+    assert found.price == pytest.approx(
+        [Auto().price(option(), dataclasses.replace(MARKET, **m)).price for m in markets]
+    )
+    assert list(found.greeks.rho_repo > 0) == [True, True, False]
+    with pytest.raises(ValueError, match="a mapping of some of its fields"):
+        Book(positions=[Position(trade=option(), market={"volatility": 0.4})]).value(MARKET)
+
+
+def test_a_premium_prices_its_row_only_where_no_market_has_a_vol():
+    premium = ClosedForm().price(option(), dataclasses.replace(MARKET, vol=0.4)).price
+    book = Book(positions=[Position(trade=option(), premium=[premium, 500])])
+    bare, given = book.value(dataclasses.replace(MARKET, vol=None)), book.value(MARKET)
+    assert bare.price == pytest.approx([premium, np.nan], nan_ok=True)
+    assert (list(bare.status), list(given.status)) == ([Status.OK, Status.ABOVE_BOUND], [Status.OK] * 2)
+    assert (given.implied_vol[0], given.price[1]) == pytest.approx((0.4, ClosedForm().price(option(), MARKET).price))
+
+
+def test_a_pricer_that_takes_no_thresholds_takes_no_netting_set():
+    legs = Position(trade=option(strike=[90, 110], csa=Csa(threshold=5)), netting_set="A")
+    with pytest.raises(Unsupported, match="cannot take a CSA with thresholds"):
+        Book(positions=[legs]).value(MARKET, pricer=ClosedForm())
