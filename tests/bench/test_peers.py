@@ -59,7 +59,7 @@ def test_every_workload_does_the_work_that_it_names(name):
     calls = workload.calls().first(3)
     answer = workload.job(calls, *workload.arguments)()
     if "implied" in name:
-        answer = black(calls, vol=answer)
+        answer = black(calls, vol=np.maximum(answer, 1e-9))
     if "greeks" in name:
         bumped = [black(calls, spot=calls.spot * (1 + move)) for move in (1e-5, -1e-5)]
         assert answer.delta == pytest.approx(np.subtract(*bumped) / (2e-5 * calls.spot), abs=3e-3)
