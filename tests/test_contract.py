@@ -1,31 +1,33 @@
 """What every pricer owes every product: the right price in the right shape, or a refusal."""
 
 import dataclasses
+import functools
 import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
+import QuantLib as ql
 
 import models
 from models.validation.products import PRODUCTS
-from pricing import Asian, Barrier, ClosedForm, Csa, Curve, European, MonteCarlo, Pde, Unsupported, VolSurface
-from tests.references import inputs
+from pricing import Asian, Auto, Barrier, ClosedForm, Csa, Curve, European, MonteCarlo, Pde, Unsupported, VolSurface
+from tests.references import TODAY, inputs, ql_flat, ql_process, ql_terms
 
-INSIDE = {"repo": 0.1, "collateral": 0.07, "funding": 0.13, "dividend": 0}
+INSIDE = {"repo": 0.1, "collateral": 0.07, "funding": 0.13, "dividend": 0, "expiry": 1}
 TRADES = {
     "european": (European, {}),
     "threshold": (European, {"csa": Csa(threshold=2)}),
-    "asian": (Asian, {}),
-    "geometric": (Asian, {"average": "geometric"}),
+    "asian": (Asian, {"fixings": 5}),
+    "geometric": (Asian, {"fixings": 5, "average": "geometric"}),
     "barrier": (Barrier, {"barrier": 70, "rebate": 1}),
 }
 PRICERS = {"closed": ClosedForm(), "simulated": MonteCarlo(paths=2**18, sobol=True), "pde": Pde()}
+PRICERS["auto"] = Auto(simulation=PRICERS["simulated"])
 PRICERS |= {name: models.load(name) for name in models.shipped()}
 NETWORKS_FOR = {
     product: {n for n in models.shipped() if PRICERS[n].feature_map.product == product} for product in PRODUCTS
 }
-# The first of each is its reference.
 ABLE = {
     "european": ["closed", "simulated", "pde", *NETWORKS_FOR["european"]],
     "threshold": ["pde", *NETWORKS_FOR["threshold"]],
@@ -33,6 +35,8 @@ ABLE = {
     "geometric": ["closed", "simulated", *NETWORKS_FOR["asian"]],
     "barrier": ["closed", "simulated"],
 }
+for able in ABLE.values():
+    able.append("auto")
 PAIRS = [(product, pricer) for product, able in ABLE.items() for pricer in sorted(able)]
 
 
@@ -41,10 +45,41 @@ def case(product, **changes):
     return inputs(make, **INSIDE | terms | changes)
 
 
-def close_to_reference(product, pricer, **changes):
-    found, expected = (PRICERS[name].price(*case(product, **changes)) for name in (pricer, ABLE[product][0]))
-    noise = sum(prices.std_error for prices in (found, expected) if prices.std_error is not None)
-    return np.all(np.abs(found.price - expected.price) <= 4 * noise + (0.3 if pricer == "paper-ann" else 0.005))
+def explicit_grid(sign, strike):
+    """The paper's equation 9 under a threshold of 2, by the plainest scheme there is."""
+    spacing, steps = np.log(strike / 80) / round(np.log(strike / 80) / 0.002), 20_000
+    values = np.maximum(sign * (80 * np.exp(spacing * np.arange(-700, 701)) - strike), 0)
+    for _ in range(steps):
+        slope, bend = (values[2:] - values[:-2]) / (2 * spacing), np.diff(values, 2) / spacing**2
+        cost = 0.07 * values[1:-1] + 0.06 * np.minimum(values[1:-1], 2)
+        values[1:-1] += (0.25**2 / 2 * (bend - slope) + 0.1 * slope - cost) / steps
+    return values[700]
+
+
+@functools.cache
+def independent_price(product, kind, strike):
+    if product == "threshold":
+        return explicit_grid(1 if kind == "call" else -1, strike)
+    terms, dates = ql_terms(kind, strike, 365), [TODAY + 73 * k for k in range(1, 6)]
+    option, engine = {
+        "european": (ql.VanillaOption(*terms), ql.AnalyticEuropeanEngine),
+        "asian": (ql.DiscreteAveragingAsianOption(ql.Average.Arithmetic, dates, *terms), ql.ChoiAsianEngine),
+        "geometric": (
+            ql.DiscreteAveragingAsianOption(ql.Average.Geometric, dates, *terms),
+            ql.AnalyticDiscreteGeometricAveragePriceAsianEngine,
+        ),
+        "barrier": (ql.BarrierOption(ql.Barrier.DownOut, 70, 1, *terms), ql.AnalyticBarrierEngine),
+    }[product]
+    option.setPricingEngine(engine(ql_process(80, 0.25, ql_flat(0.13), ql_flat(0.03))))
+    return option.NPV()
+
+
+def assert_close(product, pricer, exact, **changes):
+    found = PRICERS[pricer].price(*case(product, **changes))
+    allowed = {"closed": 1e-9, "paper-ann": 0.3}.get(pricer, 85 * (1e-4 if pricer in models.shipped() else 4e-6))
+    noise = 0 if found.std_error is None else 4 * found.std_error
+    assert np.all(np.abs(found.price - exact) <= allowed + noise), (found.price, exact)
+    assert np.all(noise < 0.03)
 
 
 @pytest.mark.parametrize(("product", "pricer"), [(p, name) for p in TRADES for name in PRICERS if name not in ABLE[p]])
@@ -55,9 +90,19 @@ def test_what_it_cannot_price_it_refuses(product, pricer):
 
 @pytest.mark.parametrize(("product", "pricer"), PAIRS)
 class TestWhatItPrices:
-    def test_it_agrees_with_the_reference(self, product, pricer):
-        assert close_to_reference(product, pricer, strike=[[70], [85]], kind=["call", "put"])
-        assert close_to_reference(product, pricer, expiry=[0, 0.5], vol=[0.2, 0], strike=75)
+    def test_it_agrees_with_an_independent_price(self, product, pricer):
+        exact = [[independent_price(product, kind, strike) for kind in ("call", "put")] for strike in (72, 85)]
+        assert_close(product, pricer, exact, strike=[[72], [85]], kind=["call", "put"])
+
+    def test_with_no_time_left_it_gives_the_payoff(self, product, pricer):
+        assert_close(product, pricer, [5, 0], expiry=0, strike=75, kind=["call", "put"])
+
+    def test_with_no_vol_it_gives_the_certain_payoff(self, product, pricer):
+        path = 80 * np.exp(0.1 * np.arange(1, 6) / 5)
+        paid = {"asian": path.mean(), "geometric": np.exp(np.log(path).mean())}.get(product, path[-1]) - 75
+        # Above its threshold of 2, a value grows at the collateral rate, and pays the spread on the threshold alone.
+        funded = paid * np.exp(-0.07) - 2 * 0.06 * (1 - np.exp(-0.07)) / 0.07
+        assert_close(product, pricer, funded if product == "threshold" else paid * np.exp(-0.13), vol=0, strike=75)
 
     def test_a_subclass_may_pay_something_else_and_is_refused(self, product, pricer):
         make, terms = TRADES[product]
@@ -82,10 +127,11 @@ class TestWhatItPrices:
             again.paths = 1
 
     def test_curves_and_surfaces_are_taken_or_refused(self, product, pricer):
-        assert close_to_reference(product, pricer, repo=Curve(times=[1, 2], rates=[0.1, 0.1]))
+        exact = independent_price(product, "call", 85)
+        assert_close(product, pricer, exact, repo=Curve(times=[1, 2], rates=[0.1, 0.1]))
         surface = VolSurface(expiries=[1], strikes=[85], vols=[0.25])
         if product == "european" and pricer != "pde":
-            assert close_to_reference(product, pricer, vol=surface)
+            assert_close(product, pricer, exact, vol=surface)
         else:
             with pytest.raises(Unsupported, match="VolSurface"):
                 PRICERS[pricer].price(*case(product, vol=surface))

@@ -65,8 +65,8 @@ def test_philox_known_answers(counter_and_key, expected):
     assert " ".join(f"{word:08x}" for word in numba.njit(lambda w: philox.philox(*w))(words)) == expected
 
 
-@pytest.mark.parametrize("intrinsic", ["fma", "sqrt"])
-def test_the_hot_loops_vectorise(intrinsic):
+@pytest.mark.parametrize(("hot", "loops"), [(derive_terms, 2), (black.black_block, 3), (philox.draw_normals, 1)])
+def test_every_loop_of_arithmetic_vectorises(hot, loops):
     @numba.njit
     def blocks(count):
         rows, work, normals = on_stack(ROWS), on_stack(black.WORK), on_stack(philox.NORMALS)
@@ -75,6 +75,7 @@ def test_the_hot_loops_vectorise(intrinsic):
         philox.draw_normals(np.uint64(0), np.uint64(0), 0, count, normals)
 
     blocks(0)
-    for stage in (derive_terms, philox.draw_normals, *[black.black_block] * (intrinsic == "fma")):
-        code = "".join(stage.inspect_llvm().values())
-        assert re.search(rf"call <\d+ x double> @llvm\.{intrinsic}", code), stage
+    code = hot.inspect_llvm(next(types for types in hot.signatures if "Literal[int](1)" not in str(types)))
+    body = re.search(r"^define .*?^}", code, re.DOTALL | re.MULTILINE)[0]
+    # A wide processor also gets a narrower copy of each loop, for the remainder; its name is another.
+    assert len(re.findall(r"^vector\.body\d*:(?:.+\n)*?.*x double> @llvm\.fma", body, re.MULTILINE)) == loops
