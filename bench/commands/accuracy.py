@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from bench.commands import options
-from bench.commands.validate import DomainFile, checked_tolerance
+from bench.commands.validate import DomainFile
 from models.validation.verdict import EXIT_CODES
 
 
@@ -31,7 +31,8 @@ def accuracy(
     """
     from bench.files.curves import read_rates
     from bench.files.numbers import option_spot
-    from bench.files.quotes import FIELDS, read_quotes
+    from bench.files.quotes import FIELDS, quotes_in
+    from bench.files.reading import file_options
     from bench.paper import published as paper
     from bench.paper.accuracy import run_accuracy
     from bench.paper.scenario import Scenario
@@ -40,16 +41,17 @@ def accuracy(
     from bench.views.accuracy import document
     from models.validation import pricers
     from models.validation.domain_file import scope_of
+    from models.validation.sign_off import checked_tolerance
 
     checked_tolerance("price", tolerance)
     report.prepare(out)
-    reading = files.reading(FIELDS)
+    reading = file_options(FIELDS, **vars(files))
     given = read_rates(reading, repo=repo, collateral=collateral, funding=funding, dividend=dividend)
     rates = paper.RATES | given
     if quotes is None and (spot or files.date):
         raise ValueError("--spot and --date describe a file of quotes, so they need --quotes")
     carry = rates["repo"], rates["dividend"]
-    surface = read_quotes(quotes, option_spot(spot, reading), reading, *carry) if quotes else paper.stand_in()
+    surface = quotes_in(quotes, option_spot(spot, reading), reading, *carry) if quotes else paper.stand_in()
     reading.check_matched()
     with terminal.progress() as progress:
         progress("Loading the models", 0)
@@ -61,4 +63,4 @@ def accuracy(
         progress("Drawing the figures", 0)
         figures = draw(record, maps)
     report.publish(out, tested.report("accuracy"), record, document, figures)
-    raise typer.Exit(EXIT_CODES[record["verdict"]])
+    raise typer.Exit(EXIT_CODES[record.verdict])

@@ -1,20 +1,52 @@
 """Static arbitrage among vol quotes."""
 
+import datetime
+
+import msgspec
 import numpy as np
 import pandas as pd
 
 from bench.files.curves import describe
-from bench.files.quotes import Quotes, Rate
-from models.records import Record
+from bench.files.quotes import Quotes
 from pricing import ClosedForm, European, Market, VolSurface
 
 _ROUNDING = 1e-12  # as a share of the forward, or of total variance
 
 
-def inspect_quotes(quotes: Quotes, repo: Rate, dividend: Rate) -> Record:
-    surface = quotes.surface
+class Smile(msgspec.Struct):
+    expiry: float
+    quotes: int
+    forward: float
+    lowest_strike: float
+    highest_strike: float
+    lowest_vol: float
+    highest_vol: float
+
+
+class Breach(msgspec.Struct, omit_defaults=True):
+    expiry: float
+    strike: float
+    size: float  # an undiscounted profit, in currency; across expiries, a fall in total variance
+    other_expiry: float | None = None
+    moneyness: float | None = None
+    extrapolated: bool | None = None  # whether it lies beyond the other expiry's strikes
+
+
+class Inspection(msgspec.Struct):
+    quotes: str
+    layout: str
+    spot: float
+    date: datetime.date | None
+    carry: dict[str, str]
+    smiles: list[Smile]
+    dropped: dict[str, list[int]]
+    arbitrage: dict[str, list[Breach]]  # by kind, the largest first
+
+
+def inspect_quotes(quotes: Quotes) -> Inspection:
+    surface, repo, dividend = quotes.surface, quotes.repo, quotes.dividend
     market = Market(spot=quotes.spot, vol=surface, repo=repo, collateral=0.0, funding=0.0, dividend=dividend)
-    rows = pd.DataFrame({"expiry": surface.expiries, "strike": surface.strikes, "vol": surface.vols})
+    rows = quotes.to_frame()
     rows["forward"] = market.forward(surface.expiries)
     calls = European(strike=surface.strikes, expiry=surface.expiries, kind="call", csa="full")
     rows["call"] = ClosedForm().price(calls, market).price
@@ -27,16 +59,17 @@ def inspect_quotes(quotes: Quotes, repo: Rate, dividend: Rate) -> Record:
         highest_vol=("vol", "max"),
     )
     findings = {"calendar": _calendar(rows, smiles, surface), **_across_strikes(rows)}
-    return {
-        "quotes": quotes.name,
-        "layout": quotes.layout,
-        "spot": quotes.spot,
-        "date": quotes.date and quotes.date.isoformat(),
-        "carry": {"repo": describe(repo), "dividend": describe(dividend)},
-        "smiles": smiles.to_dict("records"),
-        "dropped": quotes.dropped,
-        "arbitrage": {name: f.sort_values("size", ascending=False).to_dict("records") for name, f in findings.items()},
-    }
+    ranked = {name: found.sort_values("size", ascending=False).to_dict("records") for name, found in findings.items()}
+    return Inspection(
+        quotes=quotes.name,
+        layout=quotes.layout,
+        spot=quotes.spot,
+        date=quotes.date,
+        carry={"repo": describe(repo), "dividend": describe(dividend)},
+        smiles=[Smile(**smile) for smile in smiles.to_dict("records")],
+        dropped=quotes.dropped,
+        arbitrage=msgspec.convert(ranked, dict[str, list[Breach]]),
+    )
 
 
 def _calendar(rows: pd.DataFrame, smiles: pd.DataFrame, surface: VolSurface) -> pd.DataFrame:
@@ -44,15 +77,15 @@ def _calendar(rows: pd.DataFrame, smiles: pd.DataFrame, surface: VolSurface) -> 
     found, position = [], smiles["expiry"].searchsorted(rows["expiry"])
     for step in (1, -1):
         has_neighbour = (position + step >= 0) & (position + step < len(smiles))
-        own, other = rows[has_neighbour], smiles.iloc[position[has_neighbour] + step]
-        own, other = own.reset_index(drop=True), other.reset_index(drop=True)
-        strike = own["strike"] * (other["forward"] / own["forward"])
+        quote, other = rows[has_neighbour], smiles.iloc[position[has_neighbour] + step]
+        quote, other = quote.reset_index(drop=True), other.reset_index(drop=True)
+        strike = quote["strike"] * (other["forward"] / quote["forward"])
         vol = surface.vol(expiry=other["expiry"].to_numpy(), strike=strike.to_numpy())
-        pair = own[["expiry", "strike"]].assign(
+        pair = quote[["expiry", "strike"]].assign(
             other_expiry=other["expiry"],
-            size=step * (own["vol"] ** 2 * own["expiry"] - vol**2 * other["expiry"]),
+            size=step * (quote["vol"] ** 2 * quote["expiry"] - vol**2 * other["expiry"]),
             gap=position[has_neighbour] + min(step, 0),
-            moneyness=(own["strike"] / own["forward"]).round(12),
+            moneyness=(quote["strike"] / quote["forward"]).round(12),
             extrapolated=~strike.between(other["lowest_strike"], other["highest_strike"]),
         )
         found.append(pair[pair["size"] > _ROUNDING])

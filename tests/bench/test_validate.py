@@ -6,7 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from models.sampling import TABLE_1
+import models
+from bench.paper.scenario import TRADES, Scenario
+from models.features.trades import TABLE_1
+from models.validation import hedging
 from models.validation.domain_file import read_domain
 from models.validation.pricers import Candidate
 from models.validation.products import EUROPEAN
@@ -26,14 +29,8 @@ def planted(flaw, points=2**14, domain=None, **tolerances):
     def price(trade, market):
         return SimpleNamespace(price=exact(trade, market) + flaw(trade, market) * trade.strike)
 
-    model = Candidate("model", SimpleNamespace(price=price), {"hash": ""})
-    return sign_off(
-        model,
-        domain or dataclasses.replace(table_1(EUROPEAN), kinds=("call",)),
-        {"price": 1e-4} | tolerances,
-        points,
-        0,
-    )[0]
+    scope = domain or dataclasses.replace(table_1(EUROPEAN), kinds=("call",))
+    return sign_off(Candidate("model", SimpleNamespace(price=price)), scope, {"price": 1e-4} | tolerances, points, 0)
 
 
 def narrow_bump(trade, market):
@@ -43,24 +40,24 @@ def narrow_bump(trade, market):
 
 def test_the_exact_price_passes_with_no_breach():
     record = planted(lambda *_: 0, domain=table_1(EUROPEAN))
-    assert record["verdict"] == "pass"
-    assert all(check["checked"] > 50_000 and not check["breaches"] for check in record["arbitrage"].values())
-    for row in record["hedging"]:
-        assert abs(row["exact"]["mean"]) < 4 * row["exact"]["deviation"] / np.sqrt(2000)
-        assert row["gap"] < 0.05 * row["exact"]["deviation"]
+    assert record.verdict == "pass"
+    assert all(check.checked > 50_000 and not check.breaches for check in record.arbitrage.values())
+    for row in record.hedging:
+        assert abs(row.exact.mean) < 4 * row.exact.deviation / np.sqrt(2000)
+        assert row.gap < 0.05 * row.exact.deviation
     # Derman and Kamal's rule for the error of a discrete hedge: sqrt(pi / 4) x vega x vol / sqrt(rebalances).
-    assert record["hedging"][1]["exact"]["deviation"] == pytest.approx(0.886 * 19_050 * 0.185 / 7, rel=0.1)
+    assert record.hedging[1].exact.deviation == pytest.approx(0.886 * 19_050 * 0.185 / 7, rel=0.1)
 
 
 def test_a_small_bias():
-    assert [planted(lambda *_, bias=bias: bias)["verdict"] for bias in (0.9e-4, 1.1e-4)] == ["pass", "fail"]
+    assert [planted(lambda *_, bias=bias: bias).verdict for bias in (0.9e-4, 1.1e-4)] == ["pass", "fail"]
 
 
 def test_a_bump_that_plain_sampling_misses():
     assert all(narrow_bump(*TABLE_1.draw(10_000, seed)).max() < 1e-4 for seed in range(5))
     record = planted(narrow_bump, points=2**18)
-    assert record["sizes"]["strike"]["worst"] < 1e-4
-    assert (record["verdict"], record["worst"]) == ("fail", pytest.approx(3e-4, rel=0.01))
+    assert record.sizes["strike"].worst < 1e-4
+    assert (record.verdict, record.worst) == ("fail", pytest.approx(3e-4, rel=0.01))
 
 
 def test_a_non_convex_patch_whose_errors_are_all_within_tolerance():
@@ -68,9 +65,9 @@ def test_a_non_convex_patch_whose_errors_are_all_within_tolerance():
         return 0.9e-4 * np.sin(400 * trade.strike / market.spot) * (np.abs(trade.strike / market.spot - 0.7) < 0.05)
 
     record = planted(ripple)
-    assert (record["verdict"], record["rows"]["failed"]) == ("fail", 0)
-    assert any("'convex'" in reason for reason in record["reasons"])
-    example = record["arbitrage"]["convex"]["example"]
+    assert (record.verdict, record.rows.failed) == ("fail", 0)
+    assert any("'convex'" in reason for reason in record.reasons)
+    example = record.arbitrage["convex"].example
     assert example["strike"] / example["spot"] == pytest.approx(0.7, abs=0.05)
 
 
@@ -78,7 +75,7 @@ def test_swapped_csas():
     def swap(trade, market):
         return (exact(dataclasses.replace(trade, csa=1 - trade.share), market) - exact(trade, market)) / trade.strike
 
-    assert any("'collateral'" in reason for reason in planted(swap)["reasons"])
+    assert any("'collateral'" in reason for reason in planted(swap).reasons)
 
 
 def test_nan_in_one_corner():
@@ -87,23 +84,23 @@ def test_nan_in_one_corner():
         return np.where(tip, np.nan, 0)
 
     record = planted(corner)
-    assert (record["verdict"], "not finite" in record["reasons"][0]) == ("fail", True)
-    assert record["not_finite"]["example"]["expiry"] == 3.5
+    assert (record.verdict, "not finite" in record.reasons[0]) == ("fail", True)
+    assert record.not_finite.example["expiry"] == 3.5
 
 
 @pytest.mark.parametrize(
     ("name", "flaw"), [("calendar", lambda t, m: -0.01 * t.expiry), ("monotone", lambda t, m: 0.01)]
 )
 def test_the_other_relations_can_fail(name, flaw):
-    assert planted(flaw)["arbitrage"][name]["worst"] > 1e-4
+    assert planted(flaw).arbitrage[name].worst > 1e-4
 
 
 def test_greeks_and_hedging_decide_only_when_asked():
     def wobble(trade, market):
         return 1e-5 * np.sin(100 * market.spot / trade.strike)
 
-    assert planted(wobble)["verdict"] == "pass"
-    reasons = planted(wobble, delta=1e-5, hedging=1e-7, vega=1e-5)["reasons"]
+    assert planted(wobble).verdict == "pass"
+    reasons = planted(wobble, delta=1e-5, hedging=1e-7, vega=1e-5).reasons
     assert [reason.split()[2] for reason in reasons] == ["delta", "hedging"]
 
 
@@ -165,9 +162,64 @@ def test_a_domain_file(tmp_path):
         ("kinds = ['straddle']", "kind must be"),
         ("funding = 0.1\nfunding_over_repo = 1", "not both"),
         ("vol = [", "d.toml"),
+        ("vol = '25'", "looks like a percentage"),
+        ("vol = [0.1, 0.2, 0.3]", "lowest, highest"),
+        ("vol = true", "lowest, highest"),
+        ("vol = nan", "finite"),
+        ("spot = '10,000'", "not a plain"),
+        ("spot = 2019-04-09", "not a plain"),
+        ("csas = []", "1 to 20"),
+        ("threshold_over_strike = 1", "is not one of"),
     ],
 )
 def test_a_bad_domain_file_is_named(tmp_path, text, message):
     (tmp_path / "d.toml").write_text(text)
     with pytest.raises(ValueError, match=message):
         read_domain(tmp_path / "d.toml", EUROPEAN)
+
+
+@pytest.mark.parametrize(
+    ("key", "given", "ends"),
+    [
+        ("vol", ["22.32 %", "0,4"], (0.2232, 0.4)),
+        ("repo", ("\u22121,5%", "60%"), (-0.015, 0.6)),
+        ("spot", ["1 500.5", np.float64(2000)], (1500.5, 2000)),
+        ("Funding-over-Repo", np.array([1, 2]), (1, 2)),
+    ],
+)
+def test_ranges_as_people_type_them(key, given, ends):
+    ranges = read_domain({key: given}, EUROPEAN).record().ranges
+    assert ranges[key.lower().replace("-", "_")] == ends
+
+
+def test_from_python_an_object_is_signed_off_on_a_mapping():
+    class Biased:
+        def price(self, trade, market):
+            return SimpleNamespace(price=exact(trade, market) + 2e-4 * trade.strike * (market.vol > 0.3))
+
+    near, wide = (models.validate(Biased(), domain={"vol": [0.1, top], "spot": 100}, points=1024) for top in (0.3, 0.4))
+    assert (near.verdict, near.worst) == ("pass", 0)
+    assert repr(wide) == "Validation(model='Biased', verdict='fail', worst=2.0e-04)"
+    assert wide.to_frame().query("vol > 0.3")["error"].tolist() == pytest.approx([2e-4] * 50)
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"model": ClosedForm}, "a model is"),
+        ({"tolerance": float("nan")}, "above 0"),
+        ({"also": {"detla": 1}}, "not 'detla'"),
+        ({"points": 0}, "points must"),
+        ({"product": "asian"}, "one product"),
+    ],
+)
+def test_from_python_bad_arguments_are_named(given, message):
+    with pytest.raises(ValueError, match=message):
+        models.validate(**{"model": "ann"} | given)
+
+
+def test_the_hedged_trades_are_the_papers():
+    trade, market = Scenario.of_paper().case("ZC", TRADES)
+    assert dict(zip(trade.strike, market.vol, strict=True)) == hedging.VOLS_BY_STRIKE
+    assert set(trade.expiry) == {hedging.EXPIRY}
+    assert {name: getattr(market, name) for name in hedging.MARKET} == hedging.MARKET

@@ -3,8 +3,8 @@
 import models
 from bench.paper.reproduction import repeated_paper_ann
 from bench.speed import workloads
-from models.recipes import RECIPES
+from models.features.recipes import RECIPES
 
 
-def network(calls: workloads.Calls) -> workloads.Call:
+def network(calls: workloads.CallOptions) -> workloads.Call:
     return workloads.price(calls, models.Network(repeated_paper_ann(RECIPES["paper"].members), "tensorflow"))
