@@ -9,9 +9,14 @@ import numpy as np
 import pandas as pd
 
 from bench.desk.file_book import FileBook
+from models.domain import Mask
+from models.features.fallback import fall_back
 from models.validation import pricers
+from models.validation.domain_file import declared_scope
 from models.validation.pricers import Candidate, ModelFault
+from models.validation.products import PRODUCTS
 from pricing import Auto, ClosedForm, Csa, Market, Pde, Position, Pricer, Prices, Status, Unsupported, Valuation
+from pricing.engines.batch import Batch
 from pricing.kernels.rows import Floats
 from pricing.market.market import RATES
 
@@ -52,20 +57,42 @@ class PricedBook(msgspec.Struct):
 
 def pricer_named(name: str, auto: Auto) -> Pricer:
     engines: dict[str, Any] = {"auto": auto, "closed-form": ClosedForm(), "monte-carlo": auto.simulation, "pde": Pde()}
-    return engines[name] if name in engines else _Untrusted.around(pricers.load(name))
+    return engines[name] if name in engines else _Untrusted.around(pricers.load(name), auto)
 
 
 @dataclass(frozen=True)
 class _Untrusted:
-    """A user's model, whose every answer is checked."""
+    """A user's model, whose every answer is checked. Rows outside a domain that it declares go to the reference."""
 
     model: Candidate
+    reference: Auto
 
     @classmethod
-    def around(cls, model: Candidate) -> Any:
-        return cls(model) if model.is_foreign else model.pricer
+    def around(cls, model: Candidate, reference: Auto) -> Any:
+        return cls(model, reference) if model.is_foreign else model.pricer
 
     def price(self, trade: Any, market: Market) -> Prices:
+        batch = Batch(trade, market)
+        inside = self._declared_rows(batch)
+        if inside.all():
+            return self._model_prices(trade, market)
+        lines = {"price": np.empty(batch.count)}
+        codes, errors = fall_back(self.reference.price, batch, ~inside, lines)
+        found = Prices(lines["price"], codes, None if errors is None else errors[0])
+        if inside.any():
+            answer = self._model_prices(*batch.subset(inside))
+            found.price[inside], found.status[inside] = answer.price, answer.status
+            if answer.std_error is not None:
+                found.std_error = np.zeros(batch.count) if errors is None else errors[0]
+                found.std_error[inside] = answer.std_error
+        return batch.prices(found.price, found.status, found.std_error)
+
+    def _declared_rows(self, batch: Batch) -> Mask:
+        name = "threshold" if type(batch.trade.csa) is Csa else type(batch.trade).__name__.lower()
+        scope = declared_scope(self.model, PRODUCTS[name]) if name in PRODUCTS else None
+        return scope.holds(batch) if scope else np.ones(batch.count, bool)
+
+    def _model_prices(self, trade: Any, market: Market) -> Prices:
         answer = self.model.ask(trade, market)
         if count := np.sum(~np.isfinite(answer.price) & np.isin(answer.status, _PRICED)):
             raise ModelFault(f"{self.model.name} returned {count:,} prices that are not finite")
@@ -78,6 +105,8 @@ class _Untrusted:
             lines = {n: self.model.checked(n, getattr(found, n, None), np.shape(trade.strike)) for n in GREEK_COLUMNS}
             return SimpleNamespace(**lines, **more)
 
+        if not self._declared_rows(Batch(trade, market)).all():
+            raise Unsupported(f"{self.model.name} is asked for Greeks outside the domain that it declares")
         errors = getattr(found := self.model.call("greeks", trade, market), "std_error", None)
         return checked(found, std_error=None if errors is None else checked(errors))
 

@@ -34,14 +34,14 @@ _LARGEST_BARE = dict.fromkeys(RATES, LARGEST_BARE_RATE) | {"vol": LARGEST_BARE_V
 
 
 def scope_of(model: Candidate, product: Product, given: Given = None) -> Scope:
-    declared = _declared(model, product)
+    declared = declared_scope(model, product)
     if given is None:
         return declared or default_scope(product)
     # A network's limits would cut the given ranges short.
     return read_domain(given, product, declared if declared and not declared.limits else None)
 
 
-def _declared(model: Candidate, product: Product) -> Scope | None:
+def declared_scope(model: Candidate, product: Product) -> Scope | None:
     if isinstance(model.pricer, Network):
         return network_scope(product, model.pricer.feature_map.domain)
     if not isinstance(given := getattr(model.pricer, "domain", None), Mapping):

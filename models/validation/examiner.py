@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from models.domain import Points, Row
+from models.domain import Points
 from models.validation.bands import reference_noise
 from models.validation.comparison import WIDTH, Comparison, status_name
 from models.validation.findings import Finding
@@ -31,7 +31,7 @@ class Examiner:
     scope: Scope
     tolerance: Callable[[Points], Any] = lambda _: np.inf
     not_finite: NotFinite = dataclasses.field(default_factory=lambda: NotFinite(0, None))
-    wrong_in_a_book: Row | None = None  # a row that is right alone, and wrong among other kinds and CSAs
+    wrong_layouts: list[Finding] = dataclasses.field(default_factory=list)
 
     @property
     def reference(self) -> Candidate:
@@ -85,8 +85,7 @@ class Examiner:
     def faults(self) -> Iterator[Finding]:
         if self.not_finite.count:
             yield Finding(f"gives {self.not_finite.count:,} prices that are not finite", self.not_finite.example)
-        if self.wrong_in_a_book:
-            yield Finding("misprices rows when one call mixes kinds and CSAs, as a book does", self.wrong_in_a_book)
+        yield from self.wrong_layouts
 
     def prices(self, points: Points, who: Candidate | None = None, **instead: Any) -> Floats:
         """NaN outside the domain, where the model is not asked."""

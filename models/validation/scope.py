@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 from scipy.special import exprel
 
-from models.domain import Fields, Points, Range, Row, keyed
+from models.domain import Fields, Mask, Points, Range, Row, keyed
 from models.features.trades import Trades, trade_and_market
 from models.validation.products import Product
 from models.validation.report import StoredScope
 from pricing import Market
+from pricing.engines.batch import Batch
 from pricing.kernels.rows import Floats
+from pricing.products.csa import SHARES
+from pricing.products.option import SIGNS
 
 DECLARED = "the model's own"
 USUAL_FIXINGS = (1, 2, 4, 12, 24, 52, 252)
@@ -90,6 +93,14 @@ class Scope(Trades):
         if field == "strike" and "log_moneyness" in limits:
             return [forward_of(fields) * np.exp(-end) for end in limits["log_moneyness"][::-1]]
         return -np.inf, np.inf
+
+    def holds(self, batch: Batch) -> Mask:
+        """Which rows of this product are in the scope."""
+        columns = batch.named_columns()
+        inside = self.contains(columns, 1e-9) & np.isin(columns["sign"], [SIGNS[kind] for kind in self.kinds])
+        if "threshold" in self.csas:
+            return inside
+        return inside & np.isin(columns["share"], [SHARES.get(str(csa), csa) for csa in self.csas])
 
     def build(self, fields: Fields) -> tuple[Any, Market]:
         return trade_and_market(fields, self.product.make)

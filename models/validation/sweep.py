@@ -1,7 +1,5 @@
 """Prices a whole domain, for `bench validate` and `bench accuracy` alike."""
 
-import contextlib
-import dataclasses
 from typing import Any
 
 import numpy as np
@@ -12,7 +10,8 @@ from models.problem import OUTSIDE
 from models.validation.comparison import WIDTH, Comparison
 from models.validation.examiner import Examiner
 from models.validation.landmarks import landmarks
-from models.validation.pricers import Candidate, ModelFault
+from models.validation.layouts import try_layouts
+from models.validation.pricers import Candidate
 from pricing import Market
 from pricing.kernels.rows import Floats
 
@@ -33,8 +32,9 @@ def sweep(examiner: Examiner, count: int, seed: int) -> tuple[Comparison, Compar
     more = affordable(examiner, found, SCOUTED_POINTS)
     scouted = landmarks(scope, more, seed + 1, every_count=True) + scope.at(scope.cover(more, seed + 1))
     special = found[-len(marks) :] + _suspects(examiner, scouted)
-    if examiner.model.is_foreign:  # ours always get a mix
-        _try_as_a_book(examiner, special[:_BOOK_ROWS])
+    if examiner.model.is_foreign:  # ours are held to every layout by their own tests
+        longest = affordable(examiner, found, 2 * SCOUTED_POINTS + 1)
+        examiner.wrong_layouts += try_layouts(examiner, marks[:_BOOK_ROWS], max(longest, 1), seed)
     return found[: -len(marks)], special
 
 
@@ -73,12 +73,3 @@ def _guesses(examiner: Examiner, points: Points) -> Floats:
         answer = examiner.ask(Candidate("the scout", pricer), points[rows])
         guesses[:, rows] = answer.price, answer.std_error
     return guesses
-
-
-def _try_as_a_book(examiner: Examiner, alone: Comparison) -> None:
-    """The same rows with kinds and CSAs mixed in one call, as `bench price` sends them."""
-    with contextlib.suppress(ModelFault):  # a refusal misleads nobody
-        answer = examiner.ask(examiner.model, alone.points, mixed=True)
-        book = dataclasses.replace(alone, value=answer.price, status=answer.status)
-        if (wrong := book.fails & ~alone.fails).any():
-            examiner.wrong_in_a_book = book.example(examiner.scope, wrong)
