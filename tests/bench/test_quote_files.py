@@ -8,6 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bench import read_quotes
+from bench.desk.arbitrage import inspect_quotes
 from bench.files.quotes import quotes_in
 from bench.files.source import Reading
 
@@ -101,7 +103,7 @@ def test_every_spelling_gives_the_same_quotes(content, tmp_path):
 
 
 @pytest.mark.parametrize(("content", "cause", "option"), AMBIGUOUS.values(), ids=AMBIGUOUS)
-def test_an_ambiguity_names_its_cause_and_the_option_that_settles_it(bench, content, cause, option):
+def test_an_ambiguity_names_its_cause_and_the_option_that_settles_it(unrendered, bench, content, cause, option):
     write(content)
     run = bench(SURFACE)
     assert (run.code, cause in run.err, option.split()[0] in run.err) == (2, True, True)
@@ -150,7 +152,7 @@ def test_the_command_says_what_it_dropped_and_reads_its_own_output(bench):
         ("1,90,0.22\n1,100,0.2\n1,110,0.19\n2,100,0.2", "--repo 0.05", {}),
     ],
 )
-def test_arbitrage(bench, rows, options, expected):
+def test_arbitrage(unrendered, bench, rows, options, expected):
     write(f"expiry,strike,vol\n{rows}\n")
     found = bench(f"surface quotes.csv --spot 100 {options}").report("surface-report")["arbitrage"]
     assert {name: min(len(findings), 1) for name, findings in found.items() if findings} == expected
@@ -166,3 +168,9 @@ def test_a_mangled_file_gives_quotes_or_a_clear_error(tmp_path, content, data):
     except ValueError as error:
         outcome = str(error).startswith("q.csv")
     assert outcome
+
+
+def test_the_largest_arbitrage_comes_first(tmp_path):
+    path = tmp_path / "quotes.csv"
+    path.write_text("expiry,90,100,110\n1Y,20%,25%,20%\n2Y,20%,40%,20%\n")
+    assert [breach.expiry for breach in inspect_quotes(read_quotes(path, spot=100)).arbitrage["butterfly"]] == [2, 1]

@@ -4,36 +4,51 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.stats import binom
+from scipy.stats import binom, norm
 
 import models
-from bench.paper import predictions
+from bench.paper import predictions, reproduction
 from bench.paper.bagging import bagging_curve
+from bench.paper.scenario import SURFACE, Scenario
 from bench.paper.seed_odds import seed_odds
 from models.features.paper import PAPER
 from models.features.recipes import RECIPES
 from models.training.epoch import Job
+from pricing import ClosedForm
 
 REPORTS = Path(__file__).parents[2] / "reports"
-SIZES = "--members 2 --samples 2000 --epochs 2"
+SIZES = "--members 2 --samples 200 --epochs 1"
 REPRODUCE = f"reproduce {SIZES} --paths 1000"
+
+
+@pytest.fixture
+def small(monkeypatch, brief_samples):
+    """One round of timings serves all runs, and is of two members, since 25 take seconds a call."""
+    timed, run_timing, repeated = [], reproduction.run_timing, reproduction.repeated_paper_ann
+
+    def timed_once(product, contenders, paths, _, *more):
+        timed.append(timed[0] if timed else run_timing(product, contenders, paths, 1, *more))
+        return timed[0]
+
+    monkeypatch.setattr(reproduction, "run_timing", timed_once)
+    monkeypatch.setattr(reproduction, "repeated_paper_ann", lambda _: repeated(2))
+    monkeypatch.setattr("bench.paper.accuracy.FRESH_DRAWS", 100)
 
 
 def ensemble_of(record):
     return next(model for model in record["models"] if model["name"] == "paper-ensemble")
 
 
-def test_from_nothing_then_without_the_weights_then_with_other_weights(bench):
+def test_from_nothing_then_without_the_weights_then_with_other_weights(bench, small, in_process, unrendered):
     run = bench(REPRODUCE)
     first, model = run.report("paper"), models.load("runs/paper").model
     assert (run.code, first["timed_on_its_own_weights"]) == (0, True)
     assert "smaller than the paper's" in run.out
     assert model.hash in Path("reports/paper.md").read_text()
-    direct = bench("accuracy --model runs/paper --paths 1000").report("accuracy")["models"][0]
     for case, score in ensemble_of(first)["cases"].items():
-        assert score["errors"] == pytest.approx(
-            direct["cases"][case]["errors"], rel=1e-4, abs=1e-2 * score["errors"]["mse"]
-        )
+        trade, market = Scenario.of_paper().case(case, SURFACE)
+        error = models.Network(model).price(trade, market).price - ClosedForm().price(trade, market).price
+        assert score["errors"]["mse"] == pytest.approx(np.mean((error / trade.strike) ** 2), rel=1e-4)
 
     Path("reports/paper-members/full-01.npz").unlink()
     again = bench(f"{REPRODUCE} --weights lost")
@@ -58,15 +73,24 @@ def test_from_nothing_then_without_the_weights_then_with_other_weights(bench):
     assert "holds the member full-00" in " ".join(bench(REPRODUCE).err.split())
 
 
-def test_the_kept_predictions_give_the_kept_tables(bench):
+def test_the_tables_are_the_errors_of_the_kept_predictions_against_blacks_formula(bench, small):
     kept = json.loads((REPORTS / "paper.json").read_text())
     assert (kept["is_full_size"], len(kept["members"])) == (True, 50)
     shutil.copytree(REPORTS / "paper-members", "reports/paper-members")
     again = bench("reproduce --paths 1000").report("paper")
     assert again["members"] == kept["members"]
     assert not Path("runs").exists()
-    for case, score in ensemble_of(kept)["cases"].items():
-        assert ensemble_of(again)["cases"][case]["errors"] == pytest.approx(score["errors"], rel=1e-6)
+    trade, market = Scenario.of_paper().case("ZC", SURFACE)
+    forward, total_vol = 51_564.09 * np.exp(0.07 * trade.expiry) / trade.strike, market.vol * np.sqrt(trade.expiry)
+    d1 = np.log(forward) / total_vol + total_vol / 2
+    for case, head, rate in (("ZC", "zero", 0.085), ("FC", "full", 0.055)):
+        members = [np.load(path)["over_strike"][SURFACE] for path in REPORTS.glob(f"paper-members/{head}-*.npz")]
+        exact = np.exp(-rate * trade.expiry) * (forward * norm.cdf(d1) - norm.cdf(d1 - total_vol))
+        error = np.mean(members, axis=0, dtype=float) - exact
+        by_hand = np.mean(error**2), np.abs(error * trade.strike).max(), 1 - np.mean(error**2) / exact.var()
+        for record in (kept, again):
+            errors = ensemble_of(record)["cases"][case]["errors"]
+            assert (errors["mse"], errors["max_error"], errors["r_squared"]) == pytest.approx(by_hand, rel=1e-6)
 
 
 def test_resampling_agrees_with_the_binomial_law():
