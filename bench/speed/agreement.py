@@ -64,7 +64,7 @@ def _asian_error(answer: Any, calls: CallOptions, one_by_one: bool = False) -> f
     return calls.rmse(answer, calls.first(JUDGED_ROWS).asian_prices)
 
 
-def _pde_error(answer: Any, calls: CallOptions) -> float:
+def _pde_error(answer: Any, calls: CallOptions, by_parity: bool = True) -> float:
     return calls.rmse(answer, calls.prices[:JUDGED_ROWS])
 
 

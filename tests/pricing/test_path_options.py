@@ -146,6 +146,12 @@ def test_the_control_and_sobol_each_cut_the_error():
     assert plain > 15 * controlled > 30 * sobol
 
 
+def test_a_continuous_barrier_sees_a_forward_that_rises_and_falls_back():
+    hump = Curve(times=[0.25, 0.5], rates=[0.4, 0.0])  # 80, then 88.4, then 80 again
+    trade, market = inputs(Barrier, strike=70, barrier=[87, 90], style="up-out", vol=1e-3, repo=hump, dividend=0)
+    assert MonteCarlo(paths=1000).price(trade, market).price == pytest.approx([0, 10 * np.exp(-0.02)], abs=1e-6)
+
+
 def test_fixing_times_and_sloped_curves():
     trade, market = inputs(Asian, fixing_times=[0.5, 0, 0.25], strike=0, repo=SLOPED, dividend=0, funding=0)
     assert MonteCarlo(paths=100).price(trade, market).price == pytest.approx(80 * (2 + np.exp(0.075)) / 3)

@@ -98,16 +98,17 @@ def _fastest(ladders: Iterable[Iterable[Call]], calls: CallOptions, expected: Fl
     return min(filter(None, found), key=lambda run: timeit.timeit(run, number=1), default=None)
 
 
-def _extrapolated(calls: CallOptions, steps: int, nodes: int) -> Call:
-    """Richardson's extrapolation, as in our own PDE, of the put. The call's own grid would need six times the work."""
+def _extrapolated(calls: CallOptions, by_parity: bool, steps: int, nodes: int) -> Call:
+    """Richardson's extrapolation, as in our own PDE. Its grid is far more accurate on the put than on the call."""
 
     def on_grid(size: int) -> Call:
-        put = functools.partial(_vanilla, kind=ql.Option.Put)
         return _each_row(
-            calls, lambda process: ql.FdBlackScholesVanillaEngine(process, size * steps, size * nodes), put
+            calls,
+            lambda process: ql.FdBlackScholesVanillaEngine(process, size * steps, size * nodes),
+            functools.partial(_vanilla, kind=ql.Option.Put if by_parity else ql.Option.Call),
         )
 
-    coarse, fine, forward = on_grid(1), on_grid(2), _forward_contract(calls, 1)
+    coarse, fine, forward = on_grid(1), on_grid(2), by_parity * _forward_contract(calls, 1)
     return lambda: (4 * fine() - coarse()) / 3 + forward
 
 
@@ -117,14 +118,15 @@ def _forward_contract(calls: CallOptions, fixings: int) -> Floats:
     return np.exp(-calls.funding * calls.expiry) * (calls.spot * np.exp(growth).mean(axis=0) - calls.strike)
 
 
-def _on_cheapest_grid(calls: CallOptions, rmse: float) -> Call | None:
+def _on_cheapest_grid(calls: CallOptions, rmse: float, by_parity: bool = True) -> Call | None:
     sample, sizes = calls.first(workloads.JUDGED_ROWS), [round(4 * 1.2**k) for k in range(24)]
     grids = sorted((grid for grid in itertools.product(sizes, sizes) if 1.5 <= grid[1] / grid[0] <= 8), key=math.prod)
-    return workloads.first_within((_extrapolated(sample, *grid) for grid in grids), sample, sample.prices, rmse)
+    ladder = (_extrapolated(sample, by_parity, *grid) for grid in grids)
+    return workloads.first_within(ladder, sample, sample.prices, rmse)
 
 
-def solve(calls: CallOptions) -> Call | None:
-    return _on_cheapest_grid(calls, PDE_RMSE)
+def solve(calls: CallOptions, by_parity: bool) -> Call | None:
+    return _on_cheapest_grid(calls, PDE_RMSE, by_parity)
 
 
 def threshold_network(calls: CallOptions) -> Call | None:
