@@ -40,8 +40,9 @@ def try_layouts(examiner: Examiner, book: Points, longest: int, seed: int) -> It
     for layout, pairs in asked.items():
         points = sum((points for points, _ in pairs[1:]), pairs[0][0])
         answer = Answer(*(np.concatenate([getattr(a, n) for _, a in pairs]) for n in ("price", "status", "std_error")))
-        gap = np.abs(answer.price - examiner.ask(examiner.model, points).price) / points.strike
-        gap = np.nan_to_num(gap / examiner.tolerance(points), nan=np.inf)
+        usual = examiner.ask(examiner.model, points).price
+        gap = np.nan_to_num(np.abs(answer.price - usual) / points.strike / examiner.tolerance(points), nan=np.inf)
+        gap[np.isnan(usual)] = 0.0  # no fault of the layout, and the examiner has counted it
         rows = np.argsort(-gap)[:_SUSPECTS]
         if (rows := rows[gap[rows] > 0.1]).size:
             found = examiner.compare(points[rows], answer[rows])
@@ -69,7 +70,7 @@ def _calls(scope: Scope, longest: int, rng: np.random.Generator) -> Iterator[_Ca
     def drawn(variant: int, shape: tuple[int, ...], *along: tuple[str, ...]) -> Points:
         """The fields named for an axis vary along it, and the others only as their ranges make them."""
         lines = [
-            np.broadcast_to(rng.random([n if name in own else 1 for n, own in zip(shape, along, strict=True)]), shape)
+            np.broadcast_to(rng.random([n if name in free else 1 for n, free in zip(shape, along, strict=True)]), shape)
             for name in scope.names
         ]
         points = scope.at(np.reshape([*lines, np.zeros(shape)], (len(lines) + 1, -1)))

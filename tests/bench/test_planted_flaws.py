@@ -132,3 +132,9 @@ def test_a_fallback_is_allowed_no_more_noise_than_the_reference_has():
         [2],
         [1, 3, 4],
     ]
+
+
+@COMMANDS
+def test_a_price_that_is_never_finite_is_not_blamed_on_the_layout(command):
+    record = command("european", flawed("european", lambda r: r.expiry > 3, np.nan), points=1024)
+    assert (record.verdict, ["not finite" in reason for reason in record.reasons]) == ("fail", [True])
