@@ -31,6 +31,7 @@ class BookCells:
         self.parsed: dict[int, Floats] = {}  # the columns that were used, by position
         self.checked: set[int] = set()  # the columns that bear on the trades, and were found to add nothing
         self.values: dict[str, Any] = {}  # what each field came to
+        self.left_to_market: set[str] = set()  # the fields that a Market will give, when the book is valued
         self._missing: list[str] = []
         for position in self.table.positions("date", NAMES)[:1]:
             self.note_used("date", position)

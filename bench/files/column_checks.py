@@ -49,7 +49,7 @@ def repeats(*fields: str) -> Check:
 
 
 def has_no_option(*fields: str) -> Check:
-    return lambda book, _: not book.options.keys() >= set(fields)
+    return lambda book, _: not book.left_to_market.union(book.options) >= set(fields)
 
 
 def header_has(pattern: str) -> Check:

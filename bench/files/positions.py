@@ -58,6 +58,8 @@ def read_positions(
         raise ValueError("both --quotes and a vol column or --vol give vol; leave one out")
     if book.has("vol") or (needs_market and not (quotes or implied)):
         fields["vol"] = book.take("vol")
+    if not needs_market:
+        book.left_to_market = {"spot", *RATES, *([] if quotes else ["vol"])} - fields.keys()
     premium = book.take("premium", empty=np.nan) if implied else None
     if implied:
         exotic = has["threshold"] | has["fixings"] | has["barrier"]

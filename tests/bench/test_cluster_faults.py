@@ -109,7 +109,7 @@ def test_a_lost_scheduler(site, ending, caplog, monkeypatch):
 @pytest.mark.parametrize(
     ("file", "old", "new"),
     [
-        ("models/training/epoch.py", "0.05", "0.06"),
+        ("models/training/epoch.py", "import numpy", "import os, numpy"),
         ("pricing/engines/executor.py", "run_if_same_source", "not_written_yet"),
     ],
     ids=["another commit", "a release without the check"],

@@ -140,6 +140,7 @@ def test_a_curve_by_name_and_by_discounts():
             {},
             "column={'barrier': 'KO level'}; if it does not matter, say ignore='",
         ),
+        ("strike,expiry,desk iv level\n100,1,0.3\n", {}, "seems to give another vol"),
         ("strike,expiry\n100,1\n", {"repo": 7}, "repo= '7' looks like a percentage"),
         ("strike,expiry\n100,1\n", {"where": {"desk": "A"}}, "where= no file that was read has a column 'desk'"),
         ("strike,expiry\n100,1\n", {"decimal": "dot"}, "decimal= must be one of"),
