@@ -114,7 +114,7 @@ class Inputs(Frozen):
             self.add_column(name, self._converted(name, convert, given))
 
     def in_place_of_none(self, name: str) -> Field:
-        """A default that depends on other fields. It stays out of the field, where `replace` would keep it."""
+        """What a field that is None stands for, if it may be."""
         return None
 
     def column(self, name: str) -> Any:

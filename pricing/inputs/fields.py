@@ -96,7 +96,7 @@ def limited_numbers(name: str, value: Field, limits: tuple[float, float]) -> Col
 
 
 def whole_numbers(name: str, value: Field, highest: int, also: float = math.nan) -> Column:
-    if type(value) is int and 1 <= value <= highest:
+    if isinstance(value, int) and value is not True and 1 <= value <= highest:
         return float(value)
     column = np.asarray(as_numbers(name, value))
     bad = ~(((column >= 1) & (column <= highest) & (column == np.floor(column))) | (column == also))

@@ -15,7 +15,13 @@ from pricing.kernels.rows import LIMITS, Block, Floats, Record
 from pricing.products.option import Option, paid_at_expiry
 
 AVERAGES = {"arithmetic": 0.0, "geometric": 1.0}  # so the column says whether it is geometric
-DEFAULT_FIXINGS = 12
+
+
+class _Default(int):
+    """Told apart from a count that the user gave, so that `dataclasses.replace` can swap it for fixing times."""
+
+
+DEFAULT_FIXINGS = _Default(12)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -36,14 +42,16 @@ class Asian(Option, has_payoff=True):
     SHARED_LISTS = ("fixing_times",)
 
     def __post_init__(self) -> None:
-        if self.fixing_times is not None:
-            if self.fixings is not None:
-                raise ValueError("give fixings or fixing_times, not both")
-            self.__dict__["fixing_times"] = self._checked_times()
+        if self.fixing_times is None:
+            self.__dict__["fixings"] = DEFAULT_FIXINGS if self.fixings is None else self.fixings
+        elif self.fixings is None or type(self.fixings) is _Default:
+            self.__dict__.update(fixings=None, fixing_times=self._checked_times())
+        else:
+            raise ValueError("give fixings or fixing_times, not both")
         super().__post_init__()
 
     def in_place_of_none(self, name: str) -> Field:
-        return None if name != "fixings" else DEFAULT_FIXINGS if self.fixing_times is None else len(self.fixing_times)
+        return len(self.fixing_times) if name == "fixings" else None
 
     def _checked_times(self) -> Floats:
         times = np.atleast_1d(as_numbers("fixing_times", self.fixing_times))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,18 +13,31 @@ from pricing.kernels.rows import LIMITS
 
 SHARES = {"zero": 0.0, "zc": 0.0, "full": 1.0, "fc": 1.0}
 
+_NOT_GIVEN: Any = object()
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False, init=False)
 class Csa(Inputs):
     """A CSA with thresholds, in currency. They post collateral for value above `threshold`, and we for value
     below minus `own_threshold`, which is the same by default. A side that never posts has an infinite one.
+
+    >>> import dataclasses
+    >>> dataclasses.replace(Csa(threshold=1), threshold=50).own_threshold
+    50
     """
 
     threshold: Field = within(0.0, math.inf)
-    own_threshold: Field = within(0.0, math.inf, default=None)
+    # `dataclasses.replace` passes a ClassVar by, and carries `_ours`, which is None where ours follows theirs.
+    own_threshold: ClassVar[Field] = within(0.0, math.inf)
+    _ours: Field = None
 
-    def in_place_of_none(self, name: str) -> Field:
-        return self.threshold
+    def __init__(self, *, threshold: Field, own_threshold: Field = _NOT_GIVEN, _ours: Field = None) -> None:
+        ours = _ours if own_threshold is _NOT_GIVEN else own_threshold
+        self.__dict__.update(threshold=threshold, own_threshold=threshold if ours is None else ours, _ours=ours)
+        self.__post_init__()
+
+    def given(self) -> dict[str, Any]:
+        return {"threshold": self.threshold, "own_threshold": self._ours}
 
 
 def _share(entry: object) -> float:

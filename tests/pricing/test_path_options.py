@@ -109,6 +109,7 @@ def test_replacing_a_field_gives_the_trade_that_would_be_built_afresh():
     (trade, market), times = inputs(Asian, average="geometric"), [0.1, 0.5]
     afresh = ClosedForm().price(*inputs(Asian, average="geometric", fixing_times=times)).price
     assert ClosedForm().price(dataclasses.replace(trade, fixing_times=times), market).price == afresh
+    assert trade.fixings == dataclasses.replace(inputs(Asian, fixing_times=times)[0], fixing_times=None).fixings == 12
     assert afresh != ClosedForm().price(trade, market).price
 
 

@@ -121,6 +121,8 @@ def test_replacing_a_threshold_moves_both_sides():
 
     assert short(dataclasses.replace(Csa(threshold=1), threshold=50)) == short(Csa(threshold=50))
     assert short(dataclasses.replace(Csa(threshold=1, own_threshold=1), threshold=50)) == short(Csa(threshold=1))
+    kept = Csa(threshold=1)
+    assert short(dataclasses.replace(kept, threshold=50, own_threshold=kept.own_threshold)) == short(kept)
     assert short(Csa(threshold=50)) != short(Csa(threshold=1))
 
 
