@@ -16,6 +16,7 @@ from pricing import Curve
 
 _SETTLEMENT = 7 / DAYS_PER_YEAR  # the usual lag, over a long weekend
 _ROUNDING = 1e-3
+_NEAR = 2.5  # a barrier lies within this factor of the strike
 
 Check = Callable[[BookCells, Column], Any]  # whether a column's filled cells change nothing, each or all
 
@@ -30,6 +31,10 @@ def either(*checks: Check) -> Check:
 
 def both(*checks: Check) -> Check:
     return lambda book, column: all(np.all(check(book, column)) for check in checks)
+
+
+def neither(*checks: Check) -> Check:
+    return lambda book, column: not either(*checks)(book, column)
 
 
 def _at(book: BookCells, field: str, column: Column) -> Any:
@@ -88,6 +93,45 @@ def holds_words(_: BookCells, column: Column) -> bool:
     return bool(column.text.str.fullmatch(r"\D*").all())
 
 
+def holds_dates(_: BookCells, column: Column) -> bool:
+    return not np.isnat(dates(column.where(slice(20)))).all()
+
+
+def holds_levels(book: BookCells, column: Column) -> bool:
+    """Prices of the underlying, or percentages of one. 1, 2 and 3 are grades."""
+    values = numbers(column)
+    shares = np.where(column.text.str.endswith("%"), values, values / _at(book, "strike", column))
+    return bool(np.any((shares > 1 / _NEAR) & (shares < _NEAR) & ~np.isin(values, (1, 2, 3))))
+
+
+def holds_counts(_: BookCells, column: Column) -> bool:
+    """Whole numbers that do not just number the rows."""
+    if np.any(numbers(column.where(slice(20))) % 1 != 0):  # words, at little cost
+        return False
+    values = numbers(column)
+    is_serial = len(values) > 1 and values[0] >= 0 and np.all(np.diff(values) > 0) and np.diff(values).min() == 1
+    return bool(np.all(values % 1 == 0) and np.any(values != 1) and not is_serial)
+
+
+def has_both_signs(_: BookCells, column: Column) -> bool:
+    values = numbers(column)
+    return bool(values.min() < 0 < values.max())
+
+
+def has_sales(book: BookCells, _: Column) -> bool:
+    return bool(np.any(book.values["side"] < 0))
+
+
+def is_strike_over_spot(book: BookCells, column: Column) -> Any:
+    given, share = numbers(column), _at(book, "strike", column) / _at(book, "spot", column)
+    return np.isnan(share) | np.any([np.isclose(given, share * unit, rtol=10 * _ROUNDING) for unit in (1, 100)], axis=0)
+
+
+def is_the_discount(book: BookCells, column: Column) -> bool:
+    discounts = (np.exp(-_at(book, rate, column) * _at(book, "expiry", column)) for rate in ("collateral", "funding"))
+    return any(np.allclose(numbers(column), discount, rtol=_ROUNDING) for discount in discounts)
+
+
 def follows_from_quantity(book: BookCells, column: Column) -> bool:
     """In contracts, options, or money at the spot or the strike."""
     size, contracts = numbers(column), _at(book, "quantity", column)
@@ -115,6 +159,13 @@ def has_begun(book: BookCells, column: Column) -> Any:
     start, expiry = years(column), book.table.find("expiry", NAMES)
     is_dated = expiry is not None and not np.isnat(dates(expiry.where(slice(1)).on_trial())).any()
     return (start <= _SETTLEMENT) & ((start >= 0) | (is_dated & np.isnan(_at(book, "fixings", column))))
+
+
+def precedes_no_fixing(book: BookCells, column: Column) -> Any:
+    """Whether none of an Asian's fixings would have passed, had they been spread over its life from this date."""
+    asians = column.where(~np.broadcast_to(has_no("fixings")(book, column), len(column.cells)))
+    age = -years(asians)
+    return ~(age >= (age + _at(book, "expiry", asians)) / _at(book, "fixings", asians))
 
 
 def is_no_other_valuation_date(book: BookCells, column: Column) -> bool:

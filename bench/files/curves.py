@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bench.files import headers
+from bench.files import conventions, headers
 from bench.files.numbers import LARGEST_BARE_RATE, blank, fractions, looks_numeric, numbers
 from bench.files.selection import some_of
 from bench.files.source import Column, Reading
@@ -16,25 +16,17 @@ from pricing import Curve
 from pricing.kernels.rows import Floats
 
 NAMES = {
-    "time": (headers.EXPIRY[0], headers.EXPIRY[1] + " time times pillar", headers.EXPIRY[2], "date"),
+    "time": (*headers.EXPIRY[:2], headers.EXPIRY[2] + " time times pillar", headers.EXPIRY[3], "date"),
     "rate": ("zerorate zero zerorates spotrate", "rate rates yield"),
     "discount": ("discountfactor discountfactors discount df", "price"),
     "date": headers.VALUATION_DATE,
 }
 _LARGEST_DISCOUNT = 2.0
+_LARGEST_BARE_ZERO_RATE = 0.2
+_WIDEST_BARE_RANGE = 0.1
 _NAMES_A_CURVE = r"(^| )(curve|currency|ccy|underlying|scenario|country|issuer)( ?(name|id|code|type))?$"
 _NAMES_A_POINT = r"instrument|source|ticker|symbol|\bric\b|comment|note|contributor|status|segment|^(type|kind)$"
 _CODE = r"(?:usd|eur|gbp|jpy|chf|zar|aud|cad|nzd|sek|nok|cny|hkd|inr|brl|mxn)(?:$|[^a-z])"
-_ZERO = r"[-+]?0*[.,]?0* ?%?"
-# Headers, the cells under them that leave continuous zero rates as they are, and what other cells give.
-_CONVENTIONS = (
-    (r"coupon|\bcpn\b", _ZERO, "coupons, so these are bonds"),
-    (r"compound|\bfreq", "cont.*|cc|nacc|exp.*", "a compounding that is not continuous"),
-    (r"day ?count|\b(dcc|basis)\b", rf"a(ct(ual)?)?[ /]?(365.*|act.*)|365|{_ZERO}", "a basis that is not Actual/365"),
-    (r"spread|shift|bump", _ZERO, "a spread"),
-    (r"(rate|quote|curve|yield) (type|kind)", "(?!par|swap|f(or)?w|ytm|simple).*", "rates that are not zero rates"),
-    (r"\bunits?$", "(?!bp|basis|%|per|pct).*", "a unit; write the rates with a % sign, or as decimals"),
-)
 
 
 def read_rates(reading: Reading, **options: object) -> dict[str, float | Curve]:
@@ -78,19 +70,28 @@ def curve_in(path: Path, field: str, reading: Reading) -> Curve:
     times = years(time)
     time.reject(blank(time), "gives no value")
     time.reject(times < 0, "is before the valuation date")
-    values = numbers(column) if discount else fractions(column, field, LARGEST_BARE_RATE)
+    values = numbers(column) if discount else fractions(column, field, _largest_bare(column))
     if discount:
         column.reject((values <= 0) | (values > _LARGEST_DISCOUNT), "is not a discount factor")
     table.source.raise_faults()
+    is_plain = not re.search("zero|spot|cont", column.header.lower())
+    terms = (conventions.COUPONS,) if discount else conventions.OF_CURVES + conventions.OF_PLAIN_RATES * is_plain
     for position in table.heeded():
         if table.headers[position] not in (time.header, column.header):
             other = table.column(position).where(table.cells.index.isin(time.cells.index))
             _refuse_several_curves(other, times)
-            _refuse_other_conventions(other, _CONVENTIONS[:1] if discount else _CONVENTIONS)
+            _refuse_other_conventions(other, terms)
     try:
         return Curve.from_discounts(times=times, discounts=values) if discount else Curve(times=times, rates=values)
     except ValueError as error:
         raise ValueError(f"{path.name}: {error}") from None
+
+
+def _largest_bare(column: Column) -> float:
+    """Low rates in percent, such as 0.08 and 0.45, would pass for decimals but for their height or their slope."""
+    if re.search("pct|percent", headers.words(column.header)):
+        return LARGEST_BARE_RATE
+    return float(np.fmin(_LARGEST_BARE_ZERO_RATE, np.fmin.reduce(numbers(column.on_trial())) + _WIDEST_BARE_RANGE))
 
 
 def _is_one_day_each(table: Table) -> bool:
@@ -113,8 +114,8 @@ def _refuse_several_curves(column: Column, times: Floats) -> None:
         )
 
 
-def _refuse_other_conventions(column: Column, conventions: tuple[tuple[str, str, str], ...]) -> None:
-    for words, usual, what in conventions:
+def _refuse_other_conventions(column: Column, terms: tuple[conventions.Convention, ...]) -> None:
+    for words, usual, what in terms:
         cells = column.text[~blank(column)].unique() if re.search(words, headers.words(column.header)) else []
         if other := [cell for cell in cells if not re.fullmatch(usual, cell.lower())]:
             raise ValueError(

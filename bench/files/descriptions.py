@@ -44,7 +44,12 @@ _NOT_PRICED = (
     r"|futures? style|inverse|bachelier|deferred"
 )
 _NO_OPTION = r"^(?:(?:equity|index|fx|total return) )?(?:forward|fwd|future|fut|swap|stock|stk|bond|cfd|trs|irs|a)s?$"
-_ENDED = r"^(?:cancell?ed|terminated|exercised|assigned|unwound|novated|void|deleted)$"
+BARRIER_CODES = r"[ud] ?[oi][cp]?|[cp][ud][oi]|[ade]k[oi]|dnt"  # which are also tickers and words
+ENDED = r"cancell?ed|terminated|exercised|assigned|unwound|novated|void(?:ed)?|deleted"
+LAPSED = r"expired|matured|lapsed|closed(?: out)?|dead|inactive|rejected|reversed|busted|torn up"  # said of much else
+_STATUS = r"^(?:(?:trade|deal|position|option|contract|barrier|last|life ?cycle) )?(?:status|state|event|life ?cycle)"
+_EUROPEAN_CFI = r"^(?:o[cp][ex]...|h[etf].[ad]v.)$"  # ISO 10962: listed, and over the counter
+_A_FUTURE = r"\w futures?\b|\bfut\b|^futures?(?:$| on| contract)|^\w{1,3} ?[fghjkmnquvxz]\d\d? (?:comdty|index)$"
 _KNOCKED = r"\b(?:knocked|(?:barrier|ko|ki) (?:hit|breached|touched|triggered))\b"
 _OPPOSITES = {"up": "down", "down": "up", "in": "out", "out": "in"}
 _COMPANIES = r"\b(?:(?:anglo|british|latin|north|south|pan|first) american|western digital)\b"
@@ -85,6 +90,7 @@ class Description:
         calls, puts = (
             (self.has(rf"\b{word}s?\b") if self.names_contract else self.says(f"{word}s?"))
             | self.has(rf"\d{{6}} ?{word[0]}\d{{8}}\b")  # an OCC symbol
+            | self.has(f"^o{word[0]}[eabx][a-z]{{3}}$") & ("cfi" in self.header)
             for word in ("call", "put")
         )
         return np.where(calls == puts, np.nan, np.where(calls, 1.0, -1.0))
@@ -104,11 +110,14 @@ def options_on_futures(book: BookCells, described: dict[int, Description]) -> Ma
     found = np.zeros(book.rows, bool)
     for position in book.unread():
         column, says = book.table.column(position), np.zeros(book.rows, bool)
-        if re.search(r"\b(underl\w+|und|asset) ?(\w+ )?(type|class|kind)$", headers.words(column.header)):
+        header = headers.words(column.header)
+        if re.search(r"\b(underl\w+|und|asset) ?(\w+ )?(type|class|kind)$", header):
             says = Description(column).has(r"\bfut(?:ures?)?\b")
             described.pop(position, None)  # it is about the underlying, which may well be a stock or a future
+        elif re.fullmatch(r"(underl\w+|und)( (name|desc\w*|ticker|symbol|asset|instrument|contract))?", header):
+            says = Description(column).has(_A_FUTURE)
         elif position in described:
-            says = described[position].has(_ON_A_FUTURE)
+            says = described[position].has(_ON_A_FUTURE + "|^o[cp].f..$" * ("cfi" in header))
         if says.any():
             book.note_used("options on futures", position)
             found |= says
@@ -123,17 +132,25 @@ def check_products(book: BookCells, description: Description) -> None:
         for name in ("fixings", "average", "barrier", "style", "hit")
     }
     way_out = f"; pick other rows with --where, or {column.if_harmless}"
-    other = says(_NOT_PRICED) | description.has(_ENDED)
+    is_status = bool(re.search(_STATUS, description.header))
+    ended = description.has(rf"^(?:(?:early|fully|partially|partly) )?(?:{ENDED}{f'|{LAPSED}' * is_status})$")
+    column.reject(ended, f"says that the trade has ended{way_out}")
+    other = says(_NOT_PRICED)
+    if "cfi" in description.header:
+        other |= ~(description.has(_EUROPEAN_CFI) | blank(column))
     if re.search("type|product|instrument|payoff", description.header):
         other |= description.has(_NO_OPTION) & (description.gives_type | ~description.has("^a$"))
     if description.gives_type:  # short words are codes, such as EQD
         known = rf"{_PLAIN}|{_ASIAN}|{_BARRIER}|futures?|\w{{1,4}}|\w+\d\w*"
         other |= ~(description.has(rf"^(?:(?:{known})(?: |$))*$") | blank(column))
     column.reject(other, f"is a product that is not priced here{way_out}")
-    for words, field in ((_ASIAN, "fixings"), (_BARRIER, "barrier")):
+    takes_codes = bool(re.search("type|kind|style|class|product|payoff|feature|structure", description.header))
+    for words, field in ((_ASIAN, "fixings"), (_BARRIER + f"|{BARRIER_CODES}" * takes_codes, "barrier")):
         column.reject(says(words) & ~other & np.isnan(terms[field]), f"is on a row that gives no {field}{way_out}")
+    touched = description.has(r"\b(?:hit|breached|touched|triggered|crossed)\b" + r"|^k[oi](?: ?e?d)?$" * is_status)
+    knocked = description.has(_KNOCKED) | (touched & ~np.isnan(terms["barrier"]))
     column.reject(
-        description.has(_KNOCKED) & ~description.has(r"\b(?:not|un)\b") & ~(terms["hit"] > 0),
+        knocked & ~description.has(r"\b(?:not?|un|never)\b") & ~(terms["hit"] > 0),
         f"says that a barrier was hit, so a column 'barrier hit' must say yes{way_out}",
     )
     is_geometric = terms["average"] == AVERAGES["geometric"]
@@ -142,4 +159,5 @@ def check_products(book: BookCells, description: Description) -> None:
         if (rows := terms["style"] == code).any():
             side, knock = (_OPPOSITES[word] for word in style.split("-"))
             clash |= rows & says(rf"(?:knock|up|down) ?(?:and )?{knock}|r?k{knock[0]}|{side} ?(?:and )?(?:in|out)")
+            clash |= rows & takes_codes & says(f"[cp]?(?:{side[0]}[oi]|[ud]{knock[0]})[cp]?")
     column.reject(clash, f"contradicts the row's average or barrier style{way_out}")

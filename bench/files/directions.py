@@ -14,6 +14,9 @@ from pricing.kernels.rows import Floats
 from pricing.products.option import SIGNS
 
 _ANOTHERS_VIEW = r"client|customer|counterparty|cpty|their"
+_MAY_BE_SOLD = (
+    rf"\b(?:sells?|sold|writes|written|short (?:call|put)s?|\w+ buys|(?:{_ANOTHERS_VIEW}|they) (?:buy|bought|long))\b"
+)
 _OF_ANOTHER_TRADE = r"hedge|delta|vega|gamma|last|prev"
 
 
@@ -58,6 +61,12 @@ def quantities(book: BookCells, described: Mapping[int, Description]) -> Any:
         described[worded[0]].column.reject(np.isnan(sign), "gives no value")
     else:
         sign = np.where(quantity == 0, np.nan, np.sign(quantity))
+        for position in stated if not np.any(sign < 0) else ():
+            column = described[position].column
+            column.reject(
+                described[position].has(_MAY_BE_SOLD) & np.isnan(stated[position]),
+                f"may give the side; add a column 'side' of your own buys and sells, or {column.if_harmless}",
+            )
     for position in named[:1]:
         book.table.column(position).reject((sign > 0) & (quantity < 0), "contradicts the negative quantity")
     _check_agreement(book, "side", sign, stated | theirs)

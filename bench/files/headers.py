@@ -18,7 +18,8 @@ def joined(firsts: str, seconds: str) -> str:
 
 
 EXPIRY = (
-    "expiry expiration maturity expirydate expirationdate maturitydate expdate exdate expires",
+    "expiry expiration maturity expirydate expirationdate maturitydate expdate expires",
+    "exdate",  # beside an expiry, it is a dividend's
     "tenor term ttm timetomaturity timetoexpiry tau years t",
     "days dte daystoexpiry daystoexpiration daystomaturity months",
 )
@@ -45,8 +46,9 @@ COINS = "btc|xbt|eth|sol|xrp|bnb|ltc|bch|doge|coins?|bitcoin|ether|ethereum"
 
 _WORDS = ("kind", "side", "style", "average", "netting_set", "counterparty", "underlying", "date", "hit")
 _MONEY = r"[A-Z]{3}(?<!BPS)(?<!MIO)|[$€£¥R]"
-_HARMLESS = r"(?i:mid|close|decimal|annual\w*|p\.?a\.?|cont\w*\.?|nacc|signed|net|lots|points|pts)"
-_FRACTIONS = ("vol", "call_vol", "put_vol", "repo", "collateral", "funding", "dividend", "rate", "csa", "moneyness")
+_HARMLESS = r"(?i:mid|close|decimal|annuali[sz]ed|p\.?a\.?|cont\w*\.?|nacc|signed|net|lots|points|pts)"
+_RATES = ("repo", "collateral", "funding", "rate")
+_FRACTIONS = ("vol", "call_vol", "put_vol", *_RATES, "dividend", "csa", "moneyness")
 _UNITS = dict.fromkeys(_FRACTIONS, r"(?i:(in )?(%|pct|percent)( p\.?a\.?)?|k/s|0-1|zero/full)") | dict.fromkeys(
     ("expiry", "time"), r"(?i:(in )?(d|w|m|y|(day|week|month|year|wk|mth|yr)s?)|date|[dmy]{1,4}([-/.][dmy]{1,4}){2})"
 )
@@ -80,6 +82,8 @@ def strange_unit(header: str, field: str, names: Names) -> str | None:
         is_own_name = key(note) in " ".join(names[field]).split()
         # A currency may say which rate is meant, but it makes a dividend cash and a quantity a notional.
         harmless = _HARMLESS if field in ("dividend", "quantity") else f"{_HARMLESS}|{_MONEY}"
+        if field not in _RATES:  # of a rate, it may be the compounding
+            harmless += "|(?i:annual(ly)?)"
         if not (field in _WORDS or is_own_name or re.fullmatch(f"{harmless}|{_UNITS.get(field, harmless)}", note)):
             return note
     return None
@@ -108,7 +112,7 @@ def matches(headers: Sequence[str], field: str, names: Names, reading: Reading) 
     keys = ["" if i in taken else key(header) for i, header in enumerate(headers)]
     for tier in names[field]:
         if found := [i for i, name in enumerate(keys) if name and f" {name} " in f" {tier} "]:
-            return found
+            return [i for i in found if not strange_unit(headers[i], field, names)] or found
     return []
 
 

@@ -158,6 +158,14 @@ def _scales(spot: float) -> dict[str, float]:
     return {"strike": 1.0, "moneyness": spot, "percent": spot / 100}
 
 
+def _are_deltas(labels: Floats) -> bool:
+    """Round numbers from a wing, that mirror about 50 or end there in uneven steps. NaN is at the money."""
+    grid = np.unique(np.nan_to_num(np.round(labels * (100 if np.all(~(labels >= 1)) else 1), 6), nan=50))
+    if len(grid) < 3 or grid[0] > 25 or np.any(grid % 5):
+        return False
+    return bool(np.all(grid + grid[::-1] == 100) or (grid[-1] == 50 and np.ptp(np.diff(grid)) > 0))
+
+
 def _strikes_of_labels(labels: Column, corner: str, spot: float) -> tuple[str, Floats]:
     text = labels.text
     at_the_money, percent = (text.str.upper() == "ATM").to_numpy(), text.str.endswith("%").to_numpy()
@@ -166,6 +174,11 @@ def _strikes_of_labels(labels: Column, corner: str, spot: float) -> tuple[str, F
     labels.reject(values <= 0, "is not a strike or a moneyness K/S")
     labels.source.raise_faults()
     scales = _scales(spot)
+    if not (labels.source.reading.across or re.search("strike|money|k/s", corner.lower())) and _are_deltas(values):
+        raise ValueError(
+            f"{labels.source.name}: labels from {np.nanmin(values):g} to {np.nanmax(values):g} look like deltas; "
+            "give strikes or moneyness. If that is what they are, say --across strike, moneyness or percent"
+        )
     meaning = labels.source.reading.across or ("percent" if percent.any() else None)
     if meaning is None:
         middle = np.median(values[~at_the_money]) if not at_the_money.all() else spot

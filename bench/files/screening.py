@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from bench.files import column_checks as checks
-from bench.files import headers
+from bench.files import conventions, headers
 from bench.files.book_cells import BookCells
-from bench.files.column_checks import Check, both, either
-from bench.files.descriptions import is_free_text
+from bench.files.book_columns import NAMES
+from bench.files.column_checks import Check, both, either, neither
+from bench.files.descriptions import BARRIER_CODES, ENDED, LAPSED, is_free_text
 from bench.files.numbers import blank
 from bench.files.selection import some_of
 from bench.files.source import Column
@@ -20,8 +21,9 @@ _DERIVED = (
     r"\b(delta|gamma|vega|theta|rho|vanna|volga|pnl|p l|pl|mtm|pv|npv|commission|bid|ask|tick|hedge|error"
     r"|distance|probability|prob|moneyness|bucket|open interest|market cap|margin (req\w*|amount)|implied vol status"
     r"|(position|size|notional) limit|(market|position|book|fair) value|(daily|market|option) volume|outstanding shares"
-    r"|shares outstanding|(buy|sell) (date|price|time))\b"
-    r"|(name|description|desc|label|symbol|ticker|exposure|curve)$"
+    r"|shares outstanding|(buy|sell) (date|price|time)"
+    r"|(margin|collateral|capital|cash|earnings|conference|sales|phone) calls?)\b"
+    r"|(name|description|desc|label|symbol|ticker| exposure|curve)$"
 )
 _EARLIER = (
     r"\b(entry|traded?|exec\w*|initial|inception|orig\w*|prev\w*|prior|hist\w*|hv|reali[sz]ed|open\w*|ref\w*|cost|chg"
@@ -30,6 +32,8 @@ _EARLIER = (
 _CURRENCY = r"currency|\b(ccy|curr?|crncy)\b"
 _PICK = "Pick the rows that can be priced with --where"
 _NOTHING = r"0*[.,]?0* ?%?|no?|false|off"
+_TRUE = r"y(es)?|t(rue)?|x|1(\.0)?"
+_RATE = r"(interest |int |depo\w* |risk free )?(rate|yield|ir|r|depo)\b"
 _SUFFIX = r"(level|price|flag|type|date|amount|amt|s)?\b"
 
 
@@ -39,14 +43,65 @@ class Topic:
     words: str  # a pattern for the header's words
     adds_nothing: Check
     field: str | None = None  # that the column might serve as
+    advice: str = _PICK  # where it can serve as none
+    only_if: Check | None = None  # for words that mean this only over some cells, or in some books
 
 
 _NONE, _ONE = checks.reads(_NOTHING), checks.reads(r"1([.,]0*)?|100([.,]0*)? ?%")
 _PAST = r"\b(past|fixed|reali[sz]ed|accrued|running|elapsed|observed|done|so far|to date|current|known|hist\w*)"
 _MONEY = checks.header_has(r"premium|cash|cost|fee|price|paid|net|gross|pct|usd|eur|gbp")
 _OUT_OF_DATE = checks.header_has(_EARLIER)
-# A column belongs to the first topic that its header fits.
+_YES, _FLAGS = checks.reads(_TRUE), checks.reads(f"{_TRUE}|{_NOTHING}")
+_NO_WORDS = either(_FLAGS, neither(checks.holds_words))
+_NUMBERS = neither(checks.holds_words)
+_NO_SIZE = neither(checks.has_column("quantity"))
+_CONVERT = "Convert the numbers that it describes, or pick other rows with --where"
+# A column belongs to the first topic that it fits.
 TOPICS = (
+    *(Topic(about, words, checks.reads(usual), advice=_CONVERT) for words, usual, about in conventions.OF_BOOKS),
+    Topic(
+        "trades that have ended",
+        rf"^((is|trade|deal|qty|quantity|amount|date|early) )?({ENDED}|{LAPSED}|cancel(lation)?|unwind|novation)"
+        r"( (flag|ind\w*|qty|quantity|amount|amt|notional|pct|date|on))?$",
+        _NONE,
+        only_if=_NO_WORDS,
+    ),
+    Topic("trades that have ended", r"^(is )?(active|live|alive|open|valid)( flag| ind\w*)?$", _YES, only_if=_FLAGS),
+    Topic(
+        "a shift in the market",
+        r"\b(vol\w*|spot|rates?|repo|funding|financing|collateral|csa|discount\w*|ois) "
+        r"(shift|bump|shock|spread|sprd|override|add ?on|basis)",
+        _NONE,
+        advice="Apply it to the numbers that it changes",
+    ),
+    Topic(
+        "a yield on the underlying, such as a foreign rate or a borrow fee",
+        rf"\b(foreign|for|fgn|base (ccy|currency)|ccy 1|lease|convenience) {_RATE}|^r ?(f|for|foreign)$"
+        r"|borrow|stock loan|lending (fee|rate)",
+        either(_NONE, checks.repeats("dividend")),
+        "dividend",
+        only_if=_NUMBERS,
+    ),
+    Topic(
+        "a domestic rate",
+        rf"\b(domestic|dom|(quote|terms?) (ccy|currency)|ccy 2|usd|eur|gbp|jpy|chf|zar) {_RATE}|^r ?(d|dom\w*)$",
+        checks.repeats("repo", "dividend"),
+        "repo",
+        only_if=_NUMBERS,
+    ),
+    Topic(
+        "a part of the forward",
+        r"carry|\b(forward|fwd|swap|fut\w*) (points?|pts|pips|basis|spread|premium)",
+        _NONE,
+        advice="Give the outright forward in a column 'forward'",
+    ),
+    Topic(
+        "a discount factor",
+        r"^df$|\bdisc\w* factor",
+        checks.is_the_discount,
+        advice="Give the rates that it stands for",
+        only_if=_NUMBERS,
+    ),
     Topic(
         "fixings already made, and seasoned Asians are not priced", rf"(?=.*(fix(ing|es)|av(era)?g)).*{_PAST}", _NONE
     ),
@@ -63,12 +118,19 @@ TOPICS = (
         either(checks.reads(f"cont(inuous(ly)?)?|{_NOTHING}"), checks.repeats("observations")),
         "observations",
     ),
-    Topic("a threshold", rf"thresh|\b(thr|thld){_SUFFIX}", checks.repeats("threshold"), "threshold"),
+    Topic("a threshold", rf"thresh|\b(thr|thld){_SUFFIX}|^th$", checks.repeats("threshold"), "threshold"),
     Topic(
         "a barrier",
-        rf"barrier|knock|trigger|touch|\b(r?k[oi]|kiko|barr?|upper|lower){_SUFFIX}",
+        rf"barrier|knock|trigger|touch|\b([ader]?k[oi]|kiko|barr?|upper|lower|(up|down) ?(and |n )?(in|out)){_SUFFIX}",
         either(_NONE, checks.repeats("barrier", "style")),
         "barrier",
+    ),
+    Topic(
+        "a barrier",
+        rf"^({BARRIER_CODES}|in|out|up|down|h|b|limit|level|boundary)( (level|lvl|price|px|pct))?$",
+        checks.repeats("barrier", "spot", "strike"),
+        "barrier",
+        only_if=checks.holds_levels,
     ),
     Topic("a price paid", r"^(avg|average) ?(\w+ )?(price|px|cost|premium|volume)", checks.has_no("fixings")),
     Topic(
@@ -99,14 +161,31 @@ TOPICS = (
         "dividend",
     ),
     Topic(
+        "cash dividends, which are not priced",
+        r"^ex ?(date|dt)$",
+        either(checks.is_the_expiry, neither(checks.has_column("dividend"))),
+    ),
+    Topic(
         "a start that is not today",
-        r"start|effective( ?(date|dt|from))?$|\b(strike|striking|strike set\w*) ?date",
+        r"start|\bbegin|window (from|open)|effective( ?(date|dt|from))?$|\b(strike|striking|strike set\w*) ?date",
         either(_NONE, checks.has_begun),
     ),
     Topic(
         "a late payment", r"(settle|pay|deliver)\w* ?(lag|delay|days|offset)", checks.reads(r"(t ?\+ ?)?[0-5]( ?b?d)?")
     ),
     Topic("a payment after expiry", r"(settle|pay|deliver|value)\w* ?(date|dt|day)", checks.is_paid_by_expiry),
+    Topic(
+        "a payment after expiry",
+        r"^(settle(ment|s)?|pay(ment|s)?|delivery)( on)?$",
+        checks.is_paid_by_expiry,
+        only_if=checks.holds_dates,
+    ),
+    Topic(
+        "a barrier or an average that covers only part of the trade's life, which is not priced",
+        r"window|^period|\b(end|until)( date| dt)?$",
+        either(_NONE, checks.is_the_expiry),
+        only_if=neither(both(checks.has_no("barrier"), checks.has_no("fixings"))),
+    ),
     Topic("the hour of expiry", r"(exp|matur)\w* (time|hour|cut)|\bcut( ?off)?( time)?$", checks.needs_no_hour),
     Topic(
         "early exercise, which is not priced",
@@ -127,6 +206,13 @@ TOPICS = (
         "expiry",
     ),
     Topic(
+        "a start with fixings behind it, and seasoned Asians are not priced",
+        r"^(trade|deal|exec\w*|book\w*|inception|issue|entry|open\w*|purchase|transaction|txn) ?(date|dt|day|time\w*)$"
+        r"|^(traded|dealt|booked|issued|opened|inception)( on| at)?$",
+        checks.precedes_no_fixing,
+        only_if=neither(checks.has_no("fixings")),
+    ),
+    Topic(
         "another valuation date",
         r"^(date|dt|day|snapshot|valuation)$|\bas ?(of|at)\b|valuation (date|day)",
         checks.is_no_other_valuation_date,
@@ -134,21 +220,32 @@ TOPICS = (
     ),
     Topic(
         "a forward",
-        rf"forward|futur|carry|borrow|stock loan|\b(fwd|fut){_SUFFIX}|^f$",
+        rf"forward|futur|\b(fwd|fut){_SUFFIX}|^f$",
         either(_NONE, checks.repeats("forward")),
         "forward",
     ),
     Topic(
         "another strike",
         r"strike|exercise ?price|^k ?\d$",
-        either(checks.repeats("strike"), checks.reads("fixed|abs(olute)?"), checks.header_has(r"\b(pct|percent)\b")),
+        either(
+            checks.repeats("strike"),
+            checks.reads("fixed|abs(olute)?"),
+            both(checks.header_has(r"\b(pct|percent)\b"), either(checks.is_strike_over_spot, _OUT_OF_DATE)),
+        ),
         "strike",
+    ),
+    Topic(
+        "a ratio of options to shares, one way up or the other",
+        r"^(parity|conversion|entitlement|ratio)$"
+        r"|\b(conv(ersion)?|cover|parity|subscription|entitlement|warrant|adj\w*|split) (ratio|factor)",
+        either(_ONE, checks.repeats("multiplier")),
+        advice="Give the shares for each option in a column 'multiplier'",
+        only_if=_NUMBERS,
     ),
     Topic(
         "a contract's multiplier",
         r"multipl|leverage|gearing|deliverable|participation|per (contract|lot)"
-        r"|(contract|lot|point) (size|value|unit)|\b(mult|scale|scaling|(conversion|cover) (ratio|factor))\b"
-        r"|^(ratio|factor)$",
+        r"|(contract|lot|point) (size|value|unit)|\b(mult|scale|scaling)\b|^factor$",
         either(_ONE, checks.repeats("multiplier")),
         "multiplier",
     ),
@@ -161,10 +258,11 @@ TOPICS = (
     ),
     Topic(
         "a payoff that is not priced",
-        rf"digital|binary|exponent|basket|correl|coupon"
-        rf"|\b(compo|cap|capped|floor|power|fixed fx|cash (settlement )?(amount|pay\w*)){_SUFFIX}",
+        r"digital|binary|exponent|basket|correl|coupon|auto ?call|cliquet|ratchet|chooser|parisian|(worst|best) of"
+        rf"|\b(compo|capped|floored|fixed fx|cash (settlement )?(amount|pay\w*)){_SUFFIX}",
         _NONE,
     ),
+    Topic("a payoff that is not priced", rf"\b(cap|floor|power|protection|buffer){_SUFFIX}", _NONE, only_if=_NO_WORDS),
     Topic("a payoff that is not priced", r"pay ?(off|out)", either(_NONE, checks.holds_words)),
     Topic(
         "a size",
@@ -173,6 +271,19 @@ TOPICS = (
             checks.has_column("quantity"), checks.follows_from_quantity, checks.holds_words, _MONEY, checks.is_a_chains
         ),
         "quantity",
+    ),
+    Topic(
+        "a size",
+        r"^(filled|executed|held|outstanding|remaining)$",
+        checks.follows_from_quantity,
+        "quantity",
+        only_if=checks.holds_counts,
+    ),
+    Topic(
+        "the side",
+        r"^(option |premium )?(buyer|seller|writer|grantor|payer)$|^(way|pay (or )?rec\w*)$",
+        either(checks.has_column("side"), checks.has_sales),
+        advice="Add a column 'side' of your own buys and sells",
     ),
     Topic(
         "the side",
@@ -190,7 +301,6 @@ TOPICS = (
         either(checks.has_no_option("spot"), _OUT_OF_DATE, checks.repeats("spot"), checks.holds_words),
         "spot",
     ),
-    Topic("a shift in the market", r"(vol\w*|spot|rate) (shift|bump|spread|override)", _NONE),
     Topic(
         "another vol",
         r"volatil|\b(vol|iv|ivol|sigma)\b",
@@ -199,17 +309,26 @@ TOPICS = (
     ),
     Topic(
         "another rate",
-        r"^(r|rate|(interest|discount|risk ?free|zero|repo|funding|collateral)( rate| pct)*)$",
+        r"^(r|rate|rfr|(interest|int|discount|disc|risk ?free|zero|repo|funding|collateral)( rate| pct)*)$"
+        r"|^(financing|ois|csa) rate",
         either(checks.has_no_option("repo", "collateral", "funding"), checks.repeats("repo", "collateral", "funding")),
         "repo",
     ),
+    Topic(
+        "a size",
+        r"^(net|n|no|nb|nr|num|number|count|open|total|traded|owned|exposure|inventory)$",
+        _ONE,
+        "quantity",
+        only_if=both(_NO_SIZE, checks.holds_counts),
+    ),
+    Topic("a size", "", _ONE, "quantity", only_if=both(_NO_SIZE, checks.holds_counts, checks.has_both_signs)),
 )
 
 
 def screen(book: BookCells) -> None:
     """Refuses the book if a column that nothing has read may change its trades."""
     doubts = [doubt for position in book.unread() if (doubt := _doubt(book, position))]
-    if doubts := doubts + _mixed_currencies(book):
+    if doubts := doubts + _foreign_rate_as_funding(book) + _mixed_currencies(book):
         raise ValueError("\n  ".join([f"{book.table.source.name} cannot be priced as it stands:", *doubts]))
 
 
@@ -218,17 +337,33 @@ def _doubt(book: BookCells, position: int) -> str | None:
     words = headers.words(column.header)
     if is_free_text(column.header) or re.search(_DERIVED, words):
         return None
-    topic = next((topic for topic in TOPICS if re.search(topic.words, words)), None)
-    if topic is None or (filled := column.where(~blank(column))).cells.empty:
+    if (filled := column.where(~blank(column)).on_trial()).cells.empty:
         return None
-    if np.all(topic.adds_nothing(book, filled.on_trial())):
+    named = (topic for topic in TOPICS if re.search(topic.words, words))
+    topic = next((topic for topic in named if not topic.only_if or np.all(topic.only_if(book, filled))), None)
+    if topic is None:
+        return None
+    if np.all(topic.adds_nothing(book, filled)):
         book.checked.add(position)
         return None
-    use = f"If it gives {topic.field}, say --column {topic.field}={column.name}" if topic.field else _PICK
+    use = f"If it gives {topic.field}, say --column {topic.field}={column.name}" if topic.field else topic.advice
     return (
         f"column {column.name} ({some_of(filled.text.head(100).unique()[:3])}) seems to give {topic.about}. "
         f"{use}; {column.if_harmless}"
     )
+
+
+def _foreign_rate_as_funding(book: BookCells) -> list[str]:
+    """Piterbarg's funding rate and Garman and Kohlhagen's foreign rate are both written rf."""
+    column = book.table.find("funding", NAMES)
+    if column is None or headers.key(column.header) != "rf" or "funding" in book.table.source.reading.columns:
+        return []
+    if not any(re.search(r"^r ?d$|dom(estic)?\b|\b(ccy)?pair\b", headers.words(name)) for name in book.table.headers):
+        return []
+    return [
+        f"column {column.name} seems to give a foreign rate. If it does, say --column dividend={column.name}; "
+        f"if it is the funding rate, say --column funding={column.name}"
+    ]
 
 
 def _mixed_currencies(book: BookCells) -> list[str]:

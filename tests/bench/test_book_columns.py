@@ -89,6 +89,32 @@ HARMLESS = {
     "forward curve": "XYZ-FWD",
     "participation": "100%",
     "date": ["2026-03-02", "2026-04-02"],
+    "Strike %": "100%",
+    "Ex Date": "2027-03-01",
+    "Trading Floor": "NY",
+    "Margin Call": "N",
+    "Vol Type": ["Lognormal", "Implied"],
+    "Model": "Black-Scholes",
+    "Compounding": "Continuous",
+    "Day Count": "ACT/365F",
+    "Cost Basis": 950,
+    "CFI": "OCESPS",
+    "Cancelled": "N",
+    "Active": True,
+    "Assigned": "Jo",
+    "Market Status": "Closed",
+    "Stop": "Triggered",
+    "No.": [1, 2, 3],
+    "Open": 9.85,
+    "Limit": 9.9,
+    "Level": 2,
+    "Doc": 88_412,
+    "Delivery": "Physical",
+    "Quarter End": "2027-03-31",
+    "Unit": "Equities",
+    "Domestic": "Y",
+    "DF": 0.9608,
+    "Underlying": "Future plc",
 }
 
 
@@ -160,6 +186,38 @@ CHANGING = {
     "dividend": 0.4,
     "Quantity (USD)": 5000,
     "ccy": ["USD", "EUR"],
+    "Vol Type": "Normal",
+    "IV convention": "XQ7",
+    "Model": "Shifted lognormal",
+    "Tenor Unit": "Months",
+    "Qty Units": "Thousands",
+    "Compounding": "Annual",
+    "Day Count": "ACT/360",
+    "Up and Out": 120,
+    "Down-In Level": 80,
+    "UO Level": "120%",
+    "EKI": 120,
+    "H": 80,
+    "Autocall": "100%",
+    "Subtype": "CUO",
+    "Foreign Rate": "3%",
+    "rd": "5%",
+    "Funding Spread": "2%",
+    "DF": 0.9,
+    "Number": 250,
+    "Stk": [250, -40],
+    "Outstanding": 40,
+    "Parity": 10,
+    "Our Role": "Bank sells",
+    "Details": "Short call",
+    "Buyer": "ACME",
+    "Cancelled": "Y",
+    "Unwound": 6,
+    "Active": "N",
+    "Status": "Matured",
+    "CFI Code": "OCASPS",
+    "Delivery": "2028-07-01",
+    "Strike %": "110%",
 }
 
 
@@ -184,6 +242,12 @@ def test_a_column_that_changes_the_trade_is_refused_until_it_is_ignored(price, h
         ({"lots": 2, "Lot Size": 50, "notional": 10_000}, [100 * CALL]),
         ({"Instrument Type": ["FUTURES_OPTION", "Option on future", "OPTION"]}, [ON_FUTURE, ON_FUTURE, CALL]),
         ({"underlying type": ["Future", "Stock"]}, [ON_FUTURE, CALL]),
+        ({"underlying": "WTI Dec27 Future"}, [ON_FUTURE]),
+        ({"CFI": ["OCEFPS", "OCESPS"]}, [ON_FUTURE, CALL]),
+        ({"Way": ["We buy", "We sell"]}, [CALL, -CALL]),
+        ({"Buyer": ["US", "ACME"], "qty": [2, -2], "Filled": 2}, [2 * CALL, -2 * CALL]),
+        ({"fixings": [1, ""], "trade date": "2026-03-02"}, [CALL, CALL]),
+        ({"barrier": 1, "style": "down-out", "Subtype": "DOC", "Event": "Not triggered"}, [CALL]),
         ({"forward": [97.5, ""]}, [6.416849006, CALL]),
         ({"Futures Price": 103, "product": "FOP"}, [black(103)]),
         ({"barrier": 80, "style": ["down-out", "down-in"], "barrier hit": "yes", "rebate": 3}, [0, CALL]),
@@ -207,6 +271,15 @@ def test_what_a_column_says_is_used(price, columns, values):
         ({"fixings": 12, "start date": "2026-06-04"}, "", "'start date'"),
         ({"fixings": 12, "product": "Geometric Asian"}, "", "contradicts the row's average"),
         ({"barrier": 80, "style": "down-out", "product": "Knock-in"}, "", "contradicts the row's average or barrier"),
+        ({"fixings": 12, "Trade Date": "2026-02-04"}, "", "seasoned Asians"),
+        ({"barrier": 80, "style": "down-out", "Subtype": "DIC"}, "", "contradicts the row's average or barrier"),
+        ({"barrier": 120, "style": "up-out", "Event": "Triggered"}, "", "'Triggered' says that a barrier was hit"),
+        ({"barrier": 120, "style": "up-out", "Window End": "2027-04-01"}, "", "only part of the trade's life"),
+        ({"CFI": "OPESPS"}, "", "contradicts the kind"),
+        ({"Borrow": "3%"}, "", "--column dividend='Borrow'"),
+        ({"Fwd Points": 5}, "", "Give the outright forward"),
+        ({"Status": "Cancelled"}, "", "the trade has ended"),
+        ({"dividend": 0.15, "ex date": "2027-03-01"}, "", "cash dividends"),
         ({"quantity": 3, "shares": 300}, "", "'shares'"),
         ({"multiplier": [100, ""]}, "", "'multiplier': the cell gives no value"),
         ({"Symbol": ["ABC", "XYZ"]}, "", "'Symbol' gives several underlyings"),
@@ -226,6 +299,14 @@ def test_what_a_column_says_is_used(price, columns, values):
 def test_what_cannot_be_used_is_refused(price, columns, options, message):
     run = price(columns, *options.split())
     assert (run.code, message in run.err) == (2, True), run.err
+
+
+def test_rf_beside_rd_is_not_taken_for_funding(bench):
+    pd.DataFrame([TRADE | {"rd": "4%", "rf": "3%"}]).to_csv("book.csv", index=False)
+    command = "price book.csv --out out.csv --date 2027-01-04 --spot 100 --csa zero --collateral 4% --column repo=rd"
+    assert "--column dividend='rf'" in bench(command).err
+    assert bench(f"{command} --column dividend=rf --funding 4%").code == 0
+    assert pd.read_csv("out.csv")["price"][0] == pytest.approx(black(100 * np.exp(0.01)))
 
 
 def test_a_row_of_totals_is_no_trade(bench):

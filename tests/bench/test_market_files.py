@@ -61,6 +61,11 @@ def test_one_curve_among_other_columns(price, curve):
         ("compounding", "semi-annual"),
         ("day count", "ACT/360"),
         ("rate type", "par"),
+        ("rate type", "money market"),
+        ("type", "Swap"),
+        ("instrument", "DEPO"),
+        ("ticker", "USOSFR10"),
+        ("units", "days"),
         ("spread", 25),
         ("as of", "2026-11-02"),
         ("date", "2026-11-02"),
@@ -69,6 +74,25 @@ def test_one_curve_among_other_columns(price, curve):
 def test_a_curve_on_other_terms_is_refused(price, header, cell):
     error = price("--vol 0.2 --repo c.csv", c=with_column("tenor,rate\n6M,4%\n2Y,4%\n", header, cell))
     assert f"--ignore '{header}'" in error
+
+
+@pytest.mark.parametrize("rates", [(0.25, 0.3), (0.01, 0.15), (-0.1, -0.05)])
+def test_low_rates_in_percent_are_not_taken_for_decimals(price, rates):
+    curve = "tenor,rate\n1Y,{}\n5Y,{}\n".format(*rates)
+    assert "--unit repo=percent" in price("--vol 0.2 --repo c.csv", c=curve)
+    table = price("--vol 0.2 --repo c.csv --unit repo=percent", c=curve)
+    assert table["price"][0] == pytest.approx(black(100 * np.exp(rates[0] / 100)))
+
+
+def test_an_annual_rate_may_be_compounded_annually(price):
+    assert "marked 'annual'" in price("--vol 0.2 --repo c.csv", c="tenor,zero rate (annual)\n1Y,4%\n")
+
+
+@pytest.mark.parametrize("labels", ["10,25,50,75,90", "0.1,0.25,ATM,0.75,0.9", "5,10,25,35,50"])
+def test_deltas_are_not_taken_for_strikes(price, labels):
+    quotes, book = f"Vol by delta\nTenor,{labels}\n1Y{',0.2' * 5}\n", BOOK.replace("100", "50")
+    assert "look like deltas" in price("--quotes q.csv --spot 50", book, q=quotes)
+    assert price("--quotes q.csv --spot 50 --across strike", book, q=quotes)["price"][0] == pytest.approx(CALL / 2)
 
 
 @pytest.mark.parametrize(
