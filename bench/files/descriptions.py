@@ -44,9 +44,11 @@ _NOT_PRICED = (
     r"|futures? style|inverse|bachelier|deferred"
 )
 _NO_OPTION = r"^(?:(?:equity|index|fx|total return) )?(?:forward|fwd|future|fut|swap|stock|stk|bond|cfd|trs|irs|a)s?$"
-BARRIER_CODES = r"[ud] ?[oi][cp]?|[cp][ud][oi]|[ade]k[oi]|dnt"  # which are also tickers and words
+BARRIER_CODES = r"[ud][ a]?[oi][cp]?|[cp][ud][oi]|[ade]k[oi]|dnt"  # which are also tickers and words
 ENDED = r"cancell?ed|terminated|exercised|assigned|unwound|novated|void(?:ed)?|deleted"
-LAPSED = r"expired|matured|lapsed|closed(?: out)?|dead|inactive|rejected|reversed|busted|torn up"  # said of much else
+LAPSED = (
+    r"expired|matured|lapsed|closed(?: out)?|dead|inactive|rejected|reversed|busted|cxld?|torn up"  # said of much else
+)
 _STATUS = r"^(?:(?:trade|deal|position|option|contract|barrier|last|life ?cycle) )?(?:status|state|event|life ?cycle)"
 _EUROPEAN_CFI = r"^(?:o[cp][ex]...|h[etf].[ad]v.)$"  # ISO 10962: listed, and over the counter
 _A_FUTURE = r"\w futures?\b|\bfut\b|^futures?(?:$| on| contract)|^\w{1,3} ?[fghjkmnquvxz]\d\d? (?:comdty|index)$"

@@ -22,7 +22,7 @@ _DERIVED = (
     r"|distance|probability|prob|moneyness|bucket|open interest|market cap|margin (req\w*|amount)|implied vol status"
     r"|(position|size|notional) limit|(market|position|book|fair) value|(daily|market|option) volume|outstanding shares"
     r"|shares outstanding|(buy|sell) (date|price|time)"
-    r"|(margin|collateral|capital|cash|earnings|conference|sales|phone) calls?)\b"
+    r"|basis point value|(margin|collateral|capital|cash|earnings|conference|sales|phone) calls?)\b"
     r"|(name|description|desc|label|symbol|ticker| exposure|curve)$"
 )
 _EARLIER = (
@@ -61,16 +61,23 @@ TOPICS = (
     *(Topic(about, words, checks.reads(usual), advice=_CONVERT) for words, usual, about in conventions.OF_BOOKS),
     Topic(
         "trades that have ended",
-        rf"^((is|trade|deal|qty|quantity|amount|date|early) )?({ENDED}|{LAPSED}|cancel(lation)?|unwind|novation)"
+        rf"^((is|trade|deal|qty|quantity|amount|date|early) )?"
+        rf"({ENDED}|{LAPSED}|cancel(lation)?|termination(?! date)|unwind|novation)"
         r"( (flag|ind\w*|qty|quantity|amount|amt|notional|pct|date|on))?$",
         _NONE,
         only_if=_NO_WORDS,
     ),
     Topic("trades that have ended", r"^(is )?(active|live|alive|open|valid)( flag| ind\w*)?$", _YES, only_if=_FLAGS),
     Topic(
+        "vols that are not Black-Scholes vols",
+        r"^(is |use )?(normal|bachelier)( vol\w*)?( flag)?$",
+        _NONE,
+        only_if=_FLAGS,
+    ),
+    Topic(
         "a shift in the market",
-        r"\b(vol\w*|spot|rates?|repo|funding|financing|collateral|csa|discount\w*|ois) "
-        r"(shift|bump|shock|spread|sprd|override|add ?on|basis)",
+        r"\b(vol\w*|spot|rates?|repo|fund(ing)?|financing|collateral|csa|discount\w*|ois) "
+        r"(shift|bump|shock|spread|sprd|override|add ?on|basis)|spread (over|to)|displacement",
         _NONE,
         advice="Apply it to the numbers that it changes",
     ),
@@ -236,7 +243,7 @@ TOPICS = (
     ),
     Topic(
         "a ratio of options to shares, one way up or the other",
-        r"^(parity|conversion|entitlement|ratio)$"
+        r"^(parity|conversion|entitlement|ratio)$|(warrant|option)s per share"
         r"|\b(conv(ersion)?|cover|parity|subscription|entitlement|warrant|adj\w*|split) (ratio|factor)",
         either(_ONE, checks.repeats("multiplier")),
         advice="Give the shares for each option in a column 'multiplier'",
@@ -262,7 +269,12 @@ TOPICS = (
         rf"|\b(compo|capped|floored|fixed fx|cash (settlement )?(amount|pay\w*)){_SUFFIX}",
         _NONE,
     ),
-    Topic("a payoff that is not priced", rf"\b(cap|floor|power|protection|buffer){_SUFFIX}", _NONE, only_if=_NO_WORDS),
+    Topic(
+        "a payoff that is not priced",
+        rf"\b(cap|floor|power|protection|buffer|max\w* (return|gain)){_SUFFIX}",
+        _NONE,
+        only_if=_NO_WORDS,
+    ),
     Topic("a payoff that is not priced", r"pay ?(off|out)", either(_NONE, checks.holds_words)),
     Topic(
         "a size",
@@ -277,7 +289,7 @@ TOPICS = (
         r"^(filled|executed|held|outstanding|remaining)$",
         checks.follows_from_quantity,
         "quantity",
-        only_if=checks.holds_counts,
+        only_if=both(checks.holds_counts, neither(checks.reads(r"20\d{6}"))),  # which is a date
     ),
     Topic(
         "the side",

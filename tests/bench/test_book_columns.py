@@ -113,6 +113,7 @@ HARMLESS = {
     "Quarter End": "2027-03-31",
     "Unit": "Equities",
     "Domestic": "Y",
+    "Executed": 20260302,
     "DF": 0.9608,
     "Underlying": "Future plc",
 }
@@ -213,6 +214,8 @@ CHANGING = {
     "Buyer": "ACME",
     "Cancelled": "Y",
     "Unwound": 6,
+    "Is Normal": "Y",
+    "Warrants per Share": 10,
     "Active": "N",
     "Status": "Matured",
     "CFI Code": "OCASPS",
