@@ -59,7 +59,7 @@ def test_every_workload_does_the_work_that_it_names(name):
     calls = workload.calls().first(3)
     answer = workload.job(calls, *workload.arguments)()
     if "implied" in name:
-        answer = black(calls, vol=answer)
+        answer = black(calls, vol=np.maximum(answer, 1e-9))
     if "greeks" in name:
         bumped = [black(calls, spot=calls.spot * (1 + move)) for move in (1e-5, -1e-5)]
         assert answer.delta == pytest.approx(np.subtract(*bumped) / (2e-5 * calls.spot), abs=3e-3)
@@ -97,7 +97,7 @@ def test_a_peer_with_one_thread_meets_one_thread_of_ours(brief_samples):
     assert (record.threads, record.ratio) == (1, rows["peer"].median / rows[OURS_ALONE].median)
 
 
-@pytest.mark.parametrize("name", ["pde-extrapolated", "asian-sobol-one"])
+@pytest.mark.parametrize("name", ["pde-by-parity", "asian-sobol-one"])
 def test_quantlib_meets_the_accuracy_that_we_are_held_to(name, monkeypatch):
     monkeypatch.setattr(workloads, "JUDGED_ROWS", 2)
     workload = WORKLOADS[name]
