@@ -49,13 +49,14 @@ OF_PLAIN_RATES = (
         "instruments that quote par rates",
     ),
 )
+OF_VOLS = Convention(
+    rf"\b(vol|volatility|iv|ivol|sigma) ?{_HOW}",
+    rf"{_LOGNORMAL}|{_MARK}|impl\w*( vol\w*)?|iv|hist\w*|atm|smile|surface|annual\w*|decimal|%|pct|percent\w*",
+    "vols that are not yearly Black-Scholes vols",
+)
 OF_BOOKS = (
     *OF_RATES,
-    Convention(
-        rf"\b(vol|volatility|iv|ivol|sigma) ?{_HOW}",
-        rf"{_LOGNORMAL}|{_MARK}|impl\w*( vol\w*)?|iv|hist\w*|atm|smile|surface|annual\w*|decimal|%|pct|percent\w*",
-        "vols that are not yearly Black-Scholes vols",
-    ),
+    OF_VOLS,
     Convention(
         r"^(pricing |valuation |option )?(model|distribution|dynamics)( type)?$",
         rf"{_LOGNORMAL}|(bs|analytic|closed|monte|mc|pde|fd|finite|binomial|crr|tree|european|vanilla|piterbarg).*"

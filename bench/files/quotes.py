@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bench.files import curves, headers, quote_layouts
+from bench.files.conventions import OF_VOLS
 from bench.files.numbers import LARGEST_BARE_VOL, blank, fractions, numbers
 from bench.files.source import Reading
 from bench.files.tables import Table, read_table
@@ -107,8 +108,11 @@ def _one_underlying(table: Table) -> set[str]:
 
 def _refuse_other_vols(table: Table) -> None:
     for column in map(table.column, table.heeded()):
-        if re.search("type|model|convention|unit|basis", headers.words(column.header)):
-            other = column.text.str.lower().str.match("normal|bachelier|shifted|local|variance|bps?$")
+        words, cells = headers.words(column.header), column.text.str.lower()
+        if re.search(f"type|model|convention|unit|basis|{OF_VOLS.words}", words):
+            other = cells.str.match("normal|bachelier|shifted|local|variance|bps?$")
+            if re.search(OF_VOLS.words, words):
+                other |= ~cells.str.fullmatch(f"(?:{OF_VOLS.usual}|bid|ask)?")
             column.reject(other, f"is not a Black-Scholes vol; pick other rows with --where, or {column.if_harmless}")
 
 

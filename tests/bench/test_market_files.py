@@ -107,6 +107,7 @@ def test_deltas_are_not_taken_for_strikes(price, labels):
         (with_column(QUOTES, "spot", 120), "", "gives a spot of 120"),
         (with_column(QUOTES, "date", "2026-11-02"), "", "one valuation date"),
         (with_column(QUOTES, "vol type", "Normal"), "", "not a Black-Scholes vol"),
+        (with_column(QUOTES, "vol quote", "Daily"), "", "not a Black-Scholes vol"),
     ],
 )
 def test_quotes_for_something_else_are_refused(price, quotes, options, message):
