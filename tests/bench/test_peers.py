@@ -123,6 +123,6 @@ def test_the_installed_peers_agree_with_us(bench, monkeypatch, brief_samples):
 
 def test_a_peer_that_runs_a_share_of_the_rows_is_scaled_up(monkeypatch):
     monkeypatch.setattr(experiment, "measure", lambda calls, *_, **__: dict.fromkeys(calls, (1.0, 1.0)))
-    peer = SimpleNamespace(solve=lambda calls: lambda: calls.prices[:64])
+    peer = SimpleNamespace(solve=lambda calls, *_: lambda: calls.prices[:64])
     workload = dataclasses.replace(WORKLOADS["pde-extrapolated"], calls=lambda: workloads.table_1(128))
     assert race(workload, {"peer": peer}, 2).ratio == 2
