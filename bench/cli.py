@@ -1,6 +1,5 @@
 """The `bench` command, and the one place where errors become messages and exit codes."""
 
-import functools
 import sys
 from collections.abc import Sequence
 
@@ -35,8 +34,6 @@ for command in (
 ):
     app.command()(with_option_groups(command))
 
-_parser = functools.cache(lambda: typer.main.get_command(app))  # building it takes longer than a small book
-
 
 def main() -> None:
     exit_soon_after_ctrl_c()
@@ -45,7 +42,7 @@ def main() -> None:
 
 def run(arguments: Sequence[str]) -> None:
     try:
-        _parser()(arguments, prog_name="bench")
+        app(arguments, prog_name="bench")
     except (ValueError, OSError, MemoryError) as error:
         print(f"Error: {_message(error)}", file=sys.stderr)
         sys.exit(EXIT_CODES[INCONCLUSIVE] if isinstance(error, ClusterLost) else BAD_INPUT)
