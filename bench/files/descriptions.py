@@ -73,8 +73,9 @@ class Description:
 
     def says(self, terms: str) -> Mask:
         """Whether a cell uses a term of the trade: "American put" does, and "American Airlines" does not."""
-        if self.gives_type:
-            return self.has(rf"\b(?:{terms})\b")
+        mentions = self.has(rf"\b(?:{terms})\b")
+        if self.gives_type or not mentions.any():  # the patterns below are slow to compile
+            return mentions
         known = f"{_PLAIN}|{_ASIAN}|{_BARRIER}|{_NOT_PRICED}|futures?"
         if self.names_contract:
             return self.has(rf"\b(?:{terms})(?:$| (?:{known})\b)")
