@@ -168,9 +168,12 @@ def solve(calls: CallOptions, by_parity: bool) -> Call | None:
     return first_within(ladder, calls, calls.prices[:JUDGED_ROWS], PDE_RMSE)
 
 
+def asians(calls: CallOptions, pricer: Any) -> Call:
+    return lambda: pricer.price(calls.asians(), calls.market()).price
+
+
 def asian_network(calls: CallOptions) -> Call:
-    model = models.load("asian")
-    return lambda: model.price(calls.asians(), calls.market()).price
+    return asians(calls, models.load("asian"))
 
 
 def under_thresholds(calls: CallOptions, pricer: Any) -> Call:
@@ -232,6 +235,7 @@ WORKLOADS = {
     "ensemble-surface": Workload("Ensemble on the surface", network, _SURFACE, target=100),
     "ensemble-greeks": Workload("Ensemble Greeks, 1,000 rows", network_greeks, _rows(1_000)),
     "ann-large": Workload("ANN, 100,000 rows", network, _rows(100_000), ("ann",)),
+    "asian-monte-carlo": Workload("An Asian on 16,384 plain paths", asians, _dated(_TRADE), (MonteCarlo(paths=2**14),)),
     "asian-sobol": Workload("Asians by Monte Carlo to 1e-5, 64 in a call", simulate_asian, _ASIANS, target=30),
     "asian-sobol-one": Workload(
         "The same, one in a call",
@@ -242,7 +246,7 @@ WORKLOADS = {
         caveat="We keep the last table of Sobol draws, which trades with as many fixings share",
     ),
     "pde-extrapolated": Workload("PDE to 1e-6, 1,000 calls", solve, _dated(_rows(1_000)), (False,), 50),
-    "pde-by-parity": Workload("The same, from the puts by parity", solve, _dated(_rows(1_000)), (True,), 50),
+    "pde": Workload("The same, from the puts by parity", solve, _dated(_rows(1_000)), (True,), 50),
     "pde-threshold": Workload("PDE under a threshold, one trade", under_thresholds, _TRADE, (Pde(),)),
     "barrier-closed-form": Workload("Barriers in closed form, 10,000 rows", barriers, _SMALL, (ClosedForm(), None)),
     "barrier-monte-carlo": Workload(

@@ -97,7 +97,7 @@ def test_a_peer_with_one_thread_meets_one_thread_of_ours(brief_samples):
     assert (record.threads, record.ratio) == (1, rows["peer"].median / rows[OURS_ALONE].median)
 
 
-@pytest.mark.parametrize("name", ["pde-by-parity", "asian-sobol-one"])
+@pytest.mark.parametrize("name", ["pde", "asian-sobol-one"])
 def test_quantlib_meets_the_accuracy_that_we_are_held_to(name, monkeypatch):
     monkeypatch.setattr(workloads, "JUDGED_ROWS", 2)
     workload = WORKLOADS[name]
