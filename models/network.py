@@ -22,6 +22,7 @@ from pricing.kernels.greeks import GREEKS
 from pricing.products.option import Option
 
 
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Network(Ensemble):
     """A trained model as a pricer, from `models.load`. Prices are in the currency of spot and strike.
 
