@@ -16,13 +16,16 @@ _ACTIVATIONS = {"tanh": tf.tanh, "relu": tf.nn.relu, "linear": tf.identity, "sof
 
 
 def ensemble_predictor(architecture: Architecture, members: Parameters) -> Predictor:
-    def output(flowing: Any, arrays: list[Parameters]) -> Any:
+    # As constants, equal members would be merged into one, and a timing of copies would mean nothing.
+    weights = [[tf.Variable(array, trainable=False) for array in architecture.split(member)] for member in members]
+
+    def output(flowing: Any, arrays: list[Any]) -> Any:
         for kernel, bias, activation in zip(arrays[::2], arrays[1::2], architecture.activations, strict=True):
             flowing = _ACTIVATIONS[activation](tf.nn.bias_add(tf.matmul(flowing, kernel), bias))
         return flowing
 
     def mean(features: Any) -> Any:
-        return tf.add_n([output(features, architecture.split(member)) for member in members]) / len(members)
+        return tf.add_n([output(features, arrays) for arrays in weights]) / len(members)
 
     return predictor(architecture, mean)
 
