@@ -77,7 +77,7 @@ def test_the_same_bits_however_the_work_is_split(running, small_batches, job):
 
 
 def test_labels_and_members_are_made_on_the_cluster(bench, running, in_process):
-    train = "train --recipe threshold --samples 200 --epochs 1 --members 1"
+    train = "train --recipe asian --samples 200 --epochs 1 --members 1"
     assert bench(f"{train} --out there --scheduler {running[0]}").code == bench(f"{train} --out here").code == 0
     assert models.load("there").model.hash == models.load("here").model.hash
 
