@@ -38,6 +38,8 @@ class FileBook(Book):
     def value(self, market: Market | None = None, **settings: Any) -> Valuation:
         """As any Book's. A row whose vol comes from well beyond a surface's quotes is EXTRAPOLATED."""
         fields = market_fields(self.market, market)
+        if by_row := [name for name, value in market_fields(market).items() if np.ndim(value)]:
+            raise ValueError(f"a book from a file takes one {by_row[0]} for all rows; to vary it, give it a column")
         if isinstance(market, Market):
             with worded_for_python():
                 check_forwards(self.cells, self.cells.spot_or(market.spot))

@@ -70,9 +70,6 @@ def curve_in(path: Path, field: str, reading: Reading) -> Curve:
     times = years(time)
     time.reject(blank(time), "gives no value")
     time.reject(times < 0, "is before the valuation date")
-    values = numbers(column) if discount else fractions(column, field, _largest_bare(column))
-    if discount:
-        column.reject((values <= 0) | (values > _LARGEST_DISCOUNT), "is not a discount factor")
     table.source.raise_faults()
     is_plain = not re.search("zero|spot|cont", column.header.lower())
     terms = (conventions.COUPONS,) if discount else conventions.OF_CURVES + conventions.OF_PLAIN_RATES * is_plain
@@ -81,6 +78,10 @@ def curve_in(path: Path, field: str, reading: Reading) -> Curve:
             other = table.column(position).where(table.cells.index.isin(time.cells.index))
             _refuse_several_curves(other, times)
             _refuse_other_conventions(other, terms)
+    values = numbers(column) if discount else fractions(column, field, _largest_bare(column))
+    if discount:
+        column.reject((values <= 0) | (values > _LARGEST_DISCOUNT), "is not a discount factor")
+    table.source.raise_faults()
     try:
         return Curve.from_discounts(times=times, discounts=values) if discount else Curve(times=times, rates=values)
     except ValueError as error:

@@ -12,7 +12,7 @@ from bench.files import headers
 from bench.files.numbers import blank, fractions, looks_numeric, numbers
 from bench.files.source import Column, Reading, one_line
 from bench.files.tables import MAX_COLUMNS, Table
-from bench.files.times import is_tenor_or_date, years
+from bench.files.times import LARGEST_BARE_YEARS, is_tenor_or_date, years
 from pricing.kernels.rows import Floats
 from pricing.products.option import SIGNS
 
@@ -126,6 +126,13 @@ def _wide(table: Table, across: list[int], spot: float) -> tuple[str, list[Strip
         raise ValueError(f"{table.source.name} quotes by delta; give strikes or moneyness")
     if headers.key(down.header) in f"{NAMES['strike'][0]} {NAMES['moneyness'][0]}".split() and not expiries_across:
         expiries_across = _strikes_run_down(down, top, spot)
+    elif not (down.header or expiries_across or "expiry" in table.source.reading.units):
+        down.reject(
+            numbers(down.on_trial()) > LARGEST_BARE_YEARS,
+            "is a lot of years. If strikes run down and years across, write 'strike' in the corner; "
+            "or else say --unit expiry=days, weeks or months",
+        )
+        table.source.raise_faults()
     down.reject(blank(down), "gives no value")
     expiries = years(top if expiries_across else down)
     meaning, strikes = _strikes_of_labels(down if expiries_across else top, down.header, spot)

@@ -30,8 +30,11 @@ def file_options(
     across: str | None = None,
     sheet: Any = None,
     encoding: str | None = None,
+    **unknown: Any,
 ) -> Reading:
     """`fields` are those that `column` may name."""
+    if unknown:
+        raise ValueError(f"{next(iter(unknown))!r} is not a keyword of this reader")
     units = {field: name.lower() for field, name in pairs("--unit", unit, _UNITS).items()}
     for field, name in units.items():
         if name not in _UNITS[field]:

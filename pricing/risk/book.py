@@ -156,6 +156,13 @@ class Book(Frozen):
         """
         import pandas as pd
 
+        if isinstance(pricer, type) or not hasattr(pricer, "price"):
+            raise ValueError(
+                f"pricer must be an engine or a network, such as Auto() or models.load(...), not {pricer!r}"
+            )
+        held = market_fields(self.market).get("dividend", 0.0)
+        if isinstance(market, Market) and np.all(market.dividend == 0) and np.any(held != 0):
+            raise ValueError("the book has a dividend, which this Market's 0 would replace; give it there instead")
         parts, names, count, fields = [], [], 0, market_fields(self.market, market)
         for number, position in enumerate(self.positions):
             parts.append(part := position.part(f"position {number}", count, fields))
