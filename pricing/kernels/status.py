@@ -16,3 +16,6 @@ class Status(enum.IntEnum):
     NO_TIME_VALUE = 6  # its intrinsic value to within rounding; the vol is 0
     # Of a book priced from a file of quotes:
     EXTRAPOLATED = 7  # it has a price, but its strike or expiry lies well beyond the quotes
+    # Of a surrogate:
+    OUTSIDE = 8  # an input lies outside its range
+    UNLEARNT = 9  # inside the ranges, but where the function gave no values to learn from
