@@ -1,0 +1,1 @@
+"""The race of `models.fit` against other ways to learn a pricer."""
