@@ -18,7 +18,7 @@ Mask = NDArray[np.bool_]
 Choice = Callable[[str, Floats, tuple[Floats, Floats], Fields], Floats]
 
 _POINTS_PER_EDGE_POINT = 16
-_SLACK = 1e-12  # a point on an edge stays inside after a ratio is rounded
+SLACK = 1e-12  # a point on an edge stays inside after a ratio is rounded
 
 
 class Range(NamedTuple):
@@ -92,13 +92,13 @@ class Domain:
         low, high = low * fields[per], high * fields[per]
         return np.minimum(low, high), np.maximum(low, high)
 
-    def within(self, name: str, fields: Fields, slack: float = _SLACK) -> Mask:
+    def within(self, name: str, fields: Fields, slack: float = SLACK) -> Mask:
         with np.errstate(all="ignore"):
             low, high = self.ends(name, fields)
             return (low - slack * abs(low) <= fields[name]) & (fields[name] <= high + slack * abs(high))
 
-    def contains(self, fields: Fields, slack: float = _SLACK) -> Mask:
-        return np.all([self.within(name, fields, slack) for name in self.ranges], axis=0)
+    def contains(self, fields: Fields, slack: float = SLACK) -> Mask:
+        return np.all([self.within(name, fields, slack) for name in self.names], axis=0)
 
     def fields(self, unit: Floats) -> Fields:
         """For training: points of the unit cube, spread evenly over each range."""
@@ -108,7 +108,7 @@ class Domain:
         return fields
 
     def uniform(self, count: int, seed: int) -> Fields:
-        return self.fields(np.random.default_rng(seed).random((len(self.ranges), count)))
+        return self.fields(np.random.default_rng(seed).random((len(self.names), count)))
 
     def at(self, unit: Floats, choose: Choice | None = None) -> Points:
         """For testing: the cube's faces are the very ends of the ranges, and it has a last line for the variant."""
@@ -140,7 +140,7 @@ class Domain:
 
     def cover(self, count: int, seed: int) -> Floats:
         """`count` Sobol points; then more on faces and edges; then corners."""
-        sides, rng = len(self.ranges), np.random.default_rng(seed)
+        sides, rng = len(self.names), np.random.default_rng(seed)
         edges = rng.random((sides + 1, count // _POINTS_PER_EDGE_POINT))
         edges[:-1] = np.where(rng.random(edges[:-1].shape) < rng.random(edges.shape[1]), edges[:-1].round(), edges[:-1])
         return np.hstack([sobol_points(sides + 1, count, seed), edges, self._corners(count)])

@@ -3,8 +3,6 @@
 import dataclasses
 import math
 import os
-import re
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,6 +13,7 @@ import numpy as np
 from models.domain import Range
 from models.features.trades import LARGEST_BARE_RATE, LARGEST_BARE_VOL
 from models.network import Network
+from models.typed import plain_key, read_toml, typed_number
 from models.validation.pricers import Candidate
 from models.validation.products import Product
 from models.validation.scope import DECLARED, Scope, default_scope, network_scope, table_1
@@ -28,7 +27,6 @@ _Words = str | int | float | Annotated[list[str | int | float], msgspec.Meta(min
 _Ends = str | float | tuple[str | float, str | float]
 _SHAPES = {_Words: "list 1 to 20 words or numbers", _Ends: "be a number or [lowest, highest]"}
 
-_MAX_BYTES = 2**20
 _MAY_BE_PER = {"strike": "spot", "collateral": "repo", "funding": "repo"}
 _LARGEST_BARE = dict.fromkeys(RATES, LARGEST_BARE_RATE) | {"vol": LARGEST_BARE_VOL, "strike_over_spot": 20.0}
 
@@ -57,15 +55,13 @@ def read_domain(given: Given, product: Product, declared: Scope | None = None) -
         return _scope(product, given, declared, "as given")
     path = Path(given or "")
     try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise ValueError("it is larger than 1 MB")
-        return _scope(product, tomllib.loads(path.read_text("utf-8-sig")), declared, f"from {path.name}")
+        return _scope(product, read_toml(path), declared, f"from {path.name}")
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path.name}: {error}") from None
 
 
 def _flat(table: Mapping[Any, Any]) -> dict[str, Any]:
-    given = {str(key).strip().lower().replace("-", "_"): value for key, value in table.items()}
+    given = {plain_key(key): value for key, value in table.items()}
     if not isinstance(ranges := given.pop("ranges", {}), Mapping):
         raise ValueError("ranges must be a table")
     return given | (_flat(ranges) if ranges else {})
@@ -126,17 +122,7 @@ def _ends(key: str, value: Any) -> tuple[float, float]:
 
 
 def _number(key: str, value: str | float) -> float:
-    """Text may have spaces, a percent sign, and a decimal comma where it cannot be one of thousands."""
-    text = re.sub(r"\s", "", str(value)).replace("\u2212", "-")
-    digits = text.removesuffix("%")
-    try:
-        number = float(digits if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", digits) else digits.replace(",", "."))
-    except ValueError:
-        number = math.nan
-    if not math.isfinite(number):
-        raise ValueError(f'{key} {value!r} is not a plain, finite number, such as 1500.5 or "25%"')
-    if digits != text:
-        return float(np.round(number / 100, 15))  # which makes 22.32% the very same float as 0.2232
-    if abs(number) > _LARGEST_BARE.get(key, math.inf):
+    number = typed_number(key, value)
+    if "%" not in str(value) and abs(number) > _LARGEST_BARE.get(key, math.inf):
         raise ValueError(f'{key} {value} looks like a percentage typed for a decimal; write it as text, such as "25%"')
     return number

@@ -1,18 +1,15 @@
 """Finds the models that users name, and asks them for prices without trusting them."""
 
-import hashlib
-import importlib.util
 import os
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from models import network
+from models.functions.loading import load_object, names_an_object, source_of
 from models.recipes import Recipe
 from models.validation.fingerprint import Sources
 from models.validation.products import EUROPEAN, PRODUCTS, Product
@@ -115,17 +112,15 @@ def product_of(chosen: Sequence[Candidate], name: str | None) -> Product:
 
 
 def load(model: Any, decides: bool = True) -> Candidate:
-    """A shipped name, a model folder, `file.py:object`, or a pricer itself."""
+    """A shipped name, a model folder, `file.py:object`, `package.module:object`, or a pricer itself."""
     if not isinstance(model, str | os.PathLike):
         if isinstance(model, type) or not callable(getattr(model, "price", None)):
             raise ValueError(f"a model is a name, a folder or an object with price(trade, market), not {model!r}")
         return _candidate(type(model).__name__, model, decides)
     name = os.fspath(model)
-    file, _, attribute = name.rpartition(":")
-    if file.endswith(".py"):
-        digest = hashlib.sha256(Path(file).read_bytes()).hexdigest()
-        sources = Sources(Path(file).resolve())
-        pricer = sources.watch(_user_object, Path(file), attribute, digest)
+    if names_an_object(name):
+        sources = Sources(source_of(name))
+        pricer = sources.watch(_user_object, name)
         return Candidate(name, pricer, sources.record(), decides, sources=sources)
     if name.endswith(".py"):
         raise ValueError(f"name the object in the file too, as in {name}:model")
@@ -142,19 +137,12 @@ def describe(recipe: Recipe, weights_hash: str | None) -> About:
     return About(recipe.name, recipe.architecture.hidden, *sizes, weights_hash)
 
 
-def _user_object(path: Path, attribute: str, digest: str) -> Any:
-    # Under a name of its own, and with its folder last on the path, a user's models.py hides nothing of ours.
-    spec = importlib.util.spec_from_file_location(f"_user_model_{digest[:16]}", path)
-    assert spec
-    assert spec.loader
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    sys.path.append(str(path.resolve().parent))
+def _user_object(name: str) -> Any:
+    found, (place, _, attribute) = load_object(name), name.rpartition(":")
     try:
-        spec.loader.exec_module(module)
-        found = getattr(module, attribute, None)
         found = found() if isinstance(found, type) else found
     except (Exception, SystemExit) as error:
-        raise ValueError(f"{path} raised {type(error).__name__} as it loaded: {error}") from None
+        raise ValueError(f"{place} raised {type(error).__name__} as it loaded: {error}") from None
     if not callable(getattr(found, "price", None)):
-        raise ValueError(f"{path} has no object {attribute!r} with a method price(trade, market)")
+        raise ValueError(f"{place} has no object {attribute!r} with a method price(trade, market)")
     return found
