@@ -1,4 +1,5 @@
 import json
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,3 +36,14 @@ def bench(tmp_path, monkeypatch, capsys):
         return Run(stopped.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def own_imports(monkeypatch, tmp_path):
+    """A user's folder and modules are forgotten afterwards."""
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    before = set(sys.modules)
+    yield
+    for name in set(sys.modules) - before:
+        if str(tmp_path) in repr(vars(sys.modules[name]).get("__spec__")):
+            del sys.modules[name]

@@ -119,8 +119,8 @@ def _admit(folder: Path) -> None:
 def _lies_elsewhere(name: str, folder: Path) -> bool:
     with contextlib.suppress(ValueError):  # a module with no spec
         spec = importlib.util.find_spec(name)
-        places = (spec.submodule_search_locations or [spec.origin]) if spec else []
-        return not any(Path(str(place)).parent.resolve() == folder for place in places)
+        places = (spec.submodule_search_locations or [str(spec.origin)]) if spec else []
+        return not any(Path(place).parent.resolve() == folder for place in places)
     return True
 
 

@@ -8,7 +8,7 @@ import os
 import site
 import sys
 import sysconfig
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -31,6 +31,7 @@ class Files:
     wrapper: Path
     opened: set[str] = field(default_factory=set)
     digests: dict[Path, str] = field(default_factory=dict)  # as first seen: training may overwrite weights meanwhile
+    told: set[str] = field(default_factory=set)
 
     def watch(self, call: Callable[..., T], *arguments: Any) -> T:
         _listen()
@@ -48,16 +49,18 @@ class Files:
         files = {self._name(path): digest for path, digest in digests.items()}
         return hashlib.sha256(os.fsencode("".join(lines))).hexdigest(), files
 
+    def news(self) -> tuple[str, ...]:
+        """The user's files that were first opened since this was last asked."""
+        fresh = self.opened - self.told
+        self.told.update(fresh)
+        self.opened.clear()
+        return tuple(map(str, _users_own(fresh)))
+
     def _files(self) -> Iterator[Path]:
         # A module that an earlier model imported is not opened again, and a compiled one is not opened by Python.
         modules = (vars(module).get("__file__") for module in list(sys.modules.values()) if type(module) is type(sys))
         beside = (name for name in modules if name and self._is_importable_beside(Path(name)))
-        for name in (*self.opened, *beside):
-            path = Path(name)
-            with contextlib.suppress(ValueError):  # unless it is a module's cache, wherever Python keeps those
-                path = Path(importlib.util.source_from_cache(name)) if path.suffix == ".pyc" else path
-            if not is_left_out(path := path.resolve()) and path.is_file() and os.access(path, os.R_OK):
-                yield path
+        return _users_own((*self.opened, *self.told, *beside))
 
     def _is_importable_beside(self, path: Path) -> bool:
         if not path.is_relative_to(self.wrapper.parent):
@@ -68,6 +71,15 @@ class Files:
     def _name(self, path: Path) -> str:
         home = next((folder for folder in (self.wrapper.parent, _ROOT) if path.is_relative_to(folder)), None)
         return str(path.relative_to(home) if home else path)
+
+
+def _users_own(names: Iterable[str]) -> Iterator[Path]:
+    for name in names:
+        path = Path(name)
+        with contextlib.suppress(ValueError):  # unless it is a module's cache, wherever Python keeps those
+            path = Path(importlib.util.source_from_cache(name)) if path.suffix == ".pyc" else path
+        if not is_left_out(path := path.resolve()) and path.is_file() and os.access(path, os.R_OK):
+            yield path
 
 
 @functools.cache
@@ -94,6 +106,7 @@ def _library_folders() -> list[Path]:
     return [Path(str(folder)).resolve() for folder in (*installed, *ours, *_SYSTEM)]
 
 
+@functools.lru_cache(maxsize=4096)
 def is_left_out(path: Path) -> bool:
     if path.is_relative_to(_ROOT / "models" / "shipped"):
         return False
@@ -103,4 +116,4 @@ def is_left_out(path: Path) -> bool:
 
 def digest_of(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.filedigest_of(file, "sha256").hexdigest()
+        return hashlib.file_digest(file, "sha256").hexdigest()
