@@ -19,7 +19,7 @@ MAX_CHOICES = 64
 
 Options = tuple[str | float | bool, ...]
 
-_LARGEST_WHOLE = 2**52  # a float still holds the halves between them
+LARGEST_WHOLE = 2**52  # a float still holds the halves between them
 _NUMBER = r"[-+\u2212]?\s*[.,]?\d[\d\s.,]*(?:[eE][-+]?\d+)?\s*%?"
 _RANGE_IN_WORDS = rf"[\[(]?\s*{_NUMBER}\s*(?:\.\.+|to|[-\u2013:;]|, )\s*{_NUMBER}\s*[\])]?"
 _FORMS = "[lowest, highest], {whole = [1, 12]}, a list of choices, or one fixed value"
@@ -177,19 +177,19 @@ def _range(name: str, form: str, values: Sequence[Any]) -> Range:
         raise ValueError(f"{name} must be [lowest, highest], but it is {list(values)}")
     if len(ends) == 2 and low == high:
         raise ValueError(f"the two ends of {name} are equal; to fix it, give the one number {values[0]!r}")
-    if form == "whole" and any(end % 1 or abs(end) > _LARGEST_WHOLE for end in ends):
+    if form == "whole" and any(end % 1 or abs(end) > LARGEST_WHOLE for end in ends):
         raise ValueError(f"{name} must have whole numbers of up to 15 digits for ends, but it has {list(values)}")
     return Range(low, high)
 
 
 def _options(name: str, values: Sequence[Any]) -> Options:
-    if not 1 <= len(values) <= MAX_CHOICES:
-        raise ValueError(f"{name} has {len(values):,} choices, and may have 1 to {MAX_CHOICES}")
+    if not values or values[MAX_CHOICES:]:
+        raise ValueError(f"{name} must have 1 to {MAX_CHOICES} choices")
     kinds = {str if isinstance(value, str) else bool if isinstance(value, bool) else float for value in values}
     if len(kinds) > 1:
         raise ValueError(f"the choices of {name} must be all words, all numbers, or true and false, not {list(values)}")
     if len(set(values)) < len(values):
         raise ValueError(f"{name} lists a choice twice: {list(values)}")
-    if kinds == {float} and not all(isinstance(value, int) and abs(value) <= _LARGEST_WHOLE for value in values):
+    if kinds == {float} and not all(isinstance(value, int) and abs(value) <= LARGEST_WHOLE for value in values):
         return tuple(typed_number(name, value) for value in values)
     return tuple(values)

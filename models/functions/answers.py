@@ -32,6 +32,11 @@ def noise_of(name: str) -> str | None:
     return found[1] or "" if (found := _NOISE.fullmatch(name)) else None
 
 
+def owner_of_noise(outputs: list[str]) -> str:
+    """The output to which a bare `std_error` belongs."""
+    return next((name for name in outputs if len(outputs) == 1 or name.lower() in _MAIN), "value")
+
+
 def read_answer(result: Any, rows: int) -> Answer:
     """A table may lie either way round, so several rows are never asked for if there are as many outputs."""
     if rows == 1 and type(result) is list and len(result) == 1:
@@ -75,8 +80,7 @@ def _noise(parts: dict[str, Any], outputs: list[str]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for name, part in parts.items():
         if (output := noise_of(name)) == "":
-            main = outputs if len(outputs) == 1 else [name for name in outputs if name.lower() in _MAIN]
-            found |= _named(part) or {main[0] if main else "value": part}
+            found |= _named(part) or {owner_of_noise(outputs): part}
         elif output is not None:
             found[output] = part
     return found

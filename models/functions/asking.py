@@ -33,7 +33,7 @@ class _Sent(NamedTuple):
 class Asker:
     def __init__(self, subject: Subject, journal: Journal, pool: Pool, budget: int, timeout: float | None) -> None:
         self._subject, self._journal, self._pool, self._budget = subject, journal, pool, budget
-        self._patience, self._sizes, self._style = Patience(timeout), Sizes(budget), Style()
+        self._patience, self._sizes, self.style = Patience(timeout), Sizes(budget), Style()
         self._here = Here(ThisProcess(subject.function, subject.files))
         # A named function is loaded alike everywhere, but a pickle may leave behind state that its caller has set.
         self._is_trusted = subject.is_named or isinstance(pool, Here)
@@ -45,11 +45,11 @@ class Asker:
     def ask(self, keys: list[bytes], tick: Callable[[], None]) -> None:
         """For as many of the leading keys as the budget allows."""
         self._waiting = collections.deque(keys)
-        if not self._style.is_settled:
-            self._work(tick, lambda: len(self._style.witnesses) < WITNESSES)
+        if not self.style.is_settled:
+            self._work(tick, lambda: len(self.style.witnesses) < WITNESSES)
             if self._waiting and self._free > 0:
                 may_probe = self._sizes.most > 1 and self._free > 2 * WITNESSES
-                self._style.settle(self._journal, self._subject.name, self._probe if may_probe else None)
+                self.style.settle(self._journal, self._subject.name, self._probe if may_probe else None)
         self._work(tick, lambda: True)
         if self._free <= 0 and self._journal.rows and not self._journal.total.outputs:
             raise self._broken()
@@ -88,7 +88,7 @@ class Asker:
         return _Sent(keys, Task(self._journal.fields(keys), as_arrays=True), 0, self._again)
 
     def _fresh(self) -> _Sent | None:
-        style, share = self._style, -(-len(self._waiting) // self._pool.count)
+        style, share = self.style, -(-len(self._waiting) // self._pool.count)
         if not share or self._free <= 0:
             return None
         size = min(self._sizes.together(self._pool.count), share, self._free // 2) if style.is_vectorised else 0
@@ -131,7 +131,7 @@ class Asker:
             self._patience.note(outcome.seconds, len(keys), task.as_arrays, outcome.is_first)
             self._sizes.note(outcome.seconds, len(keys))
             entry.outputs = () if self._journal.total.outputs else answer.outputs
-            self._style.note(keys[0], task.as_arrays)
+            self.style.note(keys[0], task.as_arrays)
         if task.together and not answer:
             self._sizes.failures += 1
             self._again += keys

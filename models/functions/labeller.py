@@ -87,6 +87,11 @@ class Labeller:
         self.left = max(self._budget - spent, 0)
         return journal.labels(keys[:given])
 
+    @property
+    def is_vectorised(self) -> bool:
+        """Whether this run has found that the function answers many rows in one call."""
+        return self._asker.style.is_vectorised
+
     def known(self) -> Labels | None:
         """Every label of this run and of earlier ones in the folder, sorted so that timing plays no part."""
         return self._journal.labels(sorted(self._journal.rows)) if self._journal.rows else None

@@ -14,8 +14,11 @@ import pytest
 
 import models
 from bench.commands import cluster
+from models.functions.labeller import Labeller
 from pricing import Asian, Csa, MonteCarlo, Pde, Runner
 from pricing.engines import pde, sampler
+from tests.models.test_labeller import BOX, points
+from tests.models.test_labeller_processes import check_treacherous, label
 from tests.references import inputs
 
 JOBS = {
@@ -104,3 +107,25 @@ def test_an_unreachable_scheduler_is_named_promptly(bench, monkeypatch):
     run = bench(f"train --out model --scheduler {address}")
     assert (run.code, f"cannot reach a Dask scheduler at {address}" in run.err) == (2, True)
     assert time.monotonic() - started < 20
+
+
+@pytest.mark.usefixtures("own_imports")
+def test_labels_survive_hangs_and_crashes_there(running, tmp_path):
+    with cluster.connect(running[0]) as workers:
+        check_treacherous(tmp_path, workers=workers)
+        labels = label(lambda x, y: x / y, 16, workers=workers)
+    np.testing.assert_array_equal(labels.values[0], labels.fields["x"] / labels.fields["y"])
+
+
+@pytest.mark.usefixtures("own_imports")
+def test_a_named_function_is_sent_to_workers_that_lack_its_files(running, tmp_path):
+    (home := tmp_path / "home").mkdir()
+    (home / "mine.py").write_text("from curve import RATE\ndef price(x, y):\n    return RATE * x")
+    (home / "curve.py").write_text("RATE = 3")
+    with (
+        cluster.connect(running[0]) as workers,
+        Labeller(f"{home}/mine.py:price", BOX, budget=16, workers=workers) as labeller,
+    ):
+        home.rename(tmp_path / "gone")
+        labels = labeller.label(points(16))
+    np.testing.assert_array_equal(labels.values[0], 3 * labels.fields["x"])
