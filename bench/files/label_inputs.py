@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bench.files.headers import named, words
-from bench.files.numbers import BLANKS, blank, fractions, looks_numeric
+from bench.files.numbers import blank, fractions, looks_numeric
 from bench.files.selection import some_of
 from bench.files.source import Column
 from bench.files.tables import Table
@@ -25,6 +25,7 @@ _IDS = rf"{_UNNAMED}|(.* )?(id|uuid|guid|ref)|(row|line|sample|scenario|trade|ca
 _IDS += r"|index|idx|no|key|seed"
 _NOTES = r"(notes?|comments?|remarks?|description)"
 _TRUTH = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
+_EMPTY = "it is empty"
 _SAMPLE = 200
 _FEW_ROWS = 20  # below which any column may happen to count up
 _ROWS_PER_CHOICE = 4
@@ -75,14 +76,15 @@ def _as_declared(column: Column, name: str, box: Box) -> NDArray[Any]:
 
 
 def found_inputs(table: Table, positions: list[int]) -> Inputs:
-    columns, left_out = {}, {}
+    columns: dict[str, Column] = {}
+    left_out = {}
     for position in positions:
         column = table.column(position)
         if reason := _why_no_input(column):
-            left_out[column.header or f"column {position + 1}"] = reason
+            if column.header or reason != _EMPTY:  # a sheet's margin is no column
+                left_out[column.header or f"column {position + 1}"] = reason
         elif columns.setdefault(name_of(column.header), column) is not column:
             raise ValueError(f"{table.source.name} has two columns called {name_of(column.header)}; rename one")
-    left_out = {name: reason for name, reason in left_out.items() if (name[:7], reason) != ("column ", "it is empty")}
     if not 1 <= len(columns) <= MAX_INPUTS:
         raise ValueError(f"{table.source.name} has {len(columns)} columns of inputs, and may have 1 to {MAX_INPUTS}")
     fields = {name: _numbers(column) if _is_numeric(column) else _words(column) for name, column in columns.items()}
@@ -99,8 +101,8 @@ def found_inputs(table: Table, positions: list[int]) -> Inputs:
 
 def _why_no_input(column: Column) -> str:
     header = words(column.header)
-    if blank(column.where(slice(_SAMPLE))).all() and column.text.isin(["", *BLANKS[1:3]]).all():
-        return "it is empty"
+    if blank(column.where(slice(_SAMPLE))).all() and blank(column).all():
+        return _EMPTY
     if noise_of(name_of(column.header)) is not None:
         return "it is the standard error of no target"
     if re.fullmatch(_NOTES, header):
@@ -163,7 +165,7 @@ def _form(values: NDArray[Any]) -> Any:
     return low if low == high else (low, high)
 
 
-def _counts_rows(values: NDArray[np.int64]) -> bool:
+def _counts_rows(values: NDArray[Any]) -> bool:
     """In order, or shuffled with none missing."""
     is_dense = np.ptp(values) == len(values) - 1 and pd.Index(values).is_unique
     return len(values) >= _FEW_ROWS and bool(is_dense or np.all(np.diff(values) > 0))

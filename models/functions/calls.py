@@ -76,6 +76,6 @@ def call(function: Callable[..., Any], arguments: dict[str, Any], rows: int, fil
 def raised(error: BaseException) -> str:
     """On one line, with its place in the user's own code."""
     places = [(Path(frame.f_code.co_filename), line) for frame, line in traceback.walk_tb(error.__traceback__)]
-    own = next((f" ({path.name}, line {line})" for path, line in places[::-1] if not is_left_out(path)), "")
+    own = [f"{path.name}, " * path.is_file() + f"line {line}" for path, line in places if not is_left_out(path)]
     text = " ".join(f"raised {type(error).__name__}: {error}".split()).removesuffix(":")[:_LONGEST_FAULT]
-    return f"{text}{own}".encode(errors="replace").decode()
+    return (f"{text} ({own[-1]})" if own else text).encode(errors="replace").decode()

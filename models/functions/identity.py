@@ -50,7 +50,9 @@ def _members(value: Any) -> dict[str, Any] | None:
     if isinstance(value, type):
         own = {key: part for key, part in vars(value).items() if callable(part) or not key.startswith(("__", "_abc"))}
         return own | {"bases": value.__bases__} if _is_users(value) else None
-    for wrapped in ("__wrapped__", "py_func", "pyfunc", "fget", "func"):  # caches, Numba, np.vectorize and properties
+    if isinstance(value, property | staticmethod | classmethod):
+        return {"function": value.fget if isinstance(value, property) else value.__func__}
+    for wrapped in ("__wrapped__", "py_func", "pyfunc", "func"):  # caches, Numba and np.vectorize
         if not _is_users(type(value)) and callable(inspect.getattr_static(value, wrapped, None)):
             return {"function": getattr(value, wrapped)}
     if _is_users(type(value)) and hasattr(value, "__dict__") and not isinstance(value, Mapping | list | tuple):

@@ -13,6 +13,7 @@ import pytest
 
 from models.box import box_of
 from models.domain import sobol_points
+from models.functions.identity import parts_of
 from models.functions.journal import FILE
 from models.functions.labeller import Labeller
 from models.functions.pace import BLIND_SECONDS, Patience, Sizes
@@ -218,6 +219,18 @@ def test_calls_grow_to_a_second_or_until_their_fixed_cost_is_small(fixed, each, 
     for _ in range(12):
         sizes.note(fixed + each * sizes.together(2), sizes.together(2))
     assert low <= sizes.together(2) <= high
+
+
+def test_a_functions_identity_follows_its_helpers_and_its_objects():
+    def pricer(code, rate=1.0):
+        source = f"class P:\n    @property\n    def z(self): return helper()\n    def f(self): return self.z\n{code}"
+        exec(source, space := {"__name__": "notebook"})
+        (made := space["P"]()).curve, made.rng = pd.Series([rate]), np.random.default_rng()
+        return parts_of(made.f)
+
+    one = "def helper(): return 1"
+    assert pricer(one) == pricer(f"\n{one}  # moved") != pricer("def helper(): return 2")
+    assert pricer(one) != pricer(one, rate=2.0)
 
 
 class TestFolder:

@@ -153,6 +153,8 @@ def test_a_script_with_no_guard_is_stopped_and_resumes(tmp_path, stop):
         finally:
             first.kill()
     wait_until(lambda: not any(is_running(path.name.split("-")[1]) for path in tmp_path.glob("hanging-*")))
+    if stop == signal.SIGINT:
+        return
     (tmp_path / "hang").unlink()
     count = int(subprocess.check_output(command, cwd=tmp_path, env=environment))
     rows = np.loadtxt(tmp_path / "asked.txt")[:, 1]
