@@ -9,6 +9,7 @@ from bench.commands import accuracy, export, price, regress, reproduce, search, 
 from bench.commands.interrupts import exit_soon_after_ctrl_c
 from bench.commands.options import with_option_groups
 from bench.files.keywords import ReadError
+from bench.views import invocation
 from models.validation.verdict import BAD_INPUT, EXIT_CODES, INCONCLUSIVE, ClusterLost
 
 app = typer.Typer(
@@ -42,7 +43,8 @@ def main() -> None:
 
 def run(arguments: Sequence[str]) -> None:
     try:
-        app(arguments, prog_name="bench")
+        with invocation.of(arguments):
+            app(arguments, prog_name="bench")
     except (ValueError, OSError, MemoryError) as error:
         print(f"Error: {_message(error)}", file=sys.stderr)
         sys.exit(EXIT_CODES[INCONCLUSIVE] if isinstance(error, ClusterLost) else BAD_INPUT)

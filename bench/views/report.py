@@ -1,4 +1,4 @@
-"""Writes a report: versioned JSON, Markdown drawn from that JSON alone, and figures."""
+"""Writes a report: versioned JSON, Markdown and HTML drawn from that JSON alone, and figures."""
 
 import tempfile
 from collections.abc import Callable, Mapping
@@ -8,8 +8,9 @@ from typing import TypeVar
 import msgspec
 
 from bench.files.records import Environment, as_json
-from bench.views import terminal
-from bench.views.document import Document, Figure, Heading, Note, as_markdown
+from bench.views import invocation, terminal
+from bench.views.document import Commands, Document, Facts, Figure, Heading, Note, as_markdown, flattened
+from bench.views.html import as_html
 from models.atomic import write_files
 
 FORMAT = "piterbarg-bench report"
@@ -37,28 +38,33 @@ def publish(
     also: Mapping[Path, bytes] | None = None,
 ) -> None:
     """Each of `files` is written as NAME-FILE, and the view calls it FILE."""
-    machine, stored = Environment.here(), as_json(record)
+    machine, command, stored = Environment.here(), invocation.command(), as_json(record)
     whole = {
         "format": FORMAT,
         "version": VERSION,
         "report": name,
         **msgspec.json.decode(stored),
+        "command": command,
         "environment": machine,
     }
-    document = [
-        Figure(f"{name}-{block.file}", block.caption) if isinstance(block, Figure) else block
-        for block in view(msgspec.json.decode(stored, type=type(record)))
-    ]
+    record = msgspec.json.decode(stored, type=type(record))
+    document = [*flattened(view(record)), *_provenance(machine, command)]
+    linked = [Figure(f"{name}-{b.file}", b.caption) if isinstance(b, Figure) else b for b in document]
     contents = {folder / f"{name}-{file}": data for file, data in (files or {}).items()}
     contents[folder / f"{name}.json"] = as_json(whole)
-    contents[folder / f"{name}.md"] = as_markdown([*document, *_provenance(machine)]).encode()
+    contents[folder / f"{name}.md"] = as_markdown(linked).encode()
+    contents[folder / f"{name}.html"] = as_html(document, files or {}).encode()
     write_files({**(also or {}), **contents})
-    terminal.show(document)
-    terminal.say(f"\nWrote {folder / name}.md and .json" + (f", with {len(files)} more beside them" if files else ""))
+    terminal.show(view(record))
+    more = f", with {len(files)} more beside them" if files else ""
+    terminal.say(f"\nWrote {folder / name}.html, .md and .json{more}")
 
 
-def _provenance(run: Environment) -> Document:
+def _provenance(run: Environment, command: str | None) -> Document:
     versions = ", ".join(f"{name} {version}" for name, version in run.versions.items())
     machine = f"{run.system}, {run.processor} with {run.vectors}, {run.threads} threads"
     yield Heading("This run")
-    yield Note(f"{run.date}; {machine}; {versions}.")
+    yield Facts([("Date", run.date), ("Machine", machine), ("Versions", versions)])
+    if command:
+        yield Note("This command repeats it, from the same folder:")
+        yield Commands([command])

@@ -111,7 +111,7 @@ def test_the_grid_search_ranks_its_candidates(bench, in_process):
     run = bench("search --layers 1 --widths 2,64 --batch-sizes 32 --samples 2000 --folds 2 --epochs 3")
     assert run.code == 0
     assert [candidate["hidden"] for candidate in run.report("search")["candidates"]] == [[64], [2]]
-    assert sorted(path.name for path in Path("reports").iterdir()) == ["search.json", "search.md"]
+    assert sorted(path.name for path in Path("reports").iterdir()) == ["search.html", "search.json", "search.md"]
 
 
 def test_an_epoch_that_makes_things_worse_keeps_the_best_weights():
