@@ -35,6 +35,7 @@ def accuracy(
     from bench.files.reading import file_options
     from bench.paper import published as paper
     from bench.paper.accuracy import run_accuracy
+    from bench.paper.profiles import profiled
     from bench.paper.scenario import Scenario
     from bench.plots.accuracy import draw
     from bench.views import report, terminal
@@ -60,6 +61,7 @@ def accuracy(
         scenario = Scenario(surface, rates, [name for name in rates if name not in given], tested)
         scopes = {candidate.name: scope_of(candidate, tested, domain) for candidate in candidates}
         record, maps = run_accuracy(scenario, candidates, paths, seed, progress, scopes, tolerance)
+        record = profiled(record, maps, scenario, candidates)
         progress("Drawing the figures", 0)
         figures = draw(record, maps)
     report.publish(out, tested.report("accuracy"), record, document, figures)

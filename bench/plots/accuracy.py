@@ -81,7 +81,8 @@ def _errors(maps: Maps, case: str) -> Figure:
     for panels, (title, column) in zip(axes.T[1:], columns.items(), strict=True):
         for panel, values, top in zip(panels, column, _scale_tops(column), strict=True):
             shown, scale = np.maximum(values, top / 10**_DECADES), LogNorm(top / 10**_DECADES, top, clip=True)
-            mesh = panel.pcolormesh(maps.strike, maps.expiry, shown, norm=scale, cmap="magma")
+            mesh = panel.pcolormesh(maps.strike, maps.expiry, shown, norm=scale, cmap="magma_r")
+            panel.patch.set(hatch="////", edgecolor="0.6")
             figure.colorbar(mesh)
             panel.set(xlabel="Strike", ylabel="Expiry (years)", title=title)
             panel.xaxis.set(major_locator=MaxNLocator(3), major_formatter=THOUSANDS)

@@ -1,10 +1,11 @@
-"""Heat maps of a model's errors, and the distributions of its hedges."""
+"""A model's errors, by input and as heat maps, and the distributions of its hedges."""
 
 import math
 
 import numpy as np
 from matplotlib.colors import LogNorm
 
+from bench.plots.by_input import by_input_figure
 from bench.plots.canvas import canvas, png
 from models.validation.report import Grid, Validation
 from pricing.kernels.rows import Floats
@@ -12,6 +13,8 @@ from pricing.kernels.rows import Floats
 
 def draw(found: Validation) -> dict[str, bytes]:
     figures = {"errors.png": _errors(found.map)} if found.map else {}
+    if (by_input := by_input_figure(found.by_input or {}, found.tolerances["price"])) is not None:
+        figures["inputs.png"] = by_input
     return figures | ({"hedging.png": _hedging(found.profits)} if found.profits else {})
 
 
@@ -20,7 +23,8 @@ def _errors(cells: Grid) -> bytes:
     for panel, (name, title) in zip(axes, {"rmse": "RMSE", "worst": "Worst error"}.items(), strict=True):
         values = np.maximum(np.array(getattr(cells, name), float).T, 1e-18)
         scale = LogNorm(max(np.nanmin(values), np.nanmax(values) / 1e4) / 1.01, np.nanmax(values), clip=True)
-        mesh = panel.pcolormesh(cells.moneyness, cells.expiry, values, norm=scale, cmap="magma")
+        mesh = panel.pcolormesh(cells.moneyness, cells.expiry, values, norm=scale, cmap="magma_r")
+        panel.patch.set(hatch="////", edgecolor="0.6")  # or a cell with no points would print as one with no error
         figure.colorbar(mesh, label="Share of strike")
         panel.set(xlabel="Strike / spot", ylabel="Expiry (years)", title=title)
         if cells.moneyness[-1] > 10 * cells.moneyness[0]:

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 
+from bench.paper.profiles import ProfiledAccuracy
 from bench.paper.scores import Accuracy, Errors, Order, Score
+from bench.views.accuracy_verdict import grounds, summary
 from bench.views.bands import band_section
-from bench.views.document import Document, Figure, Heading, Note, Table
-from bench.views.formats import MISSING, UNUSUAL_RATES, count, money, scientific, significant, sizes, slug
-from bench.views.verdicts import NOT_TESTED, hash_section, row_in_words, scope_in_words
+from bench.views.by_input import by_input_table
+from bench.views.document import Document, Facts, Figure, Heading, Note, ReportOnly, Table, TerminalOnly
+from bench.views.formats import MISSING, UNUSUAL_RATES, count, money, scientific, significant, slug
+from bench.views.verdicts import NO_PROOF, NOT_TESTED, hash_section, speed_section
 
 _IN_THE_PAPER = {
     "ZC": ("Table 4", "Table 5", "Figure 5", "Figure 6"),
@@ -14,10 +17,10 @@ _IN_THE_PAPER = {
 }
 
 
-def document(record: Accuracy) -> Document:
-    yield Heading("Accuracy", 1)
+def document(record: ProfiledAccuracy) -> Document:
+    yield Heading(f"Accuracy of {', '.join(model.name for model in record.models)}", 1)
+    yield ReportOnly([*summary(record), *_by_input(record), Heading("The market")])
     yield from scenario_lines(record)
-    yield from (Note(f"{model.name}: {sizes(model.about)}.") for model in record.models)
     yield Figure("vols.png", "The implied vol surface (the paper's Figure 2).")
     yield Figure("prices.png", "Reference prices of calls (the paper's Figure 3).")
     if record.scored:
@@ -29,7 +32,24 @@ def document(record: Accuracy) -> Document:
         if record.has_model_trades:
             yield Figure("bands.png", "Errors on the three trades, and Monte Carlo's band (the paper's Figure 10).")
         yield from bagging_section(record)
-    yield from verdict_section(record)
+    speeds = {name: profile.speed for name, profile in record.profiles.items() if profile.speed}
+    yield ReportOnly([*speed_section(speeds, record.scenario.reference), *_what_was_tested(record)])
+    yield TerminalOnly([Heading(f"Verdict: {record.verdict}"), *grounds(record)])
+
+
+def _by_input(record: ProfiledAccuracy) -> Document:
+    if record.profiles:
+        yield Heading("Where the errors lie")
+    for name, profile in record.profiles.items():
+        yield by_input_table(f"{name}: errors on the surface as a share of strike, by input", profile.by_input)
+
+
+def _what_was_tested(record: Accuracy) -> Document:
+    yield Heading("What was tested")
+    for model in record.models:
+        yield from hash_section(model.name, model.about)
+    yield Facts([("Reference", record.scenario.reference), ("Paths", count(record.paths)), ("Seed", str(record.seed))])
+    yield Note(NO_PROOF)
 
 
 def scenario_lines(record: Accuracy) -> Document:
@@ -141,35 +161,3 @@ def bagging_section(record: Accuracy) -> Document:
         "the members share stays. The correlation is Pearson's, averaged over pairs of members."
     )
     yield Figure("bagging.png", "Error against the number of members, beside the paper's equation 14.")
-
-
-def verdict_section(record: Accuracy) -> Document:
-    yield Heading(f"Verdict: {record.verdict}")
-    for model in record.models:
-        role = "" if model.decides else " It does not decide the exit code."
-        if model.examples is None:  # it raised, or this is a report of version 1
-            name = f"{model.name} " * bool(model.cases)
-            yield f"{model.verdict.upper()}: {name}{', and '.join(model.reasons)}.{role}"
-            continue
-        reasons = ", and ".join(model.reasons)
-        yield f"{model.verdict.upper()}: {model.name} {reasons}; {_scope(record, model)}.{role}"
-        for reason, row in zip(model.reasons, model.examples, strict=True):
-            if row:
-                yield f"Where it {reason}: {row_in_words(row)}."
-    for model in record.models:
-        yield from hash_section(model.name, model.about)
-
-
-def _scope(record: Accuracy, model: Score) -> str:
-    (low, high), (first, last) = record.scenario.strikes, record.scenario.expiries
-    grid = (
-        f"the grid is of {' and '.join(record.reference)} calls in the market above, at strikes {money(low)} to "
-        f"{money(high)} and {first:.3f} to {last:.3f} years, with the band of {record.paths:,} paths"
-    )
-    if not model.domain:
-        return f"{grid}, and other trades were {NOT_TESTED}"
-    return (
-        f"{grid}; off it are that market's quoted and round points, and "
-        f"{scope_in_words(model.domain)} "
-        f"(this domain is {model.domain.source})"
-    )

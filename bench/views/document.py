@@ -152,7 +152,7 @@ def _markdown_facts(pairs: Sequence[tuple[str, str]]) -> list[str]:
 
 def _markdown_block(block: Plain) -> str:
     if isinstance(block, Opening):
-        lines = _markdown_facts([(block.word.upper(), block.sentence), *block.facts])
+        lines = [f"**{_escaped(f'{block.word.upper()}: {block.sentence}').strip()}**", *_markdown_facts(block.facts)]
         return "\n>\n".join(f"> {line}" for line in lines)
     if isinstance(block, Facts):
         return "\n\n".join(_markdown_facts(block.pairs))

@@ -20,11 +20,12 @@ from bench.views.document import (
     printable,
 )
 
-_PAGE_CHARACTERS = 100  # of a table's type, across A4
+_PAGE_CHARACTERS = 92  # of a table's type, across A4
 _UNBROKEN = 16  # characters: a longer cell is a name or a hash, not a figure, and may wrap anywhere
 _PADDING = 2  # characters between columns
 _ROWS_KEPT_TOGETHER = 12
 _MARKS = {"pass": "✓", "fail": "✗", "inconclusive": "?"}
+_FOOTER_CHARACTERS = 80
 _SIGNATURE = (
     '<section class="signature"><h2>Review</h2><p>Decision and conditions</p>'
     "<div><p>Reviewer's name</p><p>Date</p><p>Signature</p></div></section>"
@@ -35,7 +36,7 @@ def as_html(document: Document, pictures: Mapping[str, bytes]) -> str:
     """`pictures` holds the PNG of each figure, by its file's name."""
     blocks = list(flattened(document))
     title = next((block.text for block in blocks if isinstance(block, Heading)), "Report")
-    style = resources.files("bench.views").joinpath("report.css").read_text("utf-8")
+    style = resources.files("bench.views").joinpath("report.css").read_text("utf-8") + _footer(title)
     digest = _base64(hashlib.sha256(style.encode()).digest())
     policy = f"default-src 'none'; img-src data:; style-src 'sha256-{digest}'; base-uri 'none'; form-action 'none'"
     lines = [
@@ -49,6 +50,13 @@ def as_html(document: Document, pictures: Mapping[str, bytes]) -> str:
         "</body>\n</html>\n",
     ]
     return "\n".join(lines)
+
+
+def _footer(title: str) -> str:
+    """Names the report on each page, the signed one too. Every character is a CSS escape, so none is markup."""
+    short = printable(title[:_FOOTER_CHARACTERS]) + "…" * (len(title) > _FOOTER_CHARACTERS)
+    content = "".join(f"\\{ord(character):06x}" for character in short)
+    return f'@page {{ @bottom-left {{ content: "{content}" }} }}\n'
 
 
 def _base64(data: bytes) -> str:

@@ -4,11 +4,25 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from bench.views.document import Document, Figure, Heading, Note, Table
+from bench.views.by_input import by_input_table
+from bench.views.document import Document, Facts, Figure, Heading, Note, Opening, ReportOnly, Table, TerminalOnly
 from bench.views.formats import MISSING, count, money, percent, scientific, significant, sizes
-from bench.views.verdicts import NOT_TESTED, hash_section, reasons, row_in_words, scope_in_words
+from bench.views.verdicts import (
+    NO_PROOF,
+    NOT_TESTED,
+    case_in_words,
+    gist,
+    hash_section,
+    reasons,
+    row_in_words,
+    scope_in_words,
+    speed_section,
+    tolerance_in_words,
+)
+from models.functions.by_input import ByInput
 from models.validation.comparison import Summary
 from models.validation.report import GreekErrors, Grid, Hedge, Relation, Spread, Validation
+from models.validation.verdict import PASS
 
 _UNITS = {"strike": "Share of strike", "currency": "Currency", "vol_points": "Vol points"}
 _RELATIONS = {
@@ -32,11 +46,45 @@ _WORST_SHOWN = 5
 
 def document(found: Validation, name: str) -> Document:
     yield Heading(f"Validation of {found.model}: {found.verdict}", 1)
-    yield f"{found.verdict.upper()}: {found.model}, on {scope_in_words(found.domain)}."
-    yield from reasons(found)
-    yield from _scope(found)
-    if found.fault:
-        return
+    facts = [("Scope", _scope(found)), ("Tolerance", _tolerance(found)), ("Worst case", _worst_case(found))]
+    is_whole = found.examples is not None  # version 1 wrote its reasons as sentences
+    yield Opening(found.verdict, gist(found.model, found) if is_whole else found.model, facts)
+    if not is_whole or any(found.examples or ()) or (found.verdict != PASS and len(found.reasons) > 1):
+        yield ReportOnly([Heading("Findings")])
+        yield from reasons(found)
+    if not found.fault:
+        yield from _measured(found, name)
+    yield ReportOnly(_what_was_tested(found))
+
+
+def _scope(found: Validation) -> str:
+    source = f" The domain is {found.domain.source}; --domain changes it." if found.domain.source else ""
+    return f"{scope_in_words(found.domain)}.{source}"
+
+
+def _tolerance(found: Validation) -> str:
+    others = "".join(f"; {name} {size:g}" for name, size in found.tolerances.items() if name != "price")
+    return f"{tolerance_in_words(found.tolerances['price'])}{others}. Reference: {found.reference}."
+
+
+def _worst_case(found: Validation) -> str:
+    broken = f"Prices that are not finite: {found.not_finite.count:,}. " * bool(found.not_finite.count)
+    if found.worst is None:
+        return f"{broken}The model broke down before its worst error was found."
+    compared = [trade for trade in found.worst_trades or () if trade["error"] is not None]
+    if not compared:
+        return broken or "No price differs from the reference's."
+    share = found.worst / found.tolerances["price"]
+    beside = f"{significant(share)} times" if share > 1 else percent(share, 0) if share > 0.01 else "under 1%"
+    worst = max(compared, key=lambda trade: abs(float(trade["error"] or 0)))
+    return (
+        f"{broken}{scientific(found.worst)} of strike, {beside}{' of' * (share <= 1)} the tolerance: "
+        f"{case_in_words(worst)}."
+    )
+
+
+def _measured(found: Validation, name: str) -> Document:
+    yield TerminalOnly([f"Model: {sizes(found.about)}."])
     yield from _prices(found, name)
     yield from _arbitrage(found.arbitrage or {})
     if found.greeks:
@@ -45,21 +93,16 @@ def document(found: Validation, name: str) -> Document:
         yield from _hedging(found.hedging)
     if found.spread:
         yield from _spread(found.spread)
+    if found.speed:
+        yield ReportOnly(speed_section({found.model: found.speed}, found.reference))
 
 
-def _scope(found: Validation) -> Document:
+def _what_was_tested(found: Validation) -> Document:
     yield Heading("What was tested")
-    yield f"Model: {sizes(found.about)}."
-    if found.domain.source:
-        yield f"The domain is {found.domain.source}. --domain changes it."
-    yield (
-        f"Reference: {found.reference}. {found.sobol_points:,} Sobol points, with edges, corners and the "
-        f"points where people trade; seed {found.seed}."
-    )
-    yield from hash_section("the model", found.about)
-    yield Note(
-        "This report is evidence from sampling and search, not a proof, and it claims compliance with no regulation."
-    )
+    yield from hash_section(found.model, found.about)
+    points = f"{found.sobol_points:,} Sobol points, with edges, corners and the points where people trade"
+    yield Facts([("Reference", found.reference), ("Points", points), ("Seed", str(found.seed))])
+    yield Note(NO_PROOF)
 
 
 def _prices(found: Validation, name: str) -> Document:
@@ -76,6 +119,7 @@ def _prices(found: Validation, name: str) -> Document:
             f"with a worst error of {scientific(fallback.worst)} of strike."
         )
     if found.table:
+        yield ReportOnly(_by_input(found.by_input or {}))
         yield from _by_place(found.table)
     yield from _worst_trades(found.worst_trades or [], name)
 
@@ -84,14 +128,22 @@ def _measures(row: Summary, names: tuple[str, ...], write: Callable[[float | Non
     return [count(row.rows) if row.rows else NOT_TESTED, *(write(getattr(row, name)) for name in names)]
 
 
+def _by_input(errors: ByInput) -> Document:
+    yield Heading("Where the errors lie")
+    if any(stretch.worst for stretches in errors.values() for stretch in stretches):
+        yield by_input_table("Errors as a share of strike, by input, from the one that matters most", errors)
+        yield Figure("inputs.png", "Errors on the sampled points along each input, as shares of strike.")
+
+
 def _by_place(grid: Grid) -> Document:
     moneyness, expiry = (
         [f"{a:.2f}-{b:.2f}" for a, b in itertools.pairwise(edges)] for edges in (grid.moneyness, grid.expiry)
     )
     for title, cells in (("RMSE", grid.rmse), ("Worst error", grid.worst)):
         rows = [[label, *map(scientific, line)] for label, line in zip(moneyness, cells, strict=True)]
-        yield Table(f"{title} as a share of strike, by moneyness and years to expiry", ["K/S", *expiry], rows)
-    yield Figure("errors.png", "Errors by moneyness and expiry.")
+        table = Table(f"{title} as a share of strike, by moneyness and years to expiry", ["K/S", *expiry], rows)
+        yield ReportOnly([table]) if cells is grid.rmse else table
+    yield Figure("errors.png", "Errors by moneyness and expiry. Darker is worse, and a hatched cell has no points.")
 
 
 def _worst_trades(trades: Sequence[Mapping[str, Any]], name: str) -> Document:

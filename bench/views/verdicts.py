@@ -1,14 +1,17 @@
-"""What every verdict states: its scope, the rows that show its reasons, and what the model's hash covers."""
+"""What every verdict states: its scope, the rows that show its reasons, the model's speed and what its hash covers."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from bench.views.document import Document, Note
-from bench.views.formats import MISSING, scientific
+from bench.views.document import Document, Facts, Heading, Note, ReportOnly, Table, TerminalOnly
+from bench.views.formats import MISSING, count, duration, scientific, sizes
 from models.domain import Row
 from models.validation.findings import Verdict
-from models.validation.report import About, StoredScope
+from models.validation.report import About, Speed, StoredScope
+from models.validation.verdict import PASS
 
 NOT_TESTED = "not tested"
+NO_PROOF = "This report is evidence from sampling and search, not a proof, and it claims compliance with no regulation."
 
 _PERCENTAGES = ("repo", "collateral", "funding", "dividend", "vol")
 _LIMITS = {
@@ -22,11 +25,14 @@ _MOST_FILES = 100
 
 def scope_in_words(domain: StoredScope) -> str:
     kinds = " and ".join(f"{kind}s" for kind in domain.kinds)
-    *others, last = (csa if isinstance(csa, str) else f"{100 * csa:g}%" for csa in domain.csas)
-    shares = f"{', '.join(others)} or {last}" if others else last
-    csas = "a CSA with a threshold" if last == "threshold" else f"{shares} collateral"
     ranges = ", ".join(_range(name, *ends) for name, ends in (domain.ranges | domain.limits).items())
-    return f"{_PRODUCTS[domain.product]} {kinds} under {csas}, with {ranges}"
+    return f"{_PRODUCTS[domain.product]} {kinds} under {_csas_in_words(domain.csas)}, with {ranges}"
+
+
+def _csas_in_words(csas: Sequence[str | float]) -> str:
+    *others, last = (csa if isinstance(csa, str) else f"{100 * csa:g}%" for csa in csas)
+    shares = f"{', '.join(others)} or {last}" if others else last
+    return "a CSA with a threshold" if last == "threshold" else f"{shares} collateral"
 
 
 def _range(name: str, low: float, high: float) -> str:
@@ -51,12 +57,58 @@ def _entry(name: str, value: Any) -> str:
     return f"{name.replace('_', ' ')} {MISSING if value is None else str(value).removesuffix('.0')}"
 
 
+def tolerance_in_words(share: float) -> str:
+    return f"{share:g} of strike, which is {100 * share:g} on a strike of 100"
+
+
+def case_in_words(row: Row) -> str:
+    """Rounded for reading, but never so far that the two prices look alike. The JSON has every digit."""
+    terms: dict[str, Any] = dict(row)
+    model, reference, _, kind, csa = map(terms.pop, ("model_price", "reference_price", "error", "kind", "csa"))
+    digits = next((n for n in range(6, 17) if abs(model - reference) > abs(reference) * 10.0 ** (2 - n)), 17)
+    prices = f"{model:,.{digits}g} where the reference gives {reference:,.{digits}g}"
+    trade = f"a {kind} under {_csas_in_words([csa])}"
+    return f"a price of {prices}, for {trade} with {', '.join(_range(name, x, x) for name, x in terms.items())}"
+
+
+def gist(name: str, verdict: Verdict) -> str:
+    """One sentence: all the grounds of a pass, or the first ground of any other verdict."""
+    first, *more = verdict.reasons
+    if verdict.verdict == PASS:
+        return f"{name} {', and '.join(verdict.reasons)}."
+    others = "One more finding is" if len(more) == 1 else f"{len(more)} more findings are"
+    return f"{name} {first}." + f" {others} given below." * bool(more)
+
+
 def reasons(verdict: Verdict) -> Document:
     if verdict.examples is None:  # version 1 wrote whole sentences
         yield from verdict.reasons
         return
     for reason, row in zip(verdict.reasons, verdict.examples, strict=True):
-        yield f"It {reason}." + (f" For example: {row_in_words(row)}." if row else "")
+        example = [f"For example: {row_in_words(row)}."] if row else []
+        yield TerminalOnly([" ".join([f"It {reason}.", *example])])
+        yield ReportOnly([f"It {reason}.", *map(Note, example)])
+
+
+def speed_section(speeds: Mapping[str, Speed], reference: str) -> Document:
+    rows = [
+        [name, count(s.rows), duration(s.model / s.rows), duration(s.reference / s.rows), _ratio(s)]
+        for name, s in speeds.items()
+    ]
+    if rows:
+        yield Heading("Speed")
+        headers = ["Model", "Trades timed", "Its time", reference, "The model is"]
+        yield Table("Time for one price in a batch, as an indication", headers, rows)
+        yield Note(
+            "Both priced the same trades during this run, beside whatever else the machine was doing. Each time is the "
+            "best of up to three, and includes any fallback. It has no part in the verdict; bench timing measures it "
+            "with care."
+        )
+
+
+def _ratio(speed: Speed) -> str:
+    quick, slow = sorted((speed.model, speed.reference))
+    return f"{float(f'{slow / quick:.2g}'):,g}x {'faster' if speed.model < speed.reference else 'slower'}"
 
 
 def hash_section(name: str, about: About) -> Document:
@@ -73,8 +125,9 @@ def hash_section(name: str, about: About) -> Document:
         )
     else:
         covered = "the named file, and leaves out all that it reads"
-    yield Note(f"SHA-256 of {name}: {about.hash or None}. It covers {covered}.")
+    yield Facts([("Model", f"{name}: {sizes(about)}"), ("SHA-256", about.hash or "none")])
+    yield Note(f"The hash covers {covered}.")
     if files := about.files:
-        yield from (Note(f"{digest} {file}") for file, digest in list(files.items())[:_MOST_FILES])
+        yield Table("The files of the model", ["File", "SHA-256"], list(files.items())[:_MOST_FILES], labels=2)
         if len(files) > _MOST_FILES:
             yield Note(f"The JSON report lists all {len(files):,} files.")

@@ -1,9 +1,14 @@
 """Price errors over a domain: their size, where they lie, and whether an ensemble's spread covers them."""
 
+import math
+
+import msgspec
 import numpy as np
 from scipy.stats import binned_statistic_2d
 
-from models.domain import Points, Row
+from models.box import Box
+from models.domain import Points, Range, Row
+from models.functions.by_input import ByInput, Stretch, errors_by_input
 from models.validation.comparison import Comparison, Summary, summary
 from models.validation.examiner import Examiner
 from models.validation.products import EUROPEAN
@@ -17,6 +22,7 @@ SMALLEST_VEGA = 0.01  # as a share of strike: below it, a price says little abou
 WORST_TRADES = 50
 
 _TABLE_BINS, _MAP_BINS = 5, 24
+_AS_SHARE_OF = {"strike": "spot", "threshold": "strike"}
 
 
 def error_sizes(examiner: Examiner, found: Comparison) -> tuple[dict[str, Summary], Grid | None, Grid | None]:
@@ -39,6 +45,27 @@ def _binned(points: Points, size: Floats, bins: int) -> Grid:
     worst = np.full((bins, bins), np.nan)
     np.fmax.at(worst, tuple(cell - 1), size)
     return Grid(np.exp(moneyness).tolist(), expiry.tolist(), np.sqrt(mean_square).tolist(), worst.tolist())
+
+
+def along_each_input(scope: Scope, found: Comparison) -> ByInput:
+    """Of the model's own rows. Spot and strike are sampled evenly in their logarithms, and are cut up so too."""
+    points, fields, by_logarithm = found.points, {}, []
+    for name in scope.names:
+        per = _AS_SHARE_OF.get(name, "")
+        key, line = f"{name} / {per}" if per else name, points.fields[name] / points.fields.get(per, 1.0)
+        by_logarithm += [key] * (name in ("spot", "strike"))
+        fields[key] = (np.log(line) if key in by_logarithm else line).round(12)
+    ranges = {key: Range(line.min(), line.max()) for key, line in fields.items()}
+    for name in ("kind", "csa"):
+        fields[name] = np.array([str(variant[name]) for variant in scope.variants])[points.variant]
+    choices = {"kind": scope.kinds, "csa": tuple(map(str, scope.csas))}
+    box = Box(ranges, ("fixings",), {**choices}, tuple(fields))
+    along = errors_by_input(box, fields, np.where(found.by_model, found.error, np.nan))
+    return along | {key: list(map(_exponentiated, along[key])) for key in by_logarithm if key in along}
+
+
+def _exponentiated(stretch: Stretch) -> Stretch:
+    return msgspec.structs.replace(stretch, low=math.exp(float(stretch.low)), high=math.exp(float(stretch.high)))
 
 
 def worst_trades(domain: Scope, found: Comparison) -> list[Row]:

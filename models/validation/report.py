@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from models.domain import Row
+from models.functions.by_input import ByInput
 from models.validation.comparison import Summary
 from models.validation.findings import Verdict
 from pricing.kernels.rows import Floats
@@ -89,6 +90,14 @@ class Hedge(msgspec.Struct, omit_defaults=True):
     gap_over_strike: float | None = None
 
 
+class Speed(msgspec.Struct):
+    """The seconds that each took over the same rows."""
+
+    rows: int
+    model: float
+    reference: float
+
+
 class NotFinite(msgspec.Struct):
     count: int
     example: Row | None
@@ -110,6 +119,7 @@ class Validation(Verdict, omit_defaults=True, kw_only=True, dict=True):
     sizes: dict[str, Summary] | None = None  # in shares of strike, in currency, and in vol points
     table: Grid | None = None
     map: Grid | None = None
+    by_input: ByInput | None = None
     worst_trades: list[Row] | None = None
     worst: float | None = None
     rows: Tally | None = None
@@ -118,6 +128,7 @@ class Validation(Verdict, omit_defaults=True, kw_only=True, dict=True):
     greeks: GreekErrors | None = None
     spread: Spread | None = None
     hedging: list[Hedge] | None = None
+    speed: Speed | None = None
     fault: str | None = None
     not_finite: NotFinite
     about: About

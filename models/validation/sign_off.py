@@ -23,6 +23,7 @@ from models.validation.report import Tally, Validation
 from models.validation.scope import Scope
 from models.validation.search import search
 from models.validation.sensitivities import STRIKE_POWERS, greek_errors
+from models.validation.speed import speed_on
 from models.validation.sweep import affordable, sweep
 
 OPTIONAL_TOLERANCES = (*STRIKE_POWERS, "hedging")
@@ -114,6 +115,7 @@ def _examine(examiner: Examiner, report: Validation, progress: Progress) -> Comp
     progress("Pricing the domain", 0)
     sampled, special = sweep(examiner, count, seed)
     report.sizes, report.table, report.map = errors.error_sizes(examiner, sampled)
+    report.by_input = errors.along_each_input(scope, sampled)
 
     found, searched = sampled + special, functools.partial(progress, "Searching for the worst")
     peaks = search(scope, examiner.compare, found, min(count // 4, 2**16), seed, searched)
@@ -136,6 +138,7 @@ def _examine(examiner: Examiner, report: Validation, progress: Progress) -> Comp
         progress("Hedging", 0)
         report.hedging, profits = hedge(examiner, seed)
         report.profits.update(profits)
+    report.speed = speed_on(examiner, sampled.points)
     return found
 
 

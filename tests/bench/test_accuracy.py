@@ -7,8 +7,8 @@ import pytest
 
 from bench.paper.accuracy import run_accuracy
 from bench.paper.bagging import bagging_curve
+from bench.paper.profiles import ProfiledAccuracy
 from bench.paper.scenario import TRADES, Scenario
-from bench.paper.scores import Accuracy
 from bench.views.accuracy import document
 from bench.views.document import as_markdown
 from models.validation.bands import Truth, band_test, payoff_spread
@@ -52,7 +52,7 @@ def test_the_default_run(bench):
     assert max(map(len, run.out.splitlines()[:-1])) <= 80
     assert "…" not in run.out
     markdown = Path("reports/accuracy.md").read_text()
-    assert as_markdown(document(msgspec.convert(record, Accuracy))) in markdown.replace("](accuracy-", "](")
+    assert as_markdown(document(msgspec.convert(record, ProfiledAccuracy))) in markdown.replace("](accuracy-", "](")
     assert "Ensemble (published) | 1.61 | 22,216.90 | 0.00 | 47.62" in markdown
     figures = list(Path("reports").glob("*.png"))
     assert len(figures) == 9

@@ -9,8 +9,8 @@ import pytest
 from bench.desk.arbitrage import Inspection
 from bench.files.records import Environment, as_json
 from bench.paper import predictions
+from bench.paper.profiles import ProfiledAccuracy
 from bench.paper.reproduction import Reproduction
-from bench.paper.scores import Accuracy
 from bench.paper.search import Search
 from bench.speed import history
 from bench.speed.comparison import Gate
@@ -22,7 +22,7 @@ from models.training.epoch import jobs_of
 
 SAMPLES = Path(__file__).parents[1] / "data/v1/bench"
 REPORTS = {
-    "accuracy": (Accuracy, accuracy, "FAIL: broken.py:Model raised ZeroDivisionError"),
+    "accuracy": (ProfiledAccuracy, accuracy, "FAIL: broken.py:Model raised ZeroDivisionError"),
     "timing": (TimingsWithPeers, timing, "How many times faster we are"),
     "paper": (Reproduction, reproduction, "With other members"),
     "search": (Search, search, "(the paper's)"),

@@ -106,7 +106,7 @@ def test_a_bad_declaration_is_bad_input(judged):
 def test_a_hedge_without_the_models_deltas_is_not_tested(judged, body, declared):
     code, says = judged(f"{VALIDATE} --also hedging=1", body, declared)
     assert (code, says("Hedging was not tested")) == (3, True)
-    assert [path.name for path in Path("reports").glob("*.png")] == ["validate-mine-model-errors.png"]
+    assert "validate-mine-model-hedging.png" not in [path.name for path in Path("reports").iterdir()]
 
 
 def test_a_delta_that_is_not_a_number_spoils_the_hedge(judged):
