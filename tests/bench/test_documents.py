@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from bench.views import terminal
-from bench.views.document import Table, as_markdown
+from bench.views.document import Facts, Opening, Table, as_markdown
 
 HOSTILE = [
     "[red]x[/]",
@@ -35,6 +35,20 @@ def test_users_text_stays_text(text, capsys):
     assert rendered_texts(document) == ["Title", "Name", "N", text, "1", text]
     terminal.show(document)
     assert capsys.readouterr().out.count(text) == 2
+
+
+@pytest.mark.parametrize("text", HOSTILE)
+def test_a_verdict_and_its_facts_stay_text(text, capsys):
+    document = [Opening("pass", text, [(text, text)]), Facts([(text, text)])]
+    parts = [
+        child
+        for token in MarkdownIt("js-default", {"html": True}).parse(as_markdown(document))
+        for child in token.children or ()
+    ]
+    assert {part.type for part in parts} == {"text", "strong_open", "strong_close"}
+    assert [part.content for part in parts if part.content] == [f"PASS: {text}", *[f"{text}:", f" {text}"] * 2]
+    terminal.show(document)
+    assert capsys.readouterr().out.count(text) == 5
 
 
 @given(st.text("ab1_*`[]()<>|\\&;#!~.:/-", min_size=1, max_size=12))

@@ -35,7 +35,7 @@ from tests.bench.test_verdicts import ACCURACY, VALIDATE
 from tests.bench.test_verdicts import judged as judged
 
 ROOT = Path(__file__).parents[2]
-MARKUP = ["<script>alert(1)</script>", "</style></title><b>", "\" onload='x", "&lt; &amp", "<!--", '\\"; } p {']
+MARKUP = ["<script>alert(1)</script>", "</style></title><b>", "\" onload='x", "&lt; &amp", "<!-- x", '\\"; } p {']
 
 
 class Page(HTMLParser):
