@@ -108,7 +108,7 @@ def speed_section(speeds: Mapping[str, Speed], reference: str) -> Document:
 
 def _ratio(speed: Speed) -> str:
     quick, slow = sorted((speed.model, speed.reference))
-    return f"{float(f'{slow / quick:.2g}'):,g}x {'faster' if speed.model < speed.reference else 'slower'}"
+    return f"{float(f'{slow / quick:.2g}'):,.10g}x {'faster' if speed.model < speed.reference else 'slower'}"
 
 
 def hash_section(name: str, about: About) -> Document:

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from bench.paper.scores import Accuracy
+from bench.paper.profiles import ProfiledAccuracy
 from bench.views import accuracy, validation
 from bench.views.document import as_markdown
 from models.validation import pricers, products
@@ -139,7 +139,7 @@ def test_a_report_of_version_1_is_still_drawn(judged):
     judged(VALIDATE, "p, 0")
     added = ("examples", "judged", "files", "limits", "source", "tolerance")
     for name, shape, document in (
-        ("accuracy", Accuracy, accuracy.document),
+        ("accuracy", ProfiledAccuracy, accuracy.document),
         ("validate-mine-model", Validation, lambda record: validation.document(record, "mine")),
     ):
         text = Path(f"reports/{name}.json").read_text()
