@@ -68,7 +68,7 @@ def case_in_words(row: Row) -> str:
     digits = next((n for n in range(6, 17) if abs(model - reference) > abs(reference) * 10.0 ** (2 - n)), 17)
     prices = f"{model:,.{digits}g} where the reference gives {reference:,.{digits}g}"
     trade = f"a {kind} under {_csas_in_words([csa])}"
-    return f"a price of {prices}, for {trade} with {', '.join(_range(name, x, x) for name, x in terms.items())}"
+    return f"a price of {prices}, for {trade}, with {', '.join(_range(name, x, x) for name, x in terms.items())}"
 
 
 def gist(name: str, verdict: Verdict) -> str:
