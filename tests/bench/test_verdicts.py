@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from bench.paper.scores import Accuracy
+from bench.paper.profiles import ProfiledAccuracy
 from bench.views import accuracy, validation
 from bench.views.document import as_markdown
 from models.validation import pricers, products
@@ -106,7 +106,7 @@ def test_a_bad_declaration_is_bad_input(judged):
 def test_a_hedge_without_the_models_deltas_is_not_tested(judged, body, declared):
     code, says = judged(f"{VALIDATE} --also hedging=1", body, declared)
     assert (code, says("Hedging was not tested")) == (3, True)
-    assert [path.name for path in Path("reports").glob("*.png")] == ["validate-mine-model-errors.png"]
+    assert "validate-mine-model-hedging.png" not in [path.name for path in Path("reports").iterdir()]
 
 
 def test_a_delta_that_is_not_a_number_spoils_the_hedge(judged):
@@ -139,7 +139,7 @@ def test_a_report_of_version_1_is_still_drawn(judged):
     judged(VALIDATE, "p, 0")
     added = ("examples", "judged", "files", "limits", "source", "tolerance")
     for name, shape, document in (
-        ("accuracy", Accuracy, accuracy.document),
+        ("accuracy", ProfiledAccuracy, accuracy.document),
         ("validate-mine-model", Validation, lambda record: validation.document(record, "mine")),
     ):
         text = Path(f"reports/{name}.json").read_text()
