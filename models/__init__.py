@@ -7,14 +7,29 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from models.folders import load
+    from models.learning.fit import fit
     from models.model import Model
-    from models.network import Network, load, shipped
+    from models.network import Network, shipped
     from models.store import ModelError
+    from models.surrogates.surrogate import Surrogate
     from models.training.workers import Observer, Workers
     from models.validation.report import Validation
     from models.validation.sign_off import validate
 
-__all__ = ["Model", "ModelError", "Network", "Validation", "load", "shipped", "train", "validate"]
+__all__ = ["Model", "ModelError", "Network", "Surrogate", "Validation", "fit", "load", "shipped", "train", "validate"]
+
+_HOMES = {
+    "Model": "model",
+    "ModelError": "store",
+    "Network": "network",
+    "Surrogate": "surrogates.surrogate",
+    "Validation": "validation.report",
+    "fit": "learning.fit",
+    "load": "folders",
+    "shipped": "network",
+    "validate": "validation.sign_off",
+}
 
 
 def train(
@@ -50,8 +65,7 @@ def __getattr__(name: str) -> Any:
     """A name is imported when it is first used, so that `bench --help` needs no Numba, and pricing no SciPy."""
     if name not in __all__:
         raise AttributeError(f"module 'models' has no attribute {name!r}")
-    homes = {"Model": "model", "ModelError": "store"} | dict.fromkeys(["Validation", "validate"], "validation.sign_off")
-    return getattr(importlib.import_module(f"models.{homes.get(name, 'network')}"), name)
+    return getattr(importlib.import_module(f"models.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -25,7 +25,7 @@ class Architecture:
 
     def __post_init__(self) -> None:
         choices = {
-            "activation": ("tanh", "relu"),
+            "activation": ("tanh", "relu", "squareplus"),
             "output": ("linear", "softplus"),
             "dtype": ("float32", "float64"),
         }

@@ -7,8 +7,7 @@ from models.architecture import Architecture
 
 VALIDATION_SHARE = 0.15
 LIMITS = {"members": (1, 1_000), "samples": (20, 50_000_000), "epochs": (1, 10_000), "seed": (0, 2**32 - 1)}
-# Levenberg-Marquardt holds a Jacobian of samples by weights.
-MAX_JACOBIAN_ENTRIES = 100_000_000
+MAX_FULL_BATCH = 2**20  # Levenberg-Marquardt holds every unit's value and slope on every sample
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Recipe:
     def __post_init__(self) -> None:
         limits = dict(LIMITS)
         if self.batch_size is None:
-            limits["samples"] = (LIMITS["samples"][0], MAX_JACOBIAN_ENTRIES // sum(self.architecture.sizes))
+            limits["samples"] = (LIMITS["samples"][0], MAX_FULL_BATCH)
         else:
             limits["batch_size"] = (1, LIMITS["samples"][1])
         for name, (lowest, highest) in limits.items():

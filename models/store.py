@@ -1,11 +1,12 @@
 """Model folders: a versioned manifest, and one `.npz` file of plain arrays for each network."""
 
+import contextlib
 import hashlib
 import importlib.metadata
 import io
 import json
 import platform
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,7 +26,7 @@ _Inputs = dict[str, str | float | list[str | int | float]]
 
 SHIPPED = Path(__file__).parent / "shipped"
 FORMAT = "piterbarg-bench model"
-VERSION = 1
+VERSION = 2  # version 1 lacks only `surrogate`, so other models are still written in it
 MANIFEST = "manifest.json"
 
 _CHECKS_PER_HEAD = 4
@@ -38,7 +39,7 @@ class ModelError(ValueError):
     """A model folder cannot be read or written as asked."""
 
 
-class _Check(msgspec.Struct, omit_defaults=True, kw_only=True):
+class Check(msgspec.Struct, omit_defaults=True, kw_only=True):
     """Inputs with their values, so that a changed feature map is caught as well as changed weights."""
 
     inputs: _Inputs = {}
@@ -65,13 +66,14 @@ class _Header(msgspec.Struct):
     version: int
 
 
-class _Manifest(_Header):
+class Manifest(_Header, omit_defaults=True):
     recipe: Recipe
-    domain: dict[str, float | str | list[float | str]]
+    domain: dict[str, Any]
     hash: str
     versions: dict[str, str]
-    checks: list[_Check]
+    checks: list[Check]
     heads: dict[str, list[_Entry]]
+    surrogate: dict[str, Any] | None = None
 
 
 def library_versions(*packages: str) -> dict[str, str]:
@@ -94,6 +96,12 @@ def npz_arrays(data: bytes) -> dict[str, Any]:
 
 
 def save(problem: Problem, model: Model, folder: Path) -> None:
+    write(folder, model, problem.stored_domain(), [_check(problem, model, head) for head in model.heads])
+
+
+def write(
+    folder: Path, model: Model, domain: dict[str, Any], checks: list[Check], surrogate: dict[str, Any] | None = None
+) -> None:
     recipe, files = model.recipe, {}
     heads: dict[str, list[_Entry]] = {head: [] for head in model.heads}
     for head, members in model.heads.items():
@@ -102,42 +110,54 @@ def save(problem: Problem, model: Model, folder: Path) -> None:
             data = files[folder / f"{recipe.member_name(head, index)}.npz"] = npz_bytes(arrays)
             history = member.seed, member.training_loss, member.validation_loss, member.seconds
             heads[head].append(_Entry(hashlib.sha256(data).hexdigest(), *history))
-    versions, checks = library_versions("scipy", "tensorflow", "keras"), [_check(problem, model, h) for h in heads]
-    manifest = _Manifest(FORMAT, VERSION, recipe, problem.stored_domain(), model.hash, versions, checks, heads)
+    version, libraries = VERSION if surrogate else 1, library_versions("scipy", "tensorflow", "keras")
+    manifest = Manifest(FORMAT, version, recipe, domain, model.hash, libraries, checks, heads, surrogate)
     text = json.dumps(msgspec.to_builtins(manifest), indent=1, allow_nan=False)
     # The manifest goes last: until it is replaced, the folder is still the model that it was.
     write_files(files | {folder / MANIFEST: f"{text}\n".encode()})
 
 
-def read(folder: Path, problems: Collection[Problem], run: Callable[[Model], E]) -> E:
-    """Loads and verifies a model of one of the problems. Nothing in the folder is run or unpickled."""
+@contextlib.contextmanager
+def opened(folder: Path) -> Iterator[Manifest]:
+    """Whatever goes wrong inside is damage to the folder. Nothing in it is run or unpickled."""
     if not (folder / MANIFEST).is_file():
         raise ModelError(f"{folder} has no {MANIFEST}: it is not a model, or its training has not finished")
     try:
-        manifest = _read_manifest(folder / MANIFEST)
+        yield _read_manifest(folder / MANIFEST)
+    except ModelError:
+        raise
+    except (ValueError, LookupError, TypeError, OSError, RecursionError) as error:
+        raise ModelError(f"the model in {folder} is damaged: {error}") from None
+
+
+def read(folder: Path, problems: Collection[Problem], run: Callable[[Model], E]) -> E:
+    """Loads and verifies a model of one of the problems."""
+    with opened(folder) as manifest:
         name = manifest.recipe.features
         if not (problem := next((known for known in problems if known.name == name), None)):
             raise ModelError(
                 f"{folder} holds a different model: its features are {name!r}, not "
                 f"{' or '.join(known.name for known in problems)}. Choose another folder, or upgrade piterbarg-bench"
             )
-        model = _read_model(folder, manifest, problem)
+        if manifest.domain != problem.stored_domain() or manifest.recipe.architecture.inputs != problem.width:
+            raise ValueError(f"its domain is not that of the {problem.name} features")
+        model = read_model(folder, manifest, problem.heads)
         inputs = [check.fields for check in manifest.checks]
         features = [problem.features_at(fields) for fields in inputs]
-    except ModelError:
-        raise
-    except (ValueError, KeyError, TypeError, OSError, RecursionError) as error:
-        raise ModelError(f"the model in {folder} is damaged: {error}") from None
     ensemble = run(model)
     for check, fields, mapped in zip(manifest.checks, inputs, features, strict=True):
         found = ensemble.values(mapped)
-        allowed = _CHECK_TOLERANCE[model.recipe.architecture.dtype] * problem.magnitude(fields, found)
-        if len(found) != len(check.values) or not np.all(np.abs(found - check.values) <= allowed):
-            raise ModelError(f"the model in {folder} does not reproduce the check prices in its {MANIFEST}")
+        verify(folder, model, check, found, problem.magnitude(fields, found))
     return ensemble
 
 
-def _read_manifest(path: Path) -> _Manifest:
+def verify(folder: Path, model: Model, check: Check, found: Any, magnitude: Any) -> None:
+    allowed = _CHECK_TOLERANCE[model.recipe.architecture.dtype] * magnitude
+    if len(found) != len(check.values) or not np.all(np.abs(found - check.values) <= allowed):
+        raise ModelError(f"the model in {folder} does not reproduce the check prices in its {MANIFEST}")
+
+
+def _read_manifest(path: Path) -> Manifest:
     if path.stat().st_size > _MAX_MANIFEST_BYTES:
         raise ValueError(f"{MANIFEST} is larger than any that we write")
     try:
@@ -149,20 +169,18 @@ def _read_manifest(path: Path) -> _Manifest:
                 f"the model in {path.parent} has format version {version}, newer than "
                 f"the {VERSION} that this release reads; upgrade piterbarg-bench"
             )
-        return msgspec.convert(stored, _Manifest)
+        return msgspec.convert(stored, Manifest)
     except (json.JSONDecodeError, UnicodeError) as error:
         raise ValueError(f"{MANIFEST} is not whole JSON ({error})") from None
     except msgspec.ValidationError as error:
         raise ValueError(f"in {MANIFEST}: {error}") from None
 
 
-def _read_model(folder: Path, manifest: _Manifest, problem: Problem) -> Model:
+def read_model(folder: Path, manifest: Manifest, head_names: Sequence[str]) -> Model:
     recipe = manifest.recipe
-    if manifest.domain != problem.stored_domain() or recipe.architecture.inputs != problem.width:
-        raise ValueError(f"its domain is not that of the {problem.name} features")
-    if len(manifest.checks) != len(problem.heads) or not all(check.values for check in manifest.checks):
+    if len(manifest.checks) != len(head_names) or not all(check.values for check in manifest.checks):
         raise ValueError("its check values are missing")
-    heads: dict[str, list[Member]] = {head: [] for head in problem.heads}
+    heads: dict[str, list[Member]] = {head: [] for head in head_names}
     for head, members in heads.items():
         if len(manifest.heads.get(head, ())) != recipe.members:
             raise ValueError(f"{MANIFEST} does not list {recipe.members} members")
@@ -188,7 +206,7 @@ def _read_weights(path: Path, sha256: str, architecture: Architecture) -> Parame
     return architecture.join([arrays[name] for name in architecture.shapes])
 
 
-def _check(problem: Problem, model: Model, head: str) -> _Check:
+def _check(problem: Problem, model: Model, head: str) -> Check:
     fields = problem.sample(head, _CHECKS_PER_HEAD, seed=1)
     listed = {name: np.asarray(value).tolist() for name, value in fields.items()}
-    return _Check(**problem.stored_inputs(listed), values=Ensemble(model).values(problem.features_at(fields)).tolist())
+    return Check(**problem.stored_inputs(listed), values=Ensemble(model).values(problem.features_at(fields)).tolist())

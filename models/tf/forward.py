@@ -12,7 +12,13 @@ from models.architecture import Architecture, Parameters
 Predictor = Callable[[NDArray[Any]], NDArray[np.float64]]  # from features by row
 
 _ROWS_PER_CALL = 16_384  # bounds the memory of a wide layer
-_ACTIVATIONS = {"tanh": tf.tanh, "relu": tf.nn.relu, "linear": tf.identity, "softplus": tf.nn.softplus}
+ACTIVATIONS = {
+    "tanh": tf.tanh,
+    "relu": tf.nn.relu,
+    "linear": tf.identity,
+    "softplus": tf.nn.softplus,
+    "squareplus": lambda x: 0.5 * (x + tf.sqrt(x * x + 1)),
+}
 
 
 def ensemble_predictor(architecture: Architecture, members: Parameters) -> Predictor:
@@ -21,7 +27,7 @@ def ensemble_predictor(architecture: Architecture, members: Parameters) -> Predi
 
     def output(flowing: Any, arrays: list[Any]) -> Any:
         for kernel, bias, activation in zip(arrays[::2], arrays[1::2], architecture.activations, strict=True):
-            flowing = _ACTIVATIONS[activation](tf.nn.bias_add(tf.matmul(flowing, kernel), bias))
+            flowing = ACTIVATIONS[activation](tf.nn.bias_add(tf.matmul(flowing, kernel), bias))
         return flowing
 
     def mean(features: Any) -> Any:

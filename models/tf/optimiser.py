@@ -26,7 +26,6 @@ class Optimiser(abc.ABC):
     def __init__(self, architecture: Architecture, batch_size: int | None) -> None:
         self.architecture, self.batch_size = architecture, batch_size
         self.network = build(architecture)
-        self.variables = [weight.value for weight in self.network.weights]
         self._predict = predictor(architecture, self.network)
 
     def loss(self, parameters: Parameters, data: Data) -> float:

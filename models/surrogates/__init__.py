@@ -1,0 +1,1 @@
+"""What `models.fit` makes of a function: a surrogate that runs without it, and without TensorFlow."""
