@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import typer
 
-from bench.commands import accuracy, export, price, regress, reproduce, search, surface, timing, train, validate
+from bench.commands import accuracy, export, learn, price, regress, reproduce, search, surface, timing, train, validate
 from bench.commands.interrupts import exit_soon_after_ctrl_c
 from bench.commands.options import with_option_groups
 from bench.files.keywords import ReadError
@@ -26,6 +26,7 @@ for command in (
     timing.timing,
     price.price,
     surface.surface,
+    learn.learn,
     validate.validate,
     regress.regress,
     train.train,

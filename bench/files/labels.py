@@ -75,7 +75,7 @@ def read_labels(
         raise ValueError(f"{table.source.name} has no row with a number for {table.listed(targets)}")
     values[:, ~good], fault = np.nan, np.array(["has no value", ""], object)[good.astype(int)]
     outputs = tuple(name_of(table.headers[i]) for i in targets) if len(targets) > 1 else ("value",)
-    result = LabelTable((box, Labels(fields, outputs, values, errors, fault, np.zeros(len(good)))))
+    result = LabelTable((box, Labels(fields, outputs, values, errors, fault, np.zeros(len(good)), table.source.name)))
     result.left_out = left_out
     return result
 

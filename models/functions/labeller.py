@@ -88,6 +88,11 @@ class Labeller:
         return journal.labels(keys[:given])
 
     @property
+    def spent(self) -> int:
+        """The rows that all runs in the folder have asked for."""
+        return self._journal.total.spent
+
+    @property
     def is_vectorised(self) -> bool:
         """Whether this run has found that the function answers many rows in one call."""
         return self._asker.style.is_vectorised

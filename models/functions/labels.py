@@ -19,6 +19,7 @@ class Labels:
     std_error: Floats  # likewise; 0 if exact
     fault: NDArray[Any]  # for each row "" or the cause, as Python strings
     seconds: Floats  # each row's share of its call
+    source: str = "the table"  # a file's name, where they were read from one
 
     @property
     def good(self) -> Mask:

@@ -1,7 +1,10 @@
 """What is known of a surrogate, as its manifest and its report hold it."""
 
+from typing import Any
+
 import msgspec
 
+from models.functions.by_input import ByInput
 from models.domain import Row
 from models.surrogates.encoding import Feature
 
@@ -16,12 +19,14 @@ class Accuracy(msgspec.Struct):
     worst_row: Row  # its inputs
     deviation: float  # of the output itself, for scale
     spread: float  # the root mean square of the members' standard deviation
+    by_input: ByInput
 
 
 class Fault(msgspec.Struct):
     cause: str
     rows: int
     example: Row
+    within: dict[str, Any]  # the part of an input that all these rows lie in, where that says something
 
 
 class Cost(msgspec.Struct):
@@ -52,6 +57,7 @@ class Learnt(msgspec.Struct):
     held_out: int
     failed: int
     faults: list[Fault]  # the commonest causes
+    failed_rows: list[Row]  # the first thousand, each with its "fault"
     unlearnt: float  # the share of the ranges that is refused
     accuracy: dict[str, Accuracy]
     cost: Cost

@@ -10,7 +10,7 @@ faster than it in double precision.
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,6 +36,23 @@ class Step(NamedTuple):
     parameters: Parameters
     damping: float
     loss: float  # the mean of the squared, weighted errors
+
+
+class Prior(NamedTuple):
+    """A normal prior on the weights. It pulls in proportion to the errors' variance, or to `least_variance`."""
+
+    centre: Parameters | float = 0.0
+    precision: float = 0.0
+    least_variance: float = 0.0
+
+
+class _Trial(NamedTuple):
+    cost: float
+    point: Parameters
+    residuals: Vector
+
+
+_NO_PRIOR = Prior()
 
 
 class _Graphs:
@@ -101,72 +118,66 @@ class _Jacobian:
         return total
 
 
+def _constants(data: Data) -> list[Any]:
+    return [tf.constant(line, tf.float64) for line in (data.features.T, data.targets, data.weights)]
+
+
+def loss_at(architecture: Architecture, data: Data, parameters: Parameters, one_sided: bool = False) -> float:
+    return float(np.mean(graphs(architecture, one_sided).residuals(tf.constant(parameters), *_constants(data)) ** 2))
+
+
 def descend(
     architecture: Architecture,
     data: Data,
     parameters: Parameters,
     damping: float,
-    prior: float = 0.0,
-    least_variance: float = 0.0,
+    prior: Prior = _NO_PRIOR,
     one_sided: bool = False,
 ) -> Iterator[Step]:
-    """Each step that lowers the loss, until none does.
+    """Each step that lowers the cost, until none does.
 
-    The weights have a normal prior of precision `prior`, and the errors the variance that they show, or at least
-    `least_variance`. If `one_sided`, targets are 1 or -1, and an output beyond its target is no error.
+    If `one_sided`, targets are 1 or -1, and an output beyond its target is no error.
     """
-    graph = graphs(architecture, one_sided)
-    constants = [tf.constant(line, tf.float64) for line in (data.features.T, data.targets, data.weights)]
+    graph, constants = graphs(architecture, one_sided), _constants(data)
 
-    def residuals_at(point: Parameters) -> Vector:
-        return np.asarray(graph.residuals(tf.constant(point), *constants))
+    def trial_at(point: Parameters, decay: float) -> _Trial:
+        residuals = np.asarray(graph.residuals(tf.constant(point), *constants))
+        return _Trial(residuals @ residuals + decay * np.sum((point - prior.centre) ** 2), point, residuals)
 
-    residuals = residuals_at(parameters)
+    residuals = trial_at(parameters, 0.0).residuals
     while True:
         jacobian = _Jacobian(graph.factors(tf.constant(parameters), *constants))
-        decay = prior * max(np.mean(residuals**2), least_variance)
-        curvature, gradient = jacobian.curvature(), jacobian.transposed_times(residuals) + decay * parameters
-        diagonal, cost = curvature.diagonal().copy(), residuals @ residuals + decay * parameters @ parameters
+        decay, offset = prior.precision * max(np.mean(residuals**2), prior.least_variance), parameters - prior.centre
+        here = _Trial(residuals @ residuals + decay * offset @ offset, parameters, residuals)
+        curvature, gradient = jacobian.curvature(), jacobian.transposed_times(residuals) + decay * offset
+        diagonal, tried = curvature.diagonal().copy(), functools.partial(trial_at, decay=decay)
         for _ in range(_TRIES):
             np.fill_diagonal(curvature, diagonal + damping + decay)
-            trials = list(_trials(curvature, gradient, damping, jacobian, parameters, residuals, residuals_at, decay))
-            if better := [trial for trial in trials if trial[0] < cost]:
-                _, parameters, residuals = min(better, key=lambda trial: trial[0])
+            if (best := _best_trial(here, curvature, gradient, damping, jacobian, tried)) is not here:
                 break
             damping = min(3 * damping, _DAMPING_RANGE[1])
         else:
             return
-        damping = max(damping / 2, _DAMPING_RANGE[0])
+        (_, parameters, residuals), damping = best, max(damping / 2, _DAMPING_RANGE[0])
         yield Step(parameters, damping, float(np.mean(residuals**2)))
 
 
-def _trials(
-    damped: Any,
-    gradient: Vector,
-    damping: float,
-    jacobian: _Jacobian,
-    start: Parameters,
-    residuals: Vector,
-    residuals_at: Any,
-    decay: float,
-) -> Iterator[tuple[float, Parameters, Vector]]:
-    """The cost, weights and residuals after the plain step, and after each chord while they help."""
+@np.errstate(all="ignore")  # a wild step is refused like any other that does not help
+def _best_trial(
+    here: _Trial, damped: Any, gradient: Vector, damping: float, jacobian: _Jacobian, tried: Callable[..., _Trial]
+) -> _Trial:
+    """Of staying here, the plain step, and each chord after it while they help."""
     try:
-        factor = np.linalg.cholesky(damped).T, False
+        solve = functools.partial(scipy.linalg.cho_solve, (np.linalg.cholesky(damped).T, False), check_finite=False)
     except np.linalg.LinAlgError:
-        return
-    velocity = -scipy.linalg.cho_solve(factor, gradient, check_finite=False)
-    predicted, point, least = residuals + jacobian.times(velocity), start + velocity, np.inf
-    for chord in range(_CHORDS + 1):
-        with np.errstate(all="ignore"):  # a wild step is refused like any other that does not help
-            found = residuals_at(point)
-            cost = found @ found + decay * point @ point
-            yield cost, point, found
-            if chord == _CHORDS or (chord > 1 and not cost < least):
-                return
-            least = min(least, cost)
-            pull = jacobian.transposed_times(found - predicted) + damping * (point - start - velocity)
-            point = point - scipy.linalg.cho_solve(factor, pull, check_finite=False)
+        return here
+    velocity = -solve(gradient)
+    plain, predicted = here.point + velocity, here.residuals + jacobian.times(velocity)
+    trials = [tried(plain)]
+    while len(trials) <= _CHORDS and (len(trials) <= 2 or trials[-1].cost < trials[-2].cost):
+        _, point, residuals = trials[-1]
+        trials.append(tried(point - solve(jacobian.transposed_times(residuals - predicted) + damping * (point - plain))))
+    return min(here, *trials, key=lambda trial: trial.cost)
 
 
 class LevenbergMarquardt(Optimiser):

@@ -34,7 +34,7 @@ def complete(
 
 def _labels(job: Job, folder: Path, observer: Observer, cluster: Workers | None) -> bytes:
     path = folder / f"labels-{job.head}.npz"
-    stored = _read(path)
+    stored = read_arrays(path)
     if stored is None:
         runner = Runner(
             executor=cluster.executor if cluster else None, progress=functools.partial(observer.labelled, job.head)
@@ -46,10 +46,10 @@ def _labels(job: Job, folder: Path, observer: Observer, cluster: Workers | None)
 
 
 def read_checkpoint(folder: Path, job: Job) -> Checkpoint | None:
-    return _read(folder / f"{job.name}.npz")
+    return read_arrays(folder / f"{job.name}.npz")
 
 
-def _read(path: Path) -> Checkpoint | None:
+def read_arrays(path: Path) -> Checkpoint | None:
     if not path.exists():
         return None
     try:

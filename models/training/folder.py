@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import filelock
@@ -28,7 +28,7 @@ _LOCK = ".training.lock"
 
 def train(problem: Problem, recipe: Recipe, folder: Path, observer: Observer, cluster: Workers | None = None) -> Model:
     """Whenever it is stopped, the same call resumes and ends with the same weights."""
-    with _holding(folder):
+    with holding(folder):
         earlier = _planned(problem, recipe, folder)
         if earlier and earlier.recipe == recipe:
             return earlier
@@ -50,7 +50,7 @@ def train_members(
 ) -> Iterator[tuple[Job, Member]]:
     """Some of a recipe's members, each as soon as it is there. With the last of all, the folder becomes the model."""
     problem, recipe = jobs[0].problem, jobs[0].recipe
-    with _holding(folder):
+    with holding(folder):
         earlier = _planned(problem, recipe, folder)
         yield from _members(jobs, earlier, folder, observer, cluster)
     kept = _kept(jobs_of(problem, recipe), earlier)
@@ -63,8 +63,9 @@ def finished_model(problem: Problem, folder: Path) -> Model | None:
 
 
 @contextlib.contextmanager
-def _holding(folder: Path) -> Iterator[None]:
-    _refuse_foreign_folder(folder)
+def holding(folder: Path, signs: Iterable[str] = (f"{CHECKPOINTS}/{_PLAN}",)) -> Iterator[None]:
+    """`signs` are patterns of files that mark unfinished work of the caller's kind."""
+    _refuse_foreign_folder(folder, signs)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with filelock.FileLock(folder / _LOCK, blocking=False):
@@ -106,10 +107,10 @@ def _read_plan(path: Path) -> Recipe:
         raise ModelError(f"{path} is damaged; delete {path.parent} to start again") from None
 
 
-def _refuse_foreign_folder(folder: Path) -> None:
+def _refuse_foreign_folder(folder: Path, signs: Iterable[str]) -> None:
     if folder.exists() and not folder.is_dir():
         raise ModelError(f"{folder} is a file, not a folder")
-    if (folder / store.MANIFEST).exists() or (folder / CHECKPOINTS / _PLAN).exists():
+    if (folder / store.MANIFEST).exists() or any(any(folder.glob(sign)) for sign in signs):
         return
     if any(path.is_file() and not path.name.startswith(".") for path in folder.rglob("*")):
         raise ModelError(f"{folder} holds other files; choose a new or empty folder")
