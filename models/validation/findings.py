@@ -1,5 +1,6 @@
 """The grounds of a verdict, each with a row that shows it."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -44,3 +45,12 @@ def within_tolerance(domain: Domain, found: Comparison, tolerance: float) -> Fin
         f"is within {tolerance:g}{domain.ERROR_UNIT} at all {found.passes.sum():,} points judged, "
         f"with a worst error of {found.size.max():.1e}"
     )
+
+
+def checked_tolerance(name: str, value: object) -> float:
+    try:
+        if 0 < (number := float(str(value))) < math.inf:
+            return number
+    except ValueError:
+        pass
+    raise ValueError(f"the tolerance for {name} must be a number above 0, but it is {value!r}")

@@ -7,17 +7,13 @@ from typing import Any
 import numpy as np
 
 from models.domain import Fields, Points
+from models.validation.round_numbers import DAYS, DAYS_IN_A_YEAR, MONTHS, to_digits
 from models.validation.scope import Scope, forward_of
 from pricing.kernels.rows import Floats
 from pricing.market.market import RATES
 
 _SPOTS = (1, 10, 20, 25, 40, 50, 200, 250, 500, 1_000, 2_000, 5_000, 10_000, 20_000, 50_000, 100_000)
 _MONEYNESS = np.arange(50, 205, 5) / 100
-_DAYS = np.array(
-    [1, 2, 3, 5, 7, 10, 14, 21, 28, 30, 31, 45, 60, 63, 90, 91, 92, 120, 126, 180, 182, 183, 270, 365, 730]
-)
-_DAYS_IN_A_YEAR = np.array([365, 360, 252, 365.25])
-_MONTHS = np.array([1, 2, 3, 4, 6, 9, 12, 15, 18, 24, 30, 36, 48, 60, 84, 120])
 _ROWS_WHOLLY_ROUND = 0.3  # as real trades are; in the rest, some fields stay random
 
 
@@ -46,7 +42,7 @@ def _special_values(scope: Scope, field: str, value: Floats, fields: Fields, rng
     """Each line is as likely as any other, so the commonest values stand twice."""
     any_of: Callable[[Any], Any] = functools.partial(rng.choice, size=len(value))
     same: Callable[[float], Floats] = functools.partial(np.full_like, value)
-    rounded = _to_digits(value, any_of([1, 2, 2, 3]))
+    rounded = to_digits(value, any_of([1, 2, 2, 3]))
     if field == "spot":
         low, high, per = scope.ranges["strike"]
         fixed_strikes = [] if per else [same(low), same(high)]
@@ -54,21 +50,14 @@ def _special_values(scope: Scope, field: str, value: Floats, fields: Fields, rng
     if field == "strike":
         spot = fields["spot"]
         by_moneyness = spot * any_of(_MONEYNESS)
-        return [spot, spot, forward_of(fields), by_moneyness, by_moneyness.round(8), rounded, _to_digits(value, 3)]
+        return [spot, spot, forward_of(fields), by_moneyness, by_moneyness.round(8), rounded, to_digits(value, 3)]
     if field == "expiry":
-        year = any_of(_DAYS_IN_A_YEAR)
-        by_days = [any_of(_DAYS) / 365, any_of(_DAYS) / year, np.round(value * year) / year]
-        return [rounded, *by_days, np.round(value * 52) / 52, any_of(_MONTHS) / 12, any_of([0.25, 0.5, 1.0, 2.0])]
+        year = any_of(DAYS_IN_A_YEAR)
+        by_days = [any_of(DAYS) / 365, any_of(DAYS) / year, np.round(value * year) / year]
+        return [rounded, *by_days, np.round(value * 52) / 52, any_of(MONTHS) / 12, any_of([0.25, 0.5, 1.0, 2.0])]
     if field in RATES:
         ties = [fields[rate] for rate in RATES if rate in fields]
         return [same(0), rounded, np.round(value * 400) / 400, any_of(np.arange(-1, 11)) / 100, *ties]
     if field == "vol":
         return [rounded, np.round(value * 20) / 20, same(0.2)]
     return [same(0), rounded, fields["strike"] * any_of([0.01, 0.05, 0.1, 0.5, 1.0])]
-
-
-def _to_digits(value: Floats, digits: Floats | int) -> Floats:
-    """The very number that a person would type, since a division by a power of ten is rounded correctly."""
-    places = digits - 1 - np.floor(np.log10(np.abs(value).clip(1e-100)))
-    up, down = 10.0 ** np.maximum(places, 0), 10.0 ** np.maximum(-places, 0)
-    return np.round(value * up / down) * down / up

@@ -1,7 +1,6 @@
 """Runs every check on a model, and reaches the verdict."""
 
 import functools
-import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -14,7 +13,7 @@ from models.validation import errors, pricers
 from models.validation.comparison import Comparison, Summary
 from models.validation.domain_file import Given, scope_of
 from models.validation.examiner import Examiner
-from models.validation.findings import Finding, beyond_tolerance, undecided, verdict_of, within_tolerance
+from models.validation.findings import Finding, beyond_tolerance, checked_tolerance, undecided, verdict_of, within_tolerance
 from models.validation.hedging import hedge
 from models.validation.landmarks import landmarks
 from models.validation.no_arbitrage import no_arbitrage
@@ -61,15 +60,6 @@ def validate(
     candidate = pricers.load(model)
     tested = pricers.product_of([candidate], product)
     return sign_off(candidate, scope_of(candidate, tested, domain), tolerances, points or tested.points, seed, progress)
-
-
-def checked_tolerance(name: str, value: object) -> float:
-    try:
-        if 0 < (number := float(str(value))) < math.inf:
-            return number
-    except ValueError:
-        pass
-    raise ValueError(f"the tolerance for {name} must be a number above 0, but it is {value!r}")
 
 
 def sign_off(

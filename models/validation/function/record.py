@@ -1,0 +1,101 @@
+"""What holding a model to a reference finds, in the shape of its JSON report."""
+
+from typing import Any
+
+import msgspec
+
+from models.domain import Row
+from models.functions.by_input import ByInput
+from models.validation.comparison import Summary
+from models.validation.findings import Verdict
+from models.validation.report import About, Relation, Tally
+
+
+class Case(msgspec.Struct):
+    """One output at one point. A value that is missing or not finite is None."""
+
+    inputs: Row
+    output: str
+    model: float | None
+    reference: float | None
+    std_error: float  # the reference's
+    error: float | None
+
+    def row(self) -> Row:
+        found = {"output": self.output, "model_value": self.model, "reference_value": self.reference}
+        found |= {"std_error": self.std_error, "error": self.error}
+        return self.inputs | {name + "_" * (name in self.inputs): value for name, value in found.items()}
+
+
+class OutputErrors(msgspec.Struct):
+    sampled: Summary  # on the Sobol points, which are spread evenly
+    worst: float  # on all the points
+    std_error: float  # the root mean square of the reference's, on the Sobol points
+    largest_std_error: float
+    by_input: ByInput
+
+
+class Noise(msgspec.Struct):
+    """How a reference's values vary by chance."""
+
+    unstated: list[float]  # for each output, what repeated rows showed and `std_error` did not
+    is_fresh: bool  # a row that is asked again gets another draw
+    shared_by: int | None = None  # if rows share their noise, the few independent draws that are sure to be there
+
+
+class Pace(msgspec.Struct):
+    rows: int  # in the call
+    seconds: float
+    yardsticks: float  # the same time, over that of a fixed piece of work on the same machine
+
+
+class Change(msgspec.Struct):
+    """A measure beside its value in a saved report."""
+
+    measure: str
+    saved: float
+    found: float
+    limit: float
+
+
+class FunctionValidation(Verdict, omit_defaults=True, kw_only=True):
+    """A `verdict` of "pass", "fail" or "inconclusive", its `reasons`, and all that was measured.
+
+    `worst` is the size of the worst error, in the units of the output that comes nearest to its tolerance. If the
+    model raised or hung, `fault` says how, and the measures are None.
+    """
+
+    model: str
+    reference: str
+    inputs: dict[str, Any]  # the scope, as a domain file has it
+    tolerances: dict[str, float]  # by output
+    budget: int
+    sobol_points: int
+    seed: int
+    reference_rows: int = 0
+    model_rows: int = 0
+    worst: float | None = None
+    worst_cases: list[Case] = []
+    rows: Tally | None = None
+    stages: dict[str, Summary] = {}  # errors as multiples of the tolerance, by how the points were chosen
+    outputs: dict[str, OutputErrors] = {}
+    holds: dict[str, Relation] = {}
+    slack: dict[str, float] = {}  # by output, the largest breach that is allowed
+    noise: Noise | None = None
+    speed: list[Pace] = []
+    reference_seconds: float | None = None  # for one row
+    witnesses: list[Case] = []  # a few of the reference's values, by which a later run knows it
+    changes: list[Change] = []
+    fault: str | None = None
+    about: About = msgspec.field(default_factory=About)
+    about_reference: About = msgspec.field(default_factory=About)
+
+    def to_frame(self) -> Any:
+        """The worst points as a pandas DataFrame, with both values and the error."""
+        import pandas as pd
+
+        return pd.DataFrame([case.row() for case in self.worst_cases])
+
+    def __repr__(self) -> str:
+        worst = "None" if self.worst is None else f"{self.worst:.1e}"
+        return f"FunctionValidation(model={self.model!r}, verdict={self.verdict!r}, worst={worst})"

@@ -1,0 +1,121 @@
+"""Picks the points that are worth the reference's time, by asking the model alone.
+
+A spike, a jump or a wrong value at one exact point stands out against its neighbours, whatever the truth is. So does a
+true kink or barrier, which is why these points are only suspects.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from models.box import Box
+from models.domain import Mask, Points
+from models.validation.function.evidence import points_of
+from models.validation.function.landmarks import landmarks
+from pricing.kernels.rows import Floats
+
+Ask = Callable[[Points], Floats]  # the model's values, as multiples of their tolerances
+
+_ORDER = 6  # of the differences, in which a smooth function all but vanishes
+_PATH_POINTS = 70
+_STRETCHES = 4  # of a path, each of which may hold a suspect
+_ZOOMS = 8
+_ROUGH = 0.25  # of the tolerance
+_NUDGE = 3e-4  # of a range
+
+
+@dataclass(frozen=True)
+class _Paths:
+    """Straight ones cross the middle of the cube. Bent ones linger near its faces, and turn back smoothly there."""
+
+    start: Floats
+    slope: Floats
+    is_bent: Mask
+
+    def __getitem__(self, which: Any) -> "_Paths":
+        return _Paths(self.start[:, which], self.slope[:, which], self.is_bent[:, which])
+
+    def at(self, box: Box, times: Floats) -> Points:
+        """`times` has a line for each path, from 0 to 1."""
+        unit = self.start[..., None] + self.slope[..., None] * times
+        unit[self.is_bent] = (1 - np.cos(np.pi * unit[self.is_bent])) / 2
+        return points_of(box.points(unit.reshape(len(unit), -1)))
+
+
+def rough_places(box: Box, ask: Ask, effort: int, most: int, rng: np.random.Generator) -> Points:
+    """Walks paths of about `effort` points in all, and zooms in wherever the model is rough."""
+    count, is_real = max(effort // _PATH_POINTS, 1), _real(box)
+    start, end = rng.random((2, len(box.inputs), count))
+    is_bent = is_real & (np.arange(count) % 2 == 0)
+    paths = _Paths(start, is_real * np.where(is_bent, 2 * end - 1, end - start), is_bent)
+    times = np.linspace(0, 1, _PATH_POINTS)
+    rough = _roughness(ask(paths.at(box, times[None])), count, _ORDER).reshape(count, _STRETCHES, -1)
+    peak, score = rough.argmax(axis=2) + rough.shape[2] * np.arange(_STRETCHES), rough.max(axis=2)
+    standing_out = np.where(score > _ROUGH, score / (np.median(rough, axis=2) + _ROUGH / 8), 0).ravel()
+    kept = np.argsort(-standing_out)[: min(np.count_nonzero(standing_out), count)]
+    paths, centre, score = paths[kept // _STRETCHES], times[peak.ravel()[kept] + _ORDER // 2], score.ravel()[kept]
+
+    # What is smooth fades at each zoom, while a jump keeps its height.
+    depth, live, offsets = np.zeros(len(kept)), np.arange(len(kept)), np.arange(-_ORDER, _ORDER + 1)
+    for zoom in range(1, _ZOOMS + 1):
+        if not live.size:
+            break
+        step = times[1] / 2**zoom
+        rough = _roughness(ask(paths[live].at(box, centre[live, None] + step * offsets)), len(live), _ORDER)
+        live, rough = live[rough.max(axis=1) > _ROUGH], rough[rough.max(axis=1) > _ROUGH]
+        centre[live] += step * (rough.argmax(axis=1) - _ORDER // 2)
+        score[live], depth[live] = rough.max(axis=1), zoom
+    chosen = _of_each_sort(score, most // 3, depth)
+    return paths[chosen].at(box, centre[chosen, None] + (times[1] / 2 ** depth[chosen, None]) * [-1, 0, 1])
+
+
+def odd_landmarks(box: Box, ask: Ask, effort: int, most: int, rng: np.random.Generator) -> Points:
+    """The landmarks whose value does not follow from three points just beside them."""
+    marks = landmarks(box, effort // 4, rng)
+    unit = box.unit(marks.fields)
+    step = _real(box) * _NUDGE * rng.uniform(0.3, 1, unit.shape) * rng.choice([-1, 1], unit.shape)
+    step = np.where(np.abs(unit + 3 * step - 0.5) > 0.5, -step, step)
+    values = [ask(marks), *(ask(points_of(box.points(unit + count * step))) for count in (1, 2, 3))]
+    score = _roughness(np.stack(values, axis=-1), len(marks), 3).ravel()
+    return marks[_of_each_sort(score, most)]
+
+
+def odd_whole_numbers(box: Box, name: str, ask: Ask, effort: int, most: int, rng: np.random.Generator) -> Points:
+    """Counts along a whole input, for the numbers that do not follow from their neighbours."""
+    length = int(min(box.levels(name), _PATH_POINTS))
+    count = max(effort // length, 1)
+    points = points_of(box.points(rng.random((len(box.inputs), count)).repeat(length, axis=1)))
+    first = np.linspace(box.ranges[name].low, box.ranges[name].high - length + 1, count).astype(np.int64)
+    points = points.moved(**{name: (first[:, None] + np.arange(length)).ravel()})
+    rough = _roughness(ask(points), count, _ORDER)
+    chosen = _of_each_sort(rough.max(axis=1), most)
+    return points[chosen * length + rough.argmax(axis=1)[chosen] + _ORDER // 2]
+
+
+def countable(box: Box) -> list[str]:
+    """The whole inputs with too many values for the reference to be sure of meeting each in many places."""
+    return [name for name in box.whole if box.levels(name) > 4 * _ORDER]
+
+
+def _real(box: Box) -> Mask:
+    return np.array([[math.isinf(box.levels(name))] for name in box.inputs])
+
+
+def _roughness(values: Floats, paths: int, order: int) -> Floats:
+    """A line for each path. It is about the height of a jump, in whichever output it is largest."""
+    differences = np.diff(values.reshape(len(values), paths, -1), order) / math.comb(order - 1, order // 2)
+    return np.nan_to_num(np.abs(differences)).max(axis=0)
+
+
+def _of_each_sort(score: Floats, most: int, depth: Any = 0) -> Any:
+    """Takes turns among rough places of each height and sharpness, so that one true kink cannot use up the budget."""
+    order = np.argsort(-score)[: np.count_nonzero(score > _ROUGH)]
+    sorts = (np.floor(np.log2(score.clip(_ROUGH))) * (_ZOOMS + 1) + depth)[order]
+    turn = np.zeros(len(order))
+    for sort in np.unique(sorts):
+        members = np.flatnonzero(sorts == sort)
+        turn[members] = np.random.default_rng(0).permutation(len(members))
+    return order[np.argsort(turn, kind="stable")[:most]]

@@ -1,0 +1,47 @@
+"""Times a model against a fixed yardstick, so that the figure means the same on a faster or a busier machine."""
+
+import math
+import time
+from collections.abc import Callable
+
+import numba
+import numpy as np
+
+from models.validation.function.record import Pace
+
+ROUNDS = 40
+
+_SAMPLE_SECONDS = 1e-3  # short enough that most samples fit in one time slice of a busy machine
+_SECONDS_A_ROUND = 0.025  # a slower model gets fewer rounds
+_LEAST_ROUNDS = 5
+_LINE = np.linspace(0.5, 1.5, 1_024)
+
+
+def yardstick() -> None:
+    """Python's own overhead and NumPy's arithmetic, in about the mix that a small model has. It must never change."""
+    for _ in range(8):
+        np.sqrt(_LINE * _LINE + 1.0) / _LINE
+    sum(number * number for number in range(400))
+
+
+def pace(call: Callable[[], object], rows: int, rounds: int = ROUNDS) -> Pace:
+    """On one of Numba's threads. The two take turns, for equally long, so that other work hits both alike."""
+    threads = numba.get_num_threads()
+    numba.set_num_threads(1)
+    try:
+        once, unit = (min(_seconds(work, 1) for _ in range(3)) for work in (call, yardstick))
+        loops = math.ceil(_SAMPLE_SECONDS / once)
+        beside = math.ceil(min(loops * once, 4 * _SECONDS_A_ROUND) / unit)
+        rounds = int(np.clip(rounds * _SECONDS_A_ROUND / once, _LEAST_ROUNDS, rounds))
+        samples = [(_seconds(call, loops), _seconds(yardstick, beside)) for _ in range(rounds)]
+    finally:
+        numba.set_num_threads(threads)
+    seconds, unit = np.quantile(samples, 0.25, axis=0).tolist()  # other work only ever adds time
+    return Pace(rows, seconds, seconds / unit)
+
+
+def _seconds(call: Callable[[], object], loops: int) -> float:
+    started = time.perf_counter()
+    for _ in range(loops):
+        call()
+    return (time.perf_counter() - started) / loops
