@@ -28,11 +28,14 @@ def by_input_figure(errors: ByInput, tolerance: float | None = None) -> bytes | 
             panel.set_xticks(places[::every], words[::every], rotation=45 * (len("".join(words)) > 20))
             panel.set_xlim(-0.5, len(words) - 0.5)
         else:
-            places, line = np.array([(stretch.low, stretch.high) for stretch in stretches]).mean(axis=1), "-"
+            ends = np.array([(stretch.low, stretch.high) for stretch in stretches], float)
+            places, line, widths = ends.mean(axis=1), "-", np.diff(ends)
             panel.locator_params("x", nbins=4)
-        for measure, title, colour in (("worst", "Worst error", "C3"), ("rmse", "RMSE", "C0")):
+            if ends[0, 0] > 0 and widths[-1] > 4 * widths[0] > 0:
+                panel.set_xscale("log")
+        for measure, title, colour, marker in (("worst", "Worst error", "C3", "^"), ("rmse", "RMSE", "C0", "o")):
             sizes = [getattr(stretch, measure) or np.nan for stretch in stretches]
-            panel.plot(places, sizes, color=colour, linestyle=line, marker="o", markersize=4, label=title)
+            panel.plot(places, sizes, color=colour, linestyle=line, marker=marker, markersize=4, label=title)
         if tolerance:
             panel.axhline(tolerance, color="0.3", linestyle="--", linewidth=1, label="Tolerance")
         panel.set_xlabel(label(name))

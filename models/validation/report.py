@@ -98,6 +98,22 @@ class Speed(msgspec.Struct):
     reference: float
 
 
+class Pace(msgspec.Struct):
+    rows: int  # in the call
+    seconds: float
+    yardsticks: float  # the same time, over that of a fixed piece of work on the same machine
+
+
+class Change(msgspec.Struct):
+    """A measure beside its value in a saved report."""
+
+    measure: str
+    saved: float
+    found: float
+    limit: float
+    is_time: bool = False
+
+
 class NotFinite(msgspec.Struct):
     count: int
     example: Row | None
@@ -129,6 +145,8 @@ class Validation(Verdict, omit_defaults=True, kw_only=True, dict=True):
     spread: Spread | None = None
     hedging: list[Hedge] | None = None
     speed: Speed | None = None
+    paces: list[Pace] = []
+    changes: list[Change] = []  # from a saved report
     fault: str | None = None
     not_finite: NotFinite
     about: About

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import msgspec
@@ -46,17 +46,16 @@ class Examination:
     declared: holds.Holds
     report: FunctionValidation
     progress: Progress
+    require_same: Callable[..., None]  # refuses a run that a saved report says nothing about
     seconds: list[Floats] = dataclasses.field(default_factory=list)  # of the reference's rows
     outputs: Outputs = dataclasses.field(init=False)
 
     def run(self) -> None:
         report = self.report
         try:
-            verdict = verdict_of(*self._grounds())
+            report.verdict, report.reasons, report.examples = msgspec.structs.astuple(verdict_of(*self._grounds()))
         except Fault as fault:
-            report.fault = str(fault)
-            verdict = verdict_of([Finding(report.fault, fault.example)], [], [])
-        report.verdict, report.reasons, report.examples = msgspec.structs.astuple(verdict)
+            fault.decide(report)
         report.reference_rows, report.model_rows = report.budget - self.labeller.left, self.model.rows
 
     def compare(self, points: Points, labels: Labels | None = None) -> Evidence:
@@ -110,12 +109,13 @@ class Examination:
         if report.noise:
             failures += noise.pooled_biases(box, names, sampled, report.noise)
         self.progress("Asking the model in other layouts", 0)
-        failures += other_layouts(box, names, found, self.model.ask, self.model.effort // 4 + 1, report.seed)
+        failures += other_layouts(box, names, found, self.model.in_one_call, self.model.effort // 4 + 1, report.seed)
         return [*self._not_finite(found), *failures], list(self._doubts(found)), list(self._merits(found))
 
     def _pair(self, labels: Labels) -> None:
         outputs = self.outputs = paired(self.model.outputs, labels.outputs)
         self.report.tolerances = outputs.tolerances(self.report.tolerances)
+        self.require_same(tolerances=self.report.tolerances)
         for name in self.declared.outputs:
             outputs.position(name, "[holds]")
 

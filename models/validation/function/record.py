@@ -8,7 +8,7 @@ from models.domain import Row
 from models.functions.by_input import ByInput
 from models.validation.comparison import Summary
 from models.validation.findings import Verdict
-from models.validation.report import About, Relation, Tally
+from models.validation.report import About, Change, Pace, Relation, Tally
 
 
 class Case(msgspec.Struct):
@@ -41,21 +41,6 @@ class Noise(msgspec.Struct):
     unstated: list[float]  # for each output, what repeated rows showed and `std_error` did not
     is_fresh: bool  # a row that is asked again gets another draw
     shared_by: int | None = None  # if rows share their noise, the few independent draws that are sure to be there
-
-
-class Pace(msgspec.Struct):
-    rows: int  # in the call
-    seconds: float
-    yardsticks: float  # the same time, over that of a fixed piece of work on the same machine
-
-
-class Change(msgspec.Struct):
-    """A measure beside its value in a saved report."""
-
-    measure: str
-    saved: float
-    found: float
-    limit: float
 
 
 class FunctionValidation(Verdict, omit_defaults=True, kw_only=True):

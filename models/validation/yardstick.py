@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numba
 import numpy as np
 
-from models.validation.function.record import Pace
+from models.validation.report import Pace
 
 ROUNDS = 40
 
