@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,37 +10,89 @@ from models.validation.verdict import EXIT_CODES
 DomainFile = Annotated[
     Path | None, option("TOML ranges, in place of the model's own or the default.", "FILE", exists=True, dir_okay=False)
 ]
+_YOURS = "Against your own reference"
 
 
 def validate(
-    model: Annotated[str, option("A shipped name, a model folder or file.py:object.", "M")],
-    tolerance: Annotated[float, option("The worst price error allowed, as a share of strike.", "X")] = 1e-4,
+    model: Annotated[
+        str, option("A shipped name, a folder or file.py:object. With a reference, also .onnx or .keras.", "M")
+    ],
+    tolerance: Annotated[
+        list[str] | None,
+        option(
+            "The worst error allowed: a share of strike, 1e-4 by default. With a reference, it is in the function's "
+            "own units, and OUTPUT=X gives one output its own.",
+            "X",
+        ),
+    ] = None,
     also: Annotated[
         list[str] | None, option("Let a Greek or hedging decide too: delta=1e-4, hedging=1e-5.", "NAME=X")
     ] = None,
     domain: DomainFile = None,
     product: options.ProductName = None,
-    points: Annotated[int | None, option("Sobol points; 1,048,576 for Europeans.", "N", min=1_024, max=2**24)] = None,
+    points: Annotated[int | None, option("Sobol points: 1,048,576 for Europeans, or 3/8 of the budget.", "N")] = None,
+    against: Annotated[
+        Path | None,
+        option("A saved JSON report: fail if less accurate or slower.", "FILE", exists=True, dir_okay=False),
+    ] = None,
     seed: options.Seed = 0,
     out: options.Out = options.REPORTS,
+    reference: Annotated[str | None, option("file.py:function or package.module:function.", "F", panel=_YOURS)] = None,
+    budget: Annotated[int | None, option("The most rows to ask of it; 16,384 by default.", "N", panel=_YOURS)] = None,
+    timeout: Annotated[float | None, option("After this long, a call has hung.", "SECONDS", panel=_YOURS)] = None,
+    scheduler: Annotated[str | None, option("A Dask scheduler to run it on.", "ADDRESS", panel=_YOURS)] = None,
 ) -> None:
-    """Sign off a model over its whole domain: errors, the worst case, arbitrage, Greeks and hedging."""
-    from bench.files.output import book_bytes
-    from bench.plots.validation import draw
+    """Sign off a model over its whole domain, against our pricers or your own reference."""
+    from bench.commands.cluster import connect
     from bench.views import report, terminal
-    from bench.views.formats import slug
-    from bench.views.validation import document
-    from models.validation import sign_off
+    from models.validation import entry, sign_off
 
-    optional = options.pairs("--also", also, sign_off.OPTIONAL_TOLERANCES)
+    if scheduler and not reference:
+        raise ValueError("--scheduler runs a --reference, and none is given")
+    given: dict[str, Any] = {"reference": reference, "domain": domain, "product": product, "against": against}
+    given |= {"points": points, "budget": budget, "seed": seed, "timeout": timeout, "exit_if_stuck": True}
+    given["also"], allowed = options.pairs("--also", also, sign_off.OPTIONAL_TOLERANCES), _tolerances(tolerance)
     report.prepare(out)
-    with terminal.progress() as progress:
-        found = sign_off.validate(
-            model, tolerance, also=optional, domain=domain, product=product, points=points, seed=seed, progress=progress
-        )
-        files = {} if found.fault else draw(found)
-    if found.worst_trades:
-        files["worst.csv"] = book_bytes(found.worst_trades)
-    name = "validate-" + slug(Path(model).resolve().name.replace(".py:", "-"))
+    with connect(scheduler) as workers, terminal.progress() as progress:
+        found = entry.validate(model, allowed, **given, workers=workers, progress=progress)
+        document, files = _drawn_function(found) if reference else _drawn_product(found)
+    name = _name(model, out, against)
     report.publish(out, name, found, lambda stored: document(stored, name), files)
     raise typer.Exit(EXIT_CODES[found.verdict])
+
+
+def _tolerances(texts: list[str] | None) -> Any:
+    """One number, or a mapping by output. The last one given counts."""
+    from models.validation.function.outputs import EVERY_OTHER
+
+    table = {name.strip() or EVERY_OTHER: value for name, _, value in (text.rpartition("=") for text in texts or ())}
+    return table.get(EVERY_OTHER) if table.keys() <= {EVERY_OTHER} else table
+
+
+def _name(model: str, out: Path, against: Path | None) -> str:
+    """Never that of the saved report."""
+    from bench.views.formats import slug
+
+    name = "validate-" + slug(Path(model).resolve().name.replace(".py:", "-"))
+    while against and (out / f"{name}.json").exists() and against.samefile(out / f"{name}.json"):
+        name += "-latest"
+    return name
+
+
+def _drawn_product(found: Any) -> tuple[Any, dict[str, bytes]]:
+    from bench.files.output import book_bytes
+    from bench.plots.validation import draw
+    from bench.views.validation import document
+
+    files = {} if found.fault else draw(found)
+    return document, files | ({"worst.csv": book_bytes(found.worst_trades)} if found.worst_trades else {})
+
+
+def _drawn_function(found: Any) -> tuple[Any, dict[str, bytes]]:
+    from bench.files.output import table_bytes
+    from bench.plots.by_input import by_input_figure
+    from bench.views.function_validation import document, figures
+
+    files = {file: by_input_figure(found.outputs[x].by_input, found.tolerances[x]) for x, file in figures(found).items()}
+    files["worst.csv"] = table_bytes(found.to_frame(), Path("worst.csv")) if found.worst_cases else None
+    return document, {file: data for file, data in files.items() if data is not None}

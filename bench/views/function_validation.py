@@ -1,0 +1,213 @@
+"""The report of a model held to a user's reference. It opens with the verdict."""
+
+from typing import Any
+
+from bench.views.by_input import by_input_table
+from bench.views.changes import changes_table
+from bench.views.document import Document, Facts, Figure, Heading, Note, Opening, ReportOnly, Table, TerminalOnly
+from bench.views.formats import MISSING, count, duration, scientific, significant
+from bench.views.verdicts import NO_PROOF, NOT_TESTED, gist
+from models.domain import Row
+from models.validation.function.record import FunctionValidation
+from models.validation.report import About
+from models.validation.verdict import PASS
+
+_STAGES = {
+    "sobol": "Sobol points, spread evenly",
+    "edges": "Faces, edges and corners",
+    "landmarks": "Where people trade: ends, zeros, round numbers, tenors and ties",
+    "suspects": "Suspects: where the model is rough, has no value, or its members disagree",
+    "search": "A search from the worst of those",
+}
+_IN_THE_TERMINAL = 3  # rows of a table, or findings
+_WORST_SHOWN = 10
+_MOST_FILES = 100
+
+
+def figures(found: FunctionValidation) -> dict[str, str]:
+    """The file of each output that has errors to draw."""
+    drawn = [name for name, errors in found.outputs.items() if errors.by_input and errors.sampled.worst]
+    return {name: f"inputs-{place}.png" for place, name in enumerate(drawn, 1)}
+
+
+def document(found: FunctionValidation, name: str) -> Document:
+    yield Heading(f"Validation of {found.model}: {found.verdict}", 1)
+    facts = [("Scope", _scope(found.inputs)), ("Tolerance", _tolerance(found)), ("Worst case", _worst_case(found))]
+    yield Opening(found.verdict, gist(found.model, found), facts)
+    if found.verdict != PASS:
+        yield from _findings(found)
+    yield from changes_table(found.changes)
+    if found.outputs:
+        yield TerminalOnly(_in_short(found))
+        yield ReportOnly([*_errors(found, name), *_holds(found), *_speed(found)])
+    yield ReportOnly(_what_was_tested(found))
+
+
+def _number(value: Any, digits: int = 6) -> str:
+    if value is None:
+        return "no value"
+    return str(value) if isinstance(value, str | bool) else f"{value:.{digits}g}" if digits else f"{value}".removesuffix(".0")
+
+
+def _point(row: Row, digits: int = 6) -> str:
+    return ", ".join(f"{name} {_number(value, digits)}" for name, value in row.items())
+
+
+def _scope(inputs: dict[str, Any]) -> str:
+    def in_words(given: Any) -> str:
+        if not isinstance(given, dict):
+            return " to ".join(_number(end, 12) for end in (given if isinstance(given, list) else [given]))
+        if "whole" in given:
+            return f"{in_words(given['whole'])} (whole)"
+        return " or ".join(_number(option, 12) for option in given["choice"])
+
+    return "; ".join(f"{name} {in_words(given)}" for name, given in inputs.items()) + "."
+
+
+def _tolerance(found: FunctionValidation) -> str:
+    sizes = ", ".join(f"{size:g} for {name}" for name, size in found.tolerances.items())
+    sizes = f"{next(iter(found.tolerances.values())):g}" if len(set(found.tolerances.values())) == 1 else sizes
+    return f"{sizes}, in the units of the reference, {found.reference}."
+
+
+def _worst_case(found: FunctionValidation) -> str:
+    if not found.worst_cases:
+        return "None was measured."
+    case = found.worst_cases[0]
+    noise = f" ± {scientific(case.std_error)}" * bool(case.std_error)
+    return (
+        f"An error of {scientific(found.worst)}: a {case.output} of {_number(case.model, 8)} where the reference gives "
+        f"{_number(case.reference, 8)}{noise}, at {_point(case.inputs)}."
+    )
+
+
+def _findings(found: FunctionValidation) -> Document:
+    """An example has all its digits, since a flaw may lie at one exact value."""
+    yield ReportOnly([Heading("Findings")])
+    for place, (reason, row) in enumerate(zip(found.reasons, found.examples or (), strict=True)):
+        yield ReportOnly([f"It {reason}.", *([Note(f"For example: {_point(row, 0)}.")] if row else [])])
+        is_worst_case = row and found.worst_cases and row == found.worst_cases[0].row()
+        example = f"For example: {_point(row)}." if row and not is_worst_case else ""
+        if (short := (f"It {reason}. " if place else "") + example) and place < _IN_THE_TERMINAL:
+            yield TerminalOnly([short.strip()])
+    if len(found.reasons) > _IN_THE_TERMINAL:
+        yield TerminalOnly(["The report has the other findings."])
+
+
+def _nearest_first(found: FunctionValidation) -> list[str]:
+    return sorted(found.outputs, key=lambda name: -found.outputs[name].worst / found.tolerances[name])
+
+
+def _errors_table(found: FunctionValidation, most: int | None = None) -> Table:
+    rows = [
+        [name, *map(scientific, (one.sampled.rmse, one.sampled.p999, one.worst, found.tolerances[name], one.std_error))]
+        for name in _nearest_first(found)[:most]
+        for one in [found.outputs[name]]
+    ]
+    headers = ["Output", "RMSE", "99.9th percentile", "Worst", "Tolerance", "Noise"][: None if found.noise else -1]
+    return Table(f"Errors, on {found.reference_rows:,} rows of the reference", headers, [r[: len(headers)] for r in rows])
+
+
+def _in_short(found: FunctionValidation) -> Document:
+    yield _errors_table(found, _IN_THE_TERMINAL)
+    if (name := _nearest_first(found)[0]) in figures(found) and not found.changes:
+        yield by_input_table(f"Where the errors in {name} lie", found.outputs[name].by_input, _IN_THE_TERMINAL)
+    if found.speed and found.reference_seconds:
+        pace = found.speed[-1]
+        yield ""
+        yield f"A row takes the model {duration(pace.seconds / pace.rows)}, and the reference {duration(found.reference_seconds)}."
+
+
+def _errors(found: FunctionValidation, name: str) -> Document:
+    yield Heading("Errors")
+    yield _errors_table(found)
+    yield Note("The RMSE and the percentile are of the Sobol points, and the worst is of all the points.")
+    if found.noise:
+        yield from _noise(found)
+    yield Heading("Where the errors lie")
+    for output, file in figures(found).items():
+        yield by_input_table(f"Errors in {output}, on the Sobol points", found.outputs[output].by_input)
+        yield Figure(file, f"Errors in {output} along each input.")
+    rows = [
+        [_STAGES[stage], count(one.rows) if one.rows else NOT_TESTED, significant(one.worst)]
+        for stage, one in found.stages.items()
+    ]
+    yield Table("By how the points were chosen", ["Points", "Judged", "Worst / tolerance"], rows)
+    rows = [
+        [case.output, *map(_number, case.inputs.values()), _number(case.model, 8), _number(case.reference, 8), scientific(case.error)]
+        for case in found.worst_cases[:_WORST_SHOWN]
+    ]
+    if rows:
+        yield Table("The worst points, with no two close together", ["Output", *found.inputs, "Model", "Reference", "Error"], rows)
+        yield f"{name}-worst.csv lists {len(found.worst_cases)} of them, with every digit."
+
+
+def _noise(found: FunctionValidation) -> Document:
+    assert found.noise
+    if any(found.noise.unstated):
+        yield (
+            f"Rows that were asked again varied by up to {scientific(max(found.noise.unstated))}, which is far more "
+            "than the reference states. Every row is taken to be that noisy."
+        )
+    again = "were asked again, and averaged" if found.noise.is_fresh else "stand on one draw, as it repeats its noise"
+    shared = " Rows share their draws, so their mean says little more than one row." * bool(found.noise.shared_by)
+    yield Note(
+        "The errors include the reference's noise, which is the root mean square of its standard errors. A point passes "
+        "if it is three standard errors inside the tolerance, and fails only if it is further outside than chance "
+        f"would put any of the points. Those between {again}.{shared}"
+    )
+
+
+def _holds(found: FunctionValidation) -> Document:
+    yield Heading("What must hold")
+    if not found.holds:
+        yield f"Bounds and shapes were {NOT_TESTED}: the domain declares none."
+        return
+    rows = [
+        [claim, *([count(one.checked), count(one.breaches)] if one.checked else [NOT_TESTED, MISSING]), scientific(one.worst)]
+        for claim, one in found.holds.items()
+    ]
+    yield Table("As the domain declares", ["Property", "Checked", "Beyond the slack", "Worst breach"], rows)
+    slack = ", ".join(f"{size:.3g} for {name}" for name, size in found.slack.items())
+    yield Note(
+        "A breach is how far a value is past its bound, has moved the wrong way, or lies on the wrong side of the line "
+        f"between two others. Steps run from 0.01% of a range to all of it. The slack is {slack}."
+    )
+
+
+def _speed(found: FunctionValidation) -> Document:
+    if not (found.speed and (slow := found.reference_seconds)):
+        return
+    rows = [
+        [f"The model, in calls of {pace.rows:,}", duration(each), significant(slow / each), significant(pace.yardsticks)]
+        for pace in found.speed
+        for each in [pace.seconds / pace.rows]
+    ]
+    yield Heading("Speed")
+    headers = ["", "Time for a row", "Times faster", "A call, in yardsticks"]
+    yield Table("As an indication", headers, [*rows, ["The reference", duration(slow), "1", MISSING]])
+    yield Note(
+        "The model's time is the lower quartile of many samples. The reference's is its mean in the calls of this run, "
+        "on one worker. A yardstick is a fixed piece of work, by which --against compares runs on other machines."
+    )
+
+
+def _what_was_tested(found: FunctionValidation) -> Document:
+    yield Heading("What was tested")
+    asked = f"{found.reference_rows:,} of the reference, from a budget of {found.budget:,}; {found.model_rows:,} of the model"
+    yield Facts([("Rows asked", asked), ("Sobol points", count(found.sobol_points)), ("Seed", str(found.seed))])
+    yield from _identity("Model", found.model, found.about)
+    yield from _identity("Reference", found.reference, found.about_reference)
+    yield Note(
+        "A hash covers a network's weights, or else the files listed: those that Python read as it loaded, and as the "
+        "model ran. It leaves out installed packages, what compiled code or another process reads by itself, "
+        "environment variables and the network."
+    )
+    yield Note(NO_PROOF)
+
+
+def _identity(role: str, name: str, about: About) -> Document:
+    yield Facts([(role, name), ("SHA-256", about.hash or "none")])
+    if about.files:
+        files = list(about.files.items())[:_MOST_FILES]
+        yield Table(f"The files of the {role.lower()}", ["File", "SHA-256"], files, labels=2)

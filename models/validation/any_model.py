@@ -1,0 +1,153 @@
+"""Makes a function of named inputs out of whatever a user gives as a model, or as its reference."""
+
+import functools
+import os
+from collections.abc import Callable
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+import models
+from models.box import Box
+from models.domain import Fields
+from models.features.trades import trade_and_market
+from models.functions.calls import raised
+from models.functions.loading import load_object, names_an_object, source_of
+from models.functions.subject import Subject
+from models.network import Network
+from models.validation import pricers
+from models.validation.fingerprint import Sources
+from models.validation.function.examinee import Given
+from models.validation.function.tensors import Port, TensorModel
+from models.validation.products import PRODUCTS
+from models.validation.report import About
+from pricing import Market
+from pricing.engines.batch import Batch
+from pricing.kernels.rows import Floats
+
+NETWORK_FILES = (".onnx", ".keras")
+
+
+def load(given: Any, product: str | None = None) -> Given:
+    """A function, a surrogate or a pricer, itself or by its name; a model folder; or an .onnx or .keras file."""
+    if not isinstance(given, str | os.PathLike):
+        return _of_object(given, getattr(given, "__name__", type(given).__name__), given, None, product)
+    name = os.fspath(given)
+    if names_an_object(name) or name.endswith(".py"):
+        sources = Sources(source_of(name))
+        return _of_object(sources.watch(lambda: _built(load_object(name), name)), name, name, sources, product)
+    if Path(name).suffix.lower() in NETWORK_FILES and not Path(name).is_dir():
+        return _of_file(name)
+    return _of_object(models.load(name), name, name, None, product)
+
+
+def is_surrogate(found: Any) -> bool:
+    return isinstance(getattr(found, "box", None), Box)
+
+
+def _built(found: Any, name: str) -> Any:
+    """A class of pricers or of functions is called with no arguments."""
+    if not (isinstance(found, type) and {"price", "__call__"} & set(dir(found))):
+        return found
+    try:
+        return found()
+    except (Exception, SystemExit) as error:
+        raise ValueError(f"{name} {raised(error)} as it loaded") from None
+
+
+def _of_object(found: Any, name: str, original: Any, sources: Sources | None, product: str | None) -> Given:
+    for_workers = functools.partial(_Reloaded, original, product)
+    about: Callable[[], About] = sources.record if sources else About
+    if is_surrogate(found) or isinstance(found, Network):
+        about = functools.partial(pricers.describe, found.model.recipe, found.model.hash)
+    if is_surrogate(found):
+        values, spread = functools.partial(_learnt, found), functools.partial(_spread, found)
+        return Given(name, lambda _: values, for_workers, about, box=found.box, spread=spread, is_ours=True)
+    if callable(getattr(found, "price", None)):
+        candidate = pricers.Candidate(name, found)
+        over = functools.partial(_priced_over, candidate, pricers.product_of([candidate], product).name)
+        return Given(name, over, for_workers, about, sources, is_ours=not candidate.is_foreign)
+    if not callable(found):
+        raise ValueError(f"{name} is neither a function nor an object with price(trade, market)")
+    digests: list[str] = []
+
+    def checked(box: Box) -> Callable[..., Any]:
+        digests.append(Subject(found, box).fingerprint)
+        return found
+
+    def named_or_checked(box: Box) -> Any:
+        return original if sources and load_is_direct(found) else checked(box)
+
+    def load_is_direct(function: Any) -> bool:
+        return True
+
+    return Given(name, checked, named_or_checked, about if sources else lambda: About(hash=digests[0]), sources)
+
+
+def _of_file(name: str) -> Given:
+    path, box = Path(name), None
+    path.stat()  # before a slow import
+    sources = Sources(path.resolve())
+    if path.suffix.lower() == ".onnx":
+        from models.validation.function import onnx_model
+
+        model, box, files = onnx_model.load(path)
+        sources.opened.update(files)
+    else:
+        import models.tf.saved
+
+        ports, run = models.tf.saved.load(path)
+        model = TensorModel(path.name, [Port(*port) for port in ports], run)
+    about = sources.alone()
+    return Given(name, model.over, functools.partial(_Reloaded, name, None), lambda: about, box=box)
+
+
+class _Reloaded:
+    """A function that loads what it stands for in whichever process first calls it."""
+
+    def __init__(self, given: Any, product: str | None, box: Box) -> None:
+        self._arguments = given, product, box
+        self.__name__ = str(given) if isinstance(given, str) else type(given).__name__
+
+    @functools.cached_property
+    def _function(self) -> Callable[..., Any]:
+        given, product, box = self._arguments
+        return load(given, product).over(box)
+
+    def __call__(self, /, **fields: Any) -> Any:
+        return self._function(**{name: np.atleast_1d(value) for name, value in fields.items()})
+
+
+class _Outputs(dict[str, Any]):
+    status: Any = None
+
+
+def _learnt(surrogate: Any, /, **fields: Any) -> _Outputs:
+    result = surrogate(**fields)
+    found = _Outputs(zip(surrogate.outputs, np.reshape(result.value, (-1, len(surrogate.outputs))).T, strict=True))
+    found.status = result.status
+    return found
+
+
+def _spread(surrogate: Any, fields: Fields) -> Floats:
+    return np.reshape(surrogate(**fields).spread, (-1, len(surrogate.outputs))).T
+
+
+def _priced_over(candidate: pricers.Candidate, product: str, box: Box) -> Callable[..., Any]:
+    """The inputs must be the fields of the product's trade, and of a market."""
+    make = PRODUCTS[product].make
+    try:
+        Batch(*trade_and_market(box.at(box.cover(64, 0)).fields, make)).terms()
+    except (TypeError, ValueError) as error:
+        fields = ", ".join(dict.fromkeys(["kind", "csa", *PRODUCTS[product].ranges, *Market.FIELDS]))
+        raise ValueError(
+            f"{candidate.name} prices trades, so the inputs must describe one, with the names {fields}: {error}"
+        ) from None
+
+    def priced(**fields: Any) -> Any:
+        result = candidate.pricer.price(*trade_and_market(fields, make))
+        return SimpleNamespace(price=result.price, **{x: getattr(result, x, None) for x in ("std_error", "status")})
+
+    return priced
