@@ -1,6 +1,7 @@
 """Makes a function of named inputs out of whatever a user gives as a model, or as its reference."""
 
 import functools
+import hashlib
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -15,6 +16,7 @@ from models.domain import Fields
 from models.features.trades import trade_and_market
 from models.functions.calls import raised
 from models.functions.loading import load_object, names_an_object, source_of
+from models.functions.sources import digest_of
 from models.functions.subject import Subject
 from models.network import Network
 from models.validation import pricers
@@ -33,14 +35,16 @@ NETWORK_FILES = (".onnx", ".keras")
 def load(given: Any, product: str | None = None) -> Given:
     """A function, a surrogate or a pricer, itself or by its name; a model folder; or an .onnx or .keras file."""
     if not isinstance(given, str | os.PathLike):
-        return _of_object(given, getattr(given, "__name__", type(given).__name__), given, None, product)
+        return _of_object(given, getattr(given, "__name__", type(given).__name__), given, product)
     name = os.fspath(given)
     if names_an_object(name) or name.endswith(".py"):
         sources = Sources(source_of(name))
-        return _of_object(sources.watch(lambda: _built(load_object(name), name)), name, name, sources, product)
+        named = sources.watch(load_object, name)
+        found = sources.watch(_built, named, name)
+        return _of_object(found, name, name, product, sources, is_built=found is not named)
     if Path(name).suffix.lower() in NETWORK_FILES and not Path(name).is_dir():
         return _of_file(name)
-    return _of_object(models.load(name), name, name, None, product)
+    return _of_object(models.load(name), name, name, product)
 
 
 def is_surrogate(found: Any) -> bool:
@@ -49,7 +53,7 @@ def is_surrogate(found: Any) -> bool:
 
 def _built(found: Any, name: str) -> Any:
     """A class of pricers or of functions is called with no arguments."""
-    if not (isinstance(found, type) and {"price", "__call__"} & set(dir(found))):
+    if not (isinstance(found, type) and any({"price", "__call__"} & vars(base).keys() for base in found.__mro__)):
         return found
     try:
         return found()
@@ -57,7 +61,7 @@ def _built(found: Any, name: str) -> Any:
         raise ValueError(f"{name} {raised(error)} as it loaded") from None
 
 
-def _of_object(found: Any, name: str, original: Any, sources: Sources | None, product: str | None) -> Given:
+def _of_object(found: Any, name: str, original: Any, product: str | None, sources: Sources | None = None, is_built: bool = False) -> Given:
     for_workers = functools.partial(_Reloaded, original, product)
     about: Callable[[], About] = sources.record if sources else About
     if is_surrogate(found) or isinstance(found, Network):
@@ -71,36 +75,34 @@ def _of_object(found: Any, name: str, original: Any, sources: Sources | None, pr
         return Given(name, over, for_workers, about, sources, is_ours=not candidate.is_foreign)
     if not callable(found):
         raise ValueError(f"{name} is neither a function nor an object with price(trade, market)")
-    digests: list[str] = []
+    fingerprints: list[str] = []
 
     def checked(box: Box) -> Callable[..., Any]:
-        digests.append(Subject(found, box).fingerprint)
+        fingerprints.append(Subject(found, box).fingerprint)  # which also checks its arguments
         return found
 
-    def named_or_checked(box: Box) -> Any:
-        return original if sources and load_is_direct(found) else checked(box)
-
-    def load_is_direct(function: Any) -> bool:
-        return True
-
-    return Given(name, checked, named_or_checked, about if sources else lambda: About(hash=digests[0]), sources)
+    if sources is None:
+        return Given(name, checked, checked, lambda: About(hash=fingerprints[0]))
+    return Given(name, checked, for_workers if is_built else lambda _: name, about, sources)
 
 
 def _of_file(name: str) -> Given:
     path, box = Path(name), None
     path.stat()  # before a slow import
-    sources = Sources(path.resolve())
+    files = {str(path)}
     if path.suffix.lower() == ".onnx":
         from models.validation.function import onnx_model
 
-        model, box, files = onnx_model.load(path)
-        sources.opened.update(files)
+        model, box, weights = onnx_model.load(path)
+        files |= weights
     else:
-        import models.tf.saved
+        from models.tf import saved
 
-        ports, run = models.tf.saved.load(path)
+        ports, run = saved.load(path)
         model = TensorModel(path.name, [Port(*port) for port in ports], run)
-    about = sources.alone()
+    digests = {Path(file).name: digest_of(Path(file)) for file in sorted(files)}
+    combined = hashlib.sha256("".join(digests.values()).encode()).hexdigest()
+    about = About(hash=combined if len(digests) > 1 else digests[path.name], files=digests)
     return Given(name, model.over, functools.partial(_Reloaded, name, None), lambda: about, box=box)
 
 

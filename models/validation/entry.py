@@ -1,5 +1,6 @@
 """`models.validate`: the one way in to a sign-off, against our own reference or a user's."""
 
+import dataclasses
 import os
 from collections.abc import Mapping
 from typing import Any, overload
@@ -76,7 +77,9 @@ def validate(  # type: ignore[misc]
         raise ValueError("also is for our own references; with yours, return each Greek as an output with a tolerance")
     progress("Loading the model", 0)
     exact = any_model.load(reference, product)
-    exact.about()  # before the model's modules are loaded beside its own
+    if exact.files:  # before the model's modules are loaded beside its own
+        about = exact.about()
+        exact = dataclasses.replace(exact, about=lambda: about)
     return function_sign_off.sign_off(
         any_model.load(model, product),
         exact,

@@ -1,7 +1,8 @@
 """Runs every check on a model, and reaches the verdict."""
 
 import functools
-from collections.abc import Iterator, Mapping
+import os
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -19,10 +20,12 @@ from models.validation.landmarks import landmarks
 from models.validation.no_arbitrage import no_arbitrage
 from models.validation.products import EUROPEAN
 from models.validation.report import Tally, Validation
+from models.validation.saved import Saved, accuracy, decide, read_saved
+from models.validation.yardstick import pace
 from models.validation.scope import Scope
 from models.validation.search import search
 from models.validation.sensitivities import STRIKE_POWERS, greek_errors
-from models.validation.speed import speed_on
+from models.validation.speed import rows_to_time, speed_on
 from models.validation.sweep import affordable, sweep
 
 OPTIONAL_TOLERANCES = (*STRIKE_POWERS, "hedging")
@@ -40,18 +43,10 @@ def validate(
     product: str | None = None,
     points: int | None = None,
     seed: int = 0,
+    against: str | os.PathLike[str] | None = None,
     progress: Progress = silent,
 ) -> Validation:
-    """Signs off a pricer, a shipped name, a model folder or "file.py:object" over its whole domain.
-
-    `tolerance` is the worst price error allowed, as a share of strike. `also` lets a Greek or hedging decide too, as
-    in {"delta": 1e-4}. `domain` is a TOML file, or a mapping with the same keys. `product` is "european", "asian" or
-    "threshold", for a model that is not a network of ours.
-
-    >>> found = validate("paper-ann", domain={"vol": [0.1, 0.3], "spot": 100}, points=1024)
-    >>> found.verdict, found.worst > 1e-4, len(found.to_frame())
-    ('fail', True, 50)
-    """
+    """Against our own reference for its product. `models.validate` describes the options."""
     if unknown := set(also or {}) - set(OPTIONAL_TOLERANCES):
         raise ValueError(f"also may name {', '.join(OPTIONAL_TOLERANCES)}, but not {unknown.pop()!r}")
     if points is not None and not (isinstance(points, int) and points in _POINTS):
@@ -60,7 +55,32 @@ def validate(
     progress("Loading the model", 0)
     candidate = pricers.load(model)
     tested = pricers.product_of([candidate], product)
-    return sign_off(candidate, scope_of(candidate, tested, domain), tolerances, points or tested.points, seed, progress)
+    scope, saved = scope_of(candidate, tested, domain), read_saved(against, Validation) if against else None
+    points = points or (saved.record.sobol_points if saved else tested.points)
+    if saved:
+        same_scope = msgspec.structs.replace(scope.record(), source=saved.record.domain.source)
+        saved.require_same(domain=same_scope, tolerances=tolerances, sobol_points=points, seed=seed)
+    report = sign_off(candidate, scope, tolerances, points, seed, progress)
+    if not report.fault:
+        _time_and_compare(Examiner(candidate, scope), report, saved)
+    return report
+
+
+def _time_and_compare(examiner: Examiner, report: Validation, saved: Saved[Validation] | None) -> None:
+    scope, model = examiner.scope, examiner.model
+
+    def call_of(rows: int) -> Callable[[], object]:
+        books = list(examiner.batches(scope.at(scope.cover(rows, 0))[:rows], mixed=not model.is_foreign))
+        return lambda: [model.call("price", trade, market) for _, trade, market in books]
+
+    rows = rows_to_time(scope.product)
+    report.paces = [pace(call_of(rows), rows)]
+    if saved:
+        before, after = (found.sizes["strike"].rmse if found.sizes else None for found in (saved.record, report))
+        rounding = 1e-6 * report.tolerances["price"] + 1e-14
+        report.changes += accuracy("price", (before, after), (saved.record.worst, report.worst), (rounding, rounding))
+        report.changes += saved.speeds(saved.record.paces, report.paces, call_of)
+        decide(report, report.changes)
 
 
 def sign_off(

@@ -24,7 +24,7 @@ from models.validation.function.landmarks import landmarks
 from models.validation.function.layouts import other_layouts
 from models.validation.function.outputs import Outputs, paired
 from models.validation.function.record import FunctionValidation, OutputErrors
-from models.validation.function.subject import Fault, Subject
+from models.validation.function.examinee import Fault, Examinee
 from models.validation.report import Tally
 from models.validation.search import LEAST_BUDGET, rows_apart, search
 from pricing.kernels.rows import Floats
@@ -40,7 +40,7 @@ _MOST_FOR_NOISE = 192
 class Examination:
     """It fills in the report as it goes, so that a model that raises leaves what was measured."""
 
-    model: Subject
+    model: Examinee
     labeller: Labeller
     box: Box
     declared: holds.Holds
@@ -82,7 +82,7 @@ class Examination:
         """The failures, the doubts and the merits."""
         box, report, count = self.box, self.report, self.report.sobol_points
         covering = box.at(box.cover(count, report.seed))
-        self.model.ask(covering[:_FIRST_ROWS])
+        self.model.meet()
         labels = self.labeller.label(covering[:_FIRST_ROWS].fields)
         if labels.good.any():
             self._pair(labels)
@@ -109,7 +109,7 @@ class Examination:
         if report.noise:
             failures += noise.pooled_biases(box, names, sampled, report.noise)
         self.progress("Asking the model in other layouts", 0)
-        failures += other_layouts(box, names, found, self.model.in_one_call, self.model.effort // 4 + 1, report.seed)
+        failures += other_layouts(box, names, found, self.model, report.seed)
         return [*self._not_finite(found), *failures], list(self._doubts(found)), list(self._merits(found))
 
     def _pair(self, labels: Labels) -> None:

@@ -19,7 +19,6 @@ from models.functions.answers import MAX_OUTPUTS, Answer, Unreadable, read_answe
 from models.functions.calls import raised
 from models.functions.sources import Files
 from models.functions.style import likelier_cause
-from models.validation.findings import Verdict
 from models.validation.function.evidence import points_of, row_at
 from models.validation.report import About
 from models.validation.verdict import FAIL

@@ -16,7 +16,7 @@ from models.validation.function.examination import Examination
 from models.validation.function.holds import read_holds
 from models.validation.function.outputs import read_tolerances
 from models.validation.function.record import FunctionValidation
-from models.validation.function.subject import Fault, Given, Subject
+from models.validation.function.examinee import Fault, Given, Examinee
 from models.validation.report import Change
 from models.validation.saved import Saved
 from models.validation.yardstick import pace
@@ -65,15 +65,15 @@ def sign_off(
         saved.require_same(inputs=report.inputs, budget=budget, sobol_points=points, seed=seed)
         if PurePath(saved.record.reference).name != PurePath(reference.name).name:
             raise saved.refusal(f"the reference {saved.record.reference}, and this run has {reference.name}")
-    holds, subject = read_holds(declared, box), Subject(model, box, budget, timeout, exit_if_stuck)
+    holds, examinee = read_holds(declared, box), Examinee(model, box, budget, timeout, exit_if_stuck)
     with Labeller(
         reference.for_workers(box), box, budget=budget, workers=workers, progress=progress, timeout=timeout
     ) as labeller:
         checked = saved.require_same if saved else lambda **_: None
-        Examination(subject, labeller, box, holds, report, progress, checked).run()
+        Examination(examinee, labeller, box, holds, report, progress, checked).run()
     if report.worst is not None and not report.fault:
         progress("Timing the model", 0)
-        _time_and_compare(report, subject, box, saved)
+        _time_and_compare(report, examinee, box, saved)
     report.about, report.about_reference = model.about(), reference.about()
     return report
 
@@ -107,15 +107,15 @@ def _sizes(budget: int | None, points: int | None) -> tuple[int, int]:
 
 
 def _time_and_compare(
-    report: FunctionValidation, subject: Subject, box: Box, saved: Saved[FunctionValidation] | None
+    report: FunctionValidation, examinee: Examinee, box: Box, saved: Saved[FunctionValidation] | None
 ) -> None:
     def call_of(rows: int) -> Callable[[], object]:
-        return subject.bare_call(points_of(box.uniform(rows, 0)))
+        return examinee.bare_call(points_of(box.uniform(rows, 0)))
 
     if saved:
         _require_same_reference(saved, report)
     try:
-        with subject.watched(2**16):
+        with examinee.watched(2**16):
             report.speed = [pace(call_of(rows), rows) for rows in _TIMED_ROWS]
             if saved:
                 report.changes = [*_accuracy(saved.record, report), *saved.speeds(saved.record.speed, report.speed, call_of)]
