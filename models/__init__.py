@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from models.network import Network, load, shipped
     from models.store import ModelError
     from models.training.workers import Observer, Workers
+    from models.validation.entry import validate
     from models.validation.function.record import FunctionValidation
     from models.validation.report import Validation
-    from models.validation.entry import validate
 
 __all__ = ["FunctionValidation", "Model", "ModelError", "Network", "Validation", "load", "shipped", "train", "validate"]
 
@@ -51,7 +51,9 @@ def __getattr__(name: str) -> Any:
     """A name is imported when it is first used, so that `bench --help` needs no Numba, and pricing no SciPy."""
     if name not in __all__:
         raise AttributeError(f"module 'models' has no attribute {name!r}")
-    homes = {"Model": "model", "ModelError": "store"} | dict.fromkeys(["Validation", "FunctionValidation", "validate"], "validation.entry")
+    homes = {"Model": "model", "ModelError": "store"} | dict.fromkeys(
+        ["Validation", "FunctionValidation", "validate"], "validation.entry"
+    )
     return getattr(importlib.import_module(f"models.{homes.get(name, 'network')}"), name)
 
 

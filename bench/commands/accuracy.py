@@ -42,7 +42,7 @@ def accuracy(
     from bench.views.accuracy import document
     from models.validation import pricers
     from models.validation.domain_file import scope_of
-    from models.validation.sign_off import checked_tolerance
+    from models.validation.findings import checked_tolerance
 
     checked_tolerance("price", tolerance)
     report.prepare(out)

@@ -93,6 +93,8 @@ def _drawn_function(found: Any) -> tuple[Any, dict[str, bytes]]:
     from bench.plots.by_input import by_input_figure
     from bench.views.function_validation import document, figures
 
-    files = {file: by_input_figure(found.outputs[x].by_input, found.tolerances[x]) for x, file in figures(found).items()}
+    files = {
+        file: by_input_figure(found.outputs[x].by_input, found.tolerances[x]) for x, file in figures(found).items()
+    }
     files["worst.csv"] = table_bytes(found.to_frame(), Path("worst.csv")) if found.worst_cases else None
     return document, {file: data for file, data in files.items() if data is not None}

@@ -46,7 +46,13 @@ def document(found: FunctionValidation, name: str) -> Document:
 def _number(value: Any, digits: int = 6) -> str:
     if value is None:
         return "no value"
-    return str(value) if isinstance(value, str | bool) else f"{value:.{digits}g}" if digits else f"{value}".removesuffix(".0")
+    return (
+        str(value)
+        if isinstance(value, str | bool)
+        else f"{value:.{digits}g}"
+        if digits
+        else f"{value}".removesuffix(".0")
+    )
 
 
 def _point(row: Row, digits: int = 6) -> str:
@@ -105,7 +111,9 @@ def _errors_table(found: FunctionValidation, most: int | None = None) -> Table:
         for one in [found.outputs[name]]
     ]
     headers = ["Output", "RMSE", "99.9th percentile", "Worst", "Tolerance", "Noise"][: None if found.noise else -1]
-    return Table(f"Errors, on {found.reference_rows:,} rows of the reference", headers, [r[: len(headers)] for r in rows])
+    return Table(
+        f"Errors, on {found.reference_rows:,} rows of the reference", headers, [r[: len(headers)] for r in rows]
+    )
 
 
 def _in_short(found: FunctionValidation) -> Document:
@@ -113,9 +121,9 @@ def _in_short(found: FunctionValidation) -> Document:
     if (name := _nearest_first(found)[0]) in figures(found) and not found.changes:
         yield by_input_table(f"Where the errors in {name} lie", found.outputs[name].by_input, _IN_THE_TERMINAL)
     if found.speed and found.reference_seconds:
-        pace = found.speed[-1]
+        quick, slow = duration(found.speed[-1].seconds / found.speed[-1].rows), duration(found.reference_seconds)
         yield ""
-        yield f"A row takes the model {duration(pace.seconds / pace.rows)}, and the reference {duration(found.reference_seconds)}."
+        yield f"A row takes the model {quick}, and the reference {slow}."
 
 
 def _errors(found: FunctionValidation, name: str) -> Document:
@@ -134,11 +142,21 @@ def _errors(found: FunctionValidation, name: str) -> Document:
     ]
     yield Table("By how the points were chosen", ["Points", "Judged", "Worst / tolerance"], rows)
     rows = [
-        [case.output, *map(_number, case.inputs.values()), _number(case.model, 8), _number(case.reference, 8), scientific(case.error)]
+        [
+            case.output,
+            *map(_number, case.inputs.values()),
+            _number(case.model, 8),
+            _number(case.reference, 8),
+            scientific(case.error),
+        ]
         for case in found.worst_cases[:_WORST_SHOWN]
     ]
     if rows:
-        yield Table("The worst points, with no two close together", ["Output", *found.inputs, "Model", "Reference", "Error"], rows)
+        yield Table(
+            "The worst points, with no two close together",
+            ["Output", *found.inputs, "Model", "Reference", "Error"],
+            rows,
+        )
         yield f"{name}-worst.csv lists {len(found.worst_cases)} of them, with every digit."
 
 
@@ -152,7 +170,7 @@ def _noise(found: FunctionValidation) -> Document:
     again = "were asked again, and averaged" if found.noise.is_fresh else "stand on one draw, as it repeats its noise"
     shared = " Rows share their draws, so their mean says little more than one row." * bool(found.noise.shared_by)
     yield Note(
-        "The errors include the reference's noise, which is the root mean square of its standard errors. A point passes "
+        "The errors include the reference's noise, given as the root mean square of its standard errors. A point passes "
         "if it is three standard errors inside the tolerance, and fails only if it is further outside than chance "
         f"would put any of the points. Those between {again}.{shared}"
     )
@@ -164,7 +182,11 @@ def _holds(found: FunctionValidation) -> Document:
         yield f"Bounds and shapes were {NOT_TESTED}: the domain declares none."
         return
     rows = [
-        [claim, *([count(one.checked), count(one.breaches)] if one.checked else [NOT_TESTED, MISSING]), scientific(one.worst)]
+        [
+            claim,
+            *([count(one.checked), count(one.breaches)] if one.checked else [NOT_TESTED, MISSING]),
+            scientific(one.worst),
+        ]
         for claim, one in found.holds.items()
     ]
     yield Table("As the domain declares", ["Property", "Checked", "Beyond the slack", "Worst breach"], rows)
@@ -179,7 +201,12 @@ def _speed(found: FunctionValidation) -> Document:
     if not (found.speed and (slow := found.reference_seconds)):
         return
     rows = [
-        [f"The model, in calls of {pace.rows:,}", duration(each), significant(slow / each), significant(pace.yardsticks)]
+        [
+            f"The model, in calls of {pace.rows:,}",
+            duration(each),
+            significant(slow / each),
+            significant(pace.yardsticks),
+        ]
         for pace in found.speed
         for each in [pace.seconds / pace.rows]
     ]
@@ -194,7 +221,8 @@ def _speed(found: FunctionValidation) -> Document:
 
 def _what_was_tested(found: FunctionValidation) -> Document:
     yield Heading("What was tested")
-    asked = f"{found.reference_rows:,} of the reference, from a budget of {found.budget:,}; {found.model_rows:,} of the model"
+    asked = f"{found.reference_rows:,} of the reference, from a budget of {found.budget:,}"
+    asked += f"; {found.model_rows:,} of the model"
     yield Facts([("Rows asked", asked), ("Sobol points", count(found.sobol_points)), ("Seed", str(found.seed))])
     yield from _identity("Model", found.model, found.about)
     yield from _identity("Reference", found.reference, found.about_reference)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from bench.views.by_input import by_input_table
+from bench.views.changes import changes_table
 from bench.views.document import Document, Facts, Figure, Heading, Note, Opening, ReportOnly, Table, TerminalOnly
 from bench.views.formats import MISSING, count, money, percent, scientific, significant, sizes
 from bench.views.verdicts import (
@@ -52,6 +53,7 @@ def document(found: Validation, name: str) -> Document:
     if not is_whole or any(found.examples or ()) or (found.verdict != PASS and len(found.reasons) > 1):
         yield ReportOnly([Heading("Findings")])
         yield from reasons(found)
+    yield from changes_table(found.changes)
     if not found.fault:
         yield from _measured(found, name)
     yield ReportOnly(_what_was_tested(found))

@@ -1,5 +1,7 @@
 """Where a model's errors lie: their size along each input."""
 
+from typing import Any
+
 import msgspec
 import numpy as np
 
@@ -34,7 +36,7 @@ def errors_by_input(box: Box, fields: Fields, errors: Floats) -> ByInput:
     return found
 
 
-def _stretches(box: Box, name: str, values: Floats) -> tuple[list[tuple[str | float, str | float]], Floats]:
+def _stretches(box: Box, name: str, values: Floats) -> tuple[list[tuple[str | float, str | float]], Any]:
     """The ends of each, and the one that each value lies in."""
     if name in box.choices:
         choices = box.choices[name]

@@ -17,7 +17,9 @@ def load(path: Path) -> tuple[list[Port], Callable[[list[Any]], dict[str, Any]]]
         inputs = model.inputs
     except Exception as error:
         cause = str(error).partition("\n")[0][:300]
-        raise ValueError(f"Keras cannot load {path}: {cause}. A function of yours can load it, and be the model") from None
+        raise ValueError(
+            f"Keras cannot load {path}: {cause}. A function of yours can load it, and be the model"
+        ) from None
     layout = model.input if isinstance(model, keras.Function) else inputs[0]
     keys = {id(tensor): key for key, tensor in layout.items()} if isinstance(layout, dict) else {}
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-import models
+from models import network
 from models.box import Box
 from models.domain import Fields
 from models.features.trades import trade_and_market
@@ -18,7 +18,6 @@ from models.functions.calls import raised
 from models.functions.loading import load_object, names_an_object, source_of
 from models.functions.sources import digest_of
 from models.functions.subject import Subject
-from models.network import Network
 from models.validation import pricers
 from models.validation.fingerprint import Sources
 from models.validation.function.examinee import Given
@@ -44,7 +43,7 @@ def load(given: Any, product: str | None = None) -> Given:
         return _of_object(found, name, name, product, sources, is_built=found is not named)
     if Path(name).suffix.lower() in NETWORK_FILES and not Path(name).is_dir():
         return _of_file(name)
-    return _of_object(models.load(name), name, name, product)
+    return _of_object(network.load(name), name, name, product)
 
 
 def is_surrogate(found: Any) -> bool:
@@ -61,10 +60,12 @@ def _built(found: Any, name: str) -> Any:
         raise ValueError(f"{name} {raised(error)} as it loaded") from None
 
 
-def _of_object(found: Any, name: str, original: Any, product: str | None, sources: Sources | None = None, is_built: bool = False) -> Given:
+def _of_object(
+    found: Any, name: str, original: Any, product: str | None, sources: Sources | None = None, is_built: bool = False
+) -> Given:
     for_workers = functools.partial(_Reloaded, original, product)
     about: Callable[[], About] = sources.record if sources else About
-    if is_surrogate(found) or isinstance(found, Network):
+    if is_surrogate(found) or isinstance(found, network.Network):
         about = functools.partial(pricers.describe, found.model.recipe, found.model.hash)
     if is_surrogate(found):
         values, spread = functools.partial(_learnt, found), functools.partial(_spread, found)

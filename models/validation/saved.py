@@ -47,7 +47,9 @@ class Saved(Generic[Record]):
     def refusal(self, difference: str) -> ValueError:
         return ValueError(f"{self.path} has {difference}. To compare with this, save a new report")
 
-    def speeds(self, saved: list[Pace], found: list[Pace], call_of: Callable[[int], Callable[[], object]]) -> Iterator[Change]:
+    def speeds(
+        self, saved: list[Pace], found: list[Pace], call_of: Callable[[int], Callable[[], object]]
+    ) -> Iterator[Change]:
         """A model that looks slower is timed again, for twice as long, and keeps the better time."""
         allowed = SLOWER if self.processor == llvmlite.binding.get_host_cpu_name() else SLOWER_ELSEWHERE
         for before, after in zip(saved, found, strict=False):

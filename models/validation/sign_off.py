@@ -14,19 +14,26 @@ from models.validation import errors, pricers
 from models.validation.comparison import Comparison, Summary
 from models.validation.domain_file import Given, scope_of
 from models.validation.examiner import Examiner
-from models.validation.findings import Finding, beyond_tolerance, checked_tolerance, undecided, verdict_of, within_tolerance
+from models.validation.findings import (
+    Finding,
+    beyond_tolerance,
+    checked_tolerance,
+    undecided,
+    verdict_of,
+    within_tolerance,
+)
 from models.validation.hedging import hedge
 from models.validation.landmarks import landmarks
 from models.validation.no_arbitrage import no_arbitrage
 from models.validation.products import EUROPEAN
 from models.validation.report import Tally, Validation
 from models.validation.saved import Saved, accuracy, decide, read_saved
-from models.validation.yardstick import pace
 from models.validation.scope import Scope
 from models.validation.search import search
 from models.validation.sensitivities import STRIKE_POWERS, greek_errors
 from models.validation.speed import rows_to_time, speed_on
 from models.validation.sweep import affordable, sweep
+from models.validation.yardstick import pace
 
 OPTIONAL_TOLERANCES = (*STRIKE_POWERS, "hedging")
 _POINTS = range(1_024, 2**24 + 1)

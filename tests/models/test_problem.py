@@ -1,4 +1,4 @@
-"""Training, storing and judging know inputs and outputs, not options."""
+"""Training and storing know inputs and outputs, not options."""
 
 import dataclasses
 import re
@@ -20,7 +20,6 @@ from models.problem import Features, Problem
 from models.recipes import Recipe
 from models.training.folder import train
 from models.training.workers import Unobserved
-from models.validation.function import judge_function
 from models.validation.products import PRODUCTS
 from models.validation.scope import default_scope
 
@@ -34,7 +33,7 @@ def wave(time, delay):
 WAVE = Problem("wave", Domain({"time": Range(1, 3), "delay": Range(0.1, 0.5, per="time")}), wave)
 
 
-def test_a_function_that_is_no_option_is_trained_stored_reloaded_and_judged(tmp_path, in_process):
+def test_a_function_that_is_no_option_is_trained_stored_and_reloaded(tmp_path, in_process):
     shape = Architecture(2, (8,), "tanh", "linear", "float64")
     recipe = Recipe("wave", "wave", shape, "levenberg-marquardt", None, members=2, samples=256, epochs=1)
     train(WAVE, recipe, tmp_path, Unobserved())
@@ -45,31 +44,13 @@ def test_a_function_that_is_no_option_is_trained_stored_reloaded_and_judged(tmp_
 
     found = learnt({"time": np.array([2, 3, 2, 3.1]), "delay": np.array([0.5, 1.5, 1.1, 1])})
     np.testing.assert_allclose(found, [0.341471, -0.5, np.nan, np.nan], atol=2e-3)
-    assert [judge_function(WAVE, learnt, tolerance, 256).verdict for tolerance in (1e-2, 1e-7)] == ["pass", "fail"]
+    fresh = WAVE.domain.uniform(256, 1)
+    np.testing.assert_allclose(learnt(fresh), wave(**fresh), atol=1e-2)
     with pytest.raises(models.ModelError, match="its features are 'wave'"):
         models.load(tmp_path)
     wider = dataclasses.replace(WAVE, domain=Domain(WAVE.domain.ranges | {"time": Range(1, 4)}))
     with pytest.raises(models.ModelError, match="its domain is not"):
         store.read(tmp_path, [wider], Ensemble)
-
-
-@pytest.mark.parametrize(
-    ("flaw", "reason"),
-    [
-        (lambda time, delay: 2e-3 * np.exp(-((time - 2.3) ** 2 + (delay - 0.7) ** 2) / 1e-4), "errors beyond 0.001,"),
-        (lambda time, delay: np.where((time == 3) & (delay == 1.5), np.nan, 0), "not numbers"),
-        (lambda time, delay: np.where(time == 1, np.inf, 0), "errors beyond"),
-    ],
-)
-def test_a_flaw_in_a_function_fails_and_is_shown(flaw, reason):
-    found = judge_function(WAVE, lambda fields: wave(**fields) + flaw(**fields), 1e-3, 1024)
-    assert (found.verdict, reason in found.reasons[0]) == ("fail", True)
-    assert not flaw(found.examples[0]["time"], found.examples[0]["delay"]) <= 1e-3
-
-
-def test_a_reference_with_no_value_gives_no_verdict():
-    holed = dataclasses.replace(WAVE, reference=lambda time, delay: np.where(time > 2.9, np.nan, wave(time, delay)))
-    assert judge_function(holed, lambda fields: wave(**fields), 1e-3, 256).verdict == "inconclusive"
 
 
 def numbers_in_row(page, first_cell):

@@ -79,7 +79,7 @@ class Evidence:
 
     @property
     def has_model(self) -> Mask:
-        return np.isfinite(self.model).all(axis=0)
+        return np.asarray(np.isfinite(self.model).all(axis=0))
 
     @property
     def has_both(self) -> Mask:
@@ -98,7 +98,7 @@ class Evidence:
 
     @property
     def fails(self) -> Mask:
-        return self.failing.any(axis=0)
+        return np.asarray(self.failing.any(axis=0))
 
     def for_search(self) -> Comparison:
         """One error a row, as a share of its tolerance, less the noise that a search would otherwise climb."""
@@ -109,7 +109,11 @@ class Evidence:
     def case(self, outputs: tuple[str, ...], position: int | np.intp, output: int | None = None) -> Case:
         """By default, of the row's worst output."""
         one = self[[position]]
-        line = int(np.argmax(np.where(np.isnan(one.model), np.inf, one.size / one.tolerance))) if output is None else output
+        line = (
+            int(np.argmax(np.where(np.isnan(one.model), np.inf, one.size / one.tolerance)))
+            if output is None
+            else output
+        )
         model, reference, error = (
             None if math.isnan(value := values[line].item()) else value
             for values in (one.model, one.reference, one.error)

@@ -18,13 +18,13 @@ from models.progress import Progress
 from models.validation.comparison import Comparison, summary
 from models.validation.findings import Finding, verdict_of
 from models.validation.function import holds, noise, scouting
-from models.validation.function.evidence import Evidence, points_of, row_at
+from models.validation.function.evidence import Evidence, row_at
+from models.validation.function.examinee import Examinee, Fault
 from models.validation.function.gaps import narrowing
 from models.validation.function.landmarks import landmarks
 from models.validation.function.layouts import other_layouts
 from models.validation.function.outputs import Outputs, paired
 from models.validation.function.record import FunctionValidation, OutputErrors
-from models.validation.function.examinee import Fault, Examinee
 from models.validation.report import Tally
 from models.validation.search import LEAST_BUDGET, rows_apart, search
 from pricing.kernels.rows import Floats
@@ -82,6 +82,8 @@ class Examination:
         """The failures, the doubts and the merits."""
         box, report, count = self.box, self.report, self.report.sobol_points
         covering = box.at(box.cover(count, report.seed))
+        # In Sobol's order, a row's place in a call goes with its inputs, and so would the noise of a seeded reference.
+        covering = covering[:count][self._rng(0).permutation(count)] + covering[count:]
         self.model.meet()
         labels = self.labeller.label(covering[:_FIRST_ROWS].fields)
         if labels.good.any():
@@ -128,13 +130,17 @@ class Examination:
 
         found, wholes = scouting.odd_landmarks(box, ask, effort // 2, most // 4, rng), scouting.countable(box)
         for name in wholes:
-            found += scouting.odd_whole_numbers(box, name, ask, effort // 4 // len(wholes), most // 8 // len(wholes), rng)
+            found += scouting.odd_whole_numbers(
+                box, name, ask, effort // 4 // len(wholes), most // 8 // len(wholes), rng
+            )
         if model.spread:
             points = box.at(box.cover(effort // 8, self.report.seed + 1))
             spread = np.nan_to_num(model.spread(points.fields) / self._tolerance).max(axis=0)
             found += points[np.argsort(-spread)[: most // 8]]
         found += scouting.rough_places(box, ask, effort, most - most // 8 - len(found), rng)
-        return found if model.missing is None else found + model.missing[rng.permutation(len(model.missing))[: most // 8]]
+        return (
+            found if model.missing is None else found + model.missing[rng.permutation(len(model.missing))[: most // 8]]
+        )
 
     def _search(self, found: Evidence, budget: int) -> Evidence:
         tried = [found[:0]]

@@ -111,7 +111,9 @@ def check(
     return Relation(checked, breaches, worst, row_at(examples, np.argmax(sizes)) if worst else None)
 
 
-def _breaches(claim: Claim, box: Box, ask: Callable[[Points], Floats], at: Points, steps: Floats) -> tuple[Floats, Points]:
+def _breaches(
+    claim: Claim, box: Box, ask: Callable[[Points], Floats], at: Points, steps: Floats
+) -> tuple[Floats, Points]:
     """How far each is on the wrong side, or -inf if it shows nothing; and the inputs and values that show it."""
     sign, name = _SIGNS[claim.relation], claim.subject
     with np.errstate(all="ignore"):
@@ -123,13 +125,13 @@ def _breaches(claim: Claim, box: Box, ask: Callable[[Points], Floats], at: Point
             size, shown = sign * (bound - value), {"its value": value, "the bound": bound}
         else:
             low, middle, high = places = list(_three_values(box, name, at, steps))
-            first, second, third = values = [ask(at.moved(**{name: place})) for place in places]
+            first, second, third = [ask(at.moved(**{name: place})) for place in places]
             if claim.relation in _SLOPES:
                 pairs = ((first, second, low < middle), (second, third, middle < high), (first, third, low < high))
                 size = np.fmax.reduce([np.where(apart, sign * (a - b), np.nan) for a, b, apart in pairs])
             else:
                 share = (middle * 1.0 - low) / (high * 1.0 - low)
-                size = np.where((0 < share) & (share < 1), sign * (second - first - share * (third - first)), np.nan)
+                size = np.where((share > 0) & (share < 1), sign * (second - first - share * (third - first)), np.nan)
             shown = {"its value": second, f"lower {name}": low, "value there": first}
             shown |= {f"higher {name}": high, "and there": third}
     return np.where(np.isnan(size), -np.inf, size.clip(-1e100, 1e100)), at.moved(**shown)

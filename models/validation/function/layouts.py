@@ -16,9 +16,7 @@ _PLAINLY = "with plain numbers, in place of arrays"
 _ROUNDING = 2e-6  # in single precision, whose sums depend on how rows are blocked
 
 
-def other_layouts(
-    box: Box, outputs: tuple[str, ...], found: Evidence, model: Examinee, seed: int
-) -> Iterator[Finding]:
+def other_layouts(box: Box, outputs: tuple[str, ...], found: Evidence, model: Examinee, seed: int) -> Iterator[Finding]:
     """Asks again for rows that have been judged. The value may move by rounding, but not out of the tolerance."""
     found = found[found.has_model]
     if not len(found):

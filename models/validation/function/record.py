@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import msgspec
+from msgspec import Struct, field
 
 from models.domain import Row
 from models.functions.by_input import ByInput
@@ -11,7 +11,7 @@ from models.validation.findings import Verdict
 from models.validation.report import About, Change, Pace, Relation, Tally
 
 
-class Case(msgspec.Struct):
+class Case(Struct):
     """One output at one point. A value that is missing or not finite is None."""
 
     inputs: Row
@@ -27,7 +27,7 @@ class Case(msgspec.Struct):
         return self.inputs | {name + "_" * (name in self.inputs): value for name, value in found.items()}
 
 
-class OutputErrors(msgspec.Struct):
+class OutputErrors(Struct):
     sampled: Summary  # on the Sobol points, which are spread evenly
     worst: float  # on all the points
     std_error: float  # the root mean square of the reference's, on the Sobol points
@@ -35,7 +35,7 @@ class OutputErrors(msgspec.Struct):
     by_input: ByInput
 
 
-class Noise(msgspec.Struct):
+class Noise(Struct):
     """How a reference's values vary by chance."""
 
     unstated: list[float]  # for each output, what repeated rows showed and `std_error` did not
@@ -60,20 +60,20 @@ class FunctionValidation(Verdict, omit_defaults=True, kw_only=True):
     reference_rows: int = 0
     model_rows: int = 0
     worst: float | None = None
-    worst_cases: list[Case] = []
+    worst_cases: list[Case] = field(default_factory=list)
     rows: Tally | None = None
-    stages: dict[str, Summary] = {}  # errors as multiples of the tolerance, by how the points were chosen
-    outputs: dict[str, OutputErrors] = {}
-    holds: dict[str, Relation] = {}
-    slack: dict[str, float] = {}  # by output, the largest breach that is allowed
+    stages: dict[str, Summary] = field(default_factory=dict)  # errors over the tolerance, by how points were chosen
+    outputs: dict[str, OutputErrors] = field(default_factory=dict)
+    holds: dict[str, Relation] = field(default_factory=dict)
+    slack: dict[str, float] = field(default_factory=dict)  # by output, the largest breach that is allowed
     noise: Noise | None = None
-    speed: list[Pace] = []
+    speed: list[Pace] = field(default_factory=list)
     reference_seconds: float | None = None  # for one row
-    witnesses: list[Case] = []  # a few of the reference's values, by which a later run knows it
-    changes: list[Change] = []
+    witnesses: list[Case] = field(default_factory=list)  # values by which a later run knows the reference
+    changes: list[Change] = field(default_factory=list)
     fault: str | None = None
-    about: About = msgspec.field(default_factory=About)
-    about_reference: About = msgspec.field(default_factory=About)
+    about: About = field(default_factory=About)
+    about_reference: About = field(default_factory=About)
 
     def to_frame(self) -> Any:
         """The worst points as a pandas DataFrame, with both values and the error."""

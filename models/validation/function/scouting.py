@@ -89,7 +89,7 @@ def odd_whole_numbers(box: Box, name: str, ask: Ask, effort: int, most: int, rng
     count = max(effort // length, 1)
     points = points_of(box.points(rng.random((len(box.inputs), count)).repeat(length, axis=1)))
     first = np.linspace(box.ranges[name].low, box.ranges[name].high - length + 1, count).astype(np.int64)
-    points = points.moved(**{name: (first[:, None] + np.arange(length)).ravel()})
+    points.fields[name] = (first[:, None] + np.arange(length)).ravel()
     rough = _roughness(ask(points), count, _ORDER)
     chosen = _of_each_sort(rough.max(axis=1), most)
     return points[chosen * length + rough.argmax(axis=1)[chosen] + _ORDER // 2]

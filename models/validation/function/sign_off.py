@@ -13,10 +13,10 @@ from models.progress import Progress
 from models.validation import saved as saved_reports
 from models.validation.function.evidence import beyond_chance, points_of
 from models.validation.function.examination import Examination
+from models.validation.function.examinee import Examinee, Fault, Given
 from models.validation.function.holds import read_holds
 from models.validation.function.outputs import read_tolerances
 from models.validation.function.record import FunctionValidation
-from models.validation.function.examinee import Fault, Given, Examinee
 from models.validation.report import Change
 from models.validation.saved import Saved
 from models.validation.yardstick import pace
@@ -88,7 +88,9 @@ def _scope(model: Given, reference: Given, domain: Any) -> tuple[Box, Any]:
     declaration = read_declaration(domain)
     given = declaration.box.stored()
     if model.box and (unknown := [name for name in given if name not in model.box.inputs]):
-        raise ValueError(f"the domain has {unknown[0]}, and the inputs of {model.name} are {', '.join(model.box.inputs)}")
+        raise ValueError(
+            f"the domain has {unknown[0]}, and the inputs of {model.name} are {', '.join(model.box.inputs)}"
+        )
     return box_of(model.box.stored() | given) if model.box else declaration.box, declaration.holds
 
 
@@ -99,7 +101,9 @@ def _sizes(budget: int | None, points: int | None) -> tuple[int, int]:
         del ranges["points"]
     for name, (size, allowed) in ranges.items():
         if size is not None and not (isinstance(size, int) and size in allowed):
-            raise ValueError(f"{name} must be a whole number from {allowed[0]:,} to {allowed[-1]:,}, but it is {size!r}")
+            raise ValueError(
+                f"{name} must be a whole number from {allowed[0]:,} to {allowed[-1]:,}, but it is {size!r}"
+            )
     budget = budget or (math.ceil(points / _SOBOL_SHARE) if points else DEFAULT_BUDGET)
     if points and points > budget // 2:
         raise ValueError(f"{points:,} points need a budget of {2 * points:,}, to leave room for the other checks")
@@ -118,7 +122,10 @@ def _time_and_compare(
         with examinee.watched(2**16):
             report.speed = [pace(call_of(rows), rows) for rows in _TIMED_ROWS]
             if saved:
-                report.changes = [*_accuracy(saved.record, report), *saved.speeds(saved.record.speed, report.speed, call_of)]
+                report.changes = [
+                    *_accuracy(saved.record, report),
+                    *saved.speeds(saved.record.speed, report.speed, call_of),
+                ]
                 saved_reports.decide(report, report.changes)
     except Fault as fault:
         fault.decide(report)
@@ -140,7 +147,11 @@ def _require_same_reference(saved: Saved[FunctionValidation], report: FunctionVa
 def _accuracy(saved: FunctionValidation, report: FunctionValidation) -> Iterator[Change]:
     for name, found in report.outputs.items():
         before, rounding = saved.outputs[name], 1e-6 * report.tolerances[name]
-        rounding += 1e-14 * max((abs(case.reference or 0) for case in report.witnesses if case.output == name), default=0)
+        rounding += 1e-14 * max(
+            (abs(case.reference or 0) for case in report.witnesses if case.output == name), default=0
+        )
         draws = (report.noise and report.noise.shared_by) or max(found.sampled.rows, 1)
         leeway = rounding + 4 * found.std_error / math.sqrt(draws), rounding + 4 * found.largest_std_error
-        yield from saved_reports.accuracy(name, (before.sampled.rmse, found.sampled.rmse), (before.worst, found.worst), leeway)
+        yield from saved_reports.accuracy(
+            name, (before.sampled.rmse, found.sampled.rmse), (before.worst, found.worst), leeway
+        )

@@ -57,7 +57,9 @@ class TensorModel:
         batches = [np.arange(start, start + size) % rows for start in range(0, rows, size)]
         answers = [self.run([tensor[batch] for tensor in tensors]) for batch in batches]
         outputs = {name: np.concatenate([answer[name] for answer in answers]) for name in answers[0]}
-        outputs = {name: values[:rows] if len(values) == size * len(batches) else values for name, values in outputs.items()}
+        outputs = {
+            name: values[:rows] if len(values) == size * len(batches) else values for name, values in outputs.items()
+        }
         outputs = {name: values[:, 0] if values.shape[1:] == (1,) else values for name, values in outputs.items()}
         (only, *others) = outputs.values()
         return only if not others and only.ndim > 1 else outputs
