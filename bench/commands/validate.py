@@ -33,7 +33,7 @@ def validate(
     points: Annotated[int | None, option("Sobol points: 1,048,576 for Europeans, or 3/8 of the budget.", "N")] = None,
     against: Annotated[
         Path | None,
-        option("A saved JSON report: fail if less accurate or slower.", "FILE", exists=True, dir_okay=False),
+        option("A saved JSON report: fail if less accurate or slower.", "FILE"),
     ] = None,
     seed: options.Seed = 0,
     out: options.Out = options.REPORTS,

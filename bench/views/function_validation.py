@@ -170,7 +170,7 @@ def _noise(found: FunctionValidation) -> Document:
     again = "were asked again, and averaged" if found.noise.is_fresh else "stand on one draw, as it repeats its noise"
     shared = " Rows share their draws, so their mean says little more than one row." * bool(found.noise.shared_by)
     yield Note(
-        "The errors include the reference's noise, given as the root mean square of its standard errors. A point passes "
+        "The errors include the reference's noise: the root mean square of its standard errors. A point passes "
         "if it is three standard errors inside the tolerance, and fails only if it is further outside than chance "
         f"would put any of the points. Those between {again}.{shared}"
     )

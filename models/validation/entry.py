@@ -61,6 +61,8 @@ def validate(  # type: ignore[misc]
                 raise ValueError(f"{name} is for a sign-off against a reference, and none is given")
         if isinstance(tolerance, Mapping):
             raise ValueError("with no reference, the tolerance is one number; also gives a Greek its own")
+        if str(model).lower().endswith(any_model.NETWORK_FILES):
+            raise ValueError(f"{model} does not say what it prices, so give a reference to hold it to")
         tolerance = DEFAULT_TOLERANCE if tolerance is None else tolerance
         return sign_off.validate(
             model,

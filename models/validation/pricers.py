@@ -144,5 +144,6 @@ def _user_object(name: str) -> Any:
     except (Exception, SystemExit) as error:
         raise ValueError(f"{place} raised {type(error).__name__} as it loaded: {error}") from None
     if not callable(getattr(found, "price", None)):
-        raise ValueError(f"{place} has no object {attribute!r} with a method price(trade, market)")
+        hint = "; to sign off a function, give a reference" * callable(found)
+        raise ValueError(f"{place} has no object {attribute!r} with a method price(trade, market){hint}")
     return found

@@ -145,8 +145,8 @@ class Validation(Verdict, omit_defaults=True, kw_only=True, dict=True):
     spread: Spread | None = None
     hedging: list[Hedge] | None = None
     speed: Speed | None = None
-    paces: list[Pace] = []
-    changes: list[Change] = []  # from a saved report
+    paces: list[Pace] = msgspec.field(default_factory=list)
+    changes: list[Change] = msgspec.field(default_factory=list)  # from a saved report
     fault: str | None = None
     not_finite: NotFinite
     about: About

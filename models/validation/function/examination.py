@@ -221,7 +221,7 @@ class Examination:
         yield from noise.too_noisy(self.outputs.names, found)
         untested = (claim for claim, relation in self.report.holds.items() if not relation.checked)
         yield from (Finding(f"is declared '{claim}', which was not tested on this domain") for claim in untested)
-        if self.model.handed_on == self.model.rows:
+        if self.model.only_falls_back:
             yield Finding("handed every row to its fallback, so nothing was judged that is its own")
 
     def _merits(self, found: Evidence) -> Iterator[Finding]:

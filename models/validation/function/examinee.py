@@ -73,7 +73,8 @@ class Examinee:
         self._is_vectorised, self._pace = True, math.inf
         self.spread = given.spread
         self.outputs: tuple[str, ...] = ()
-        self.rows = self.handed_on = self.missing_count = 0
+        self.rows = self.missing_count = 0
+        self.only_falls_back = True
         self.missing: Points | None = None
 
     @property
@@ -89,7 +90,7 @@ class Examinee:
             try:
                 self.outputs = self._answer(points).outputs
             except Fault as with_arrays:
-                self._is_vectorised = False
+                self._is_vectorised = self.only_falls_back = False
                 try:
                     self.outputs = self._answer(points).outputs
                 except Fault as plain:
@@ -157,7 +158,7 @@ class Examinee:
             return self._row_by_row(points)
         with _as_fault(lambda: None):
             result = self._called(lambda: self._function(**{name: x.copy() for name, x in points.fields.items()}))
-            self.handed_on += int(np.sum(getattr(result, "status", Status.OK) == Status.FALLBACK))
+            self.only_falls_back &= bool(np.all(getattr(result, "status", None) == Status.FALLBACK))
             return read_answer(result, len(points))
 
     def _row_by_row(self, points: Points) -> Answer:

@@ -62,6 +62,8 @@ def _read(table: Mapping[str, Any], output: str | None, box: Box, holds: Holds) 
     for written, value in table.items():
         key = plain_key(written).replace(" ", "_")
         if isinstance(value, Mapping) and output is None and key not in _SIGNS:
+            if not value:
+                raise ValueError(f"the table {written} is empty")
             _read(value, written, box, holds)
         elif key == "slack":
             holds.slack[output] = typed_number(key, value)

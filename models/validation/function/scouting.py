@@ -49,6 +49,8 @@ def rough_places(box: Box, ask: Ask, effort: int, most: int, rng: np.random.Gene
     """Walks paths of about `effort` points in all, and zooms in wherever the model is rough."""
     count, is_real = max(effort // _PATH_POINTS, 1), _real(box)
     start, end = rng.random((2, len(box.inputs), count))
+    usual = box.unit(landmarks(box, count, rng).fields)  # for the whole inputs, which a path holds still
+    start = np.where(~is_real & (rng.random(count) < 0.5), usual, start)
     is_bent = is_real & (np.arange(count) % 2 == 0)
     paths = _Paths(start, is_real * np.where(is_bent, 2 * end - 1, end - start), is_bent)
     times = np.linspace(0, 1, _PATH_POINTS)
@@ -84,15 +86,21 @@ def odd_landmarks(box: Box, ask: Ask, effort: int, most: int, rng: np.random.Gen
 
 
 def odd_whole_numbers(box: Box, name: str, ask: Ask, effort: int, most: int, rng: np.random.Generator) -> Points:
-    """Counts along a whole input, for the numbers that do not follow from their neighbours."""
+    """Counts along a whole input, from end to end and around landmarks, for values that do not follow."""
+    low, high, _ = box.ranges[name]
+
+    def odd_ones(starts: Points, first: Any, length: int) -> Points:
+        runs = starts[np.arange(len(starts)).repeat(length)]
+        runs.fields[name] = (first.clip(low, high - length + 1).astype(np.int64)[:, None] + np.arange(length)).ravel()
+        rough = _roughness(ask(runs), len(starts), _ORDER)
+        chosen = _of_each_sort(rough.max(axis=1), most // 2)
+        return runs[chosen * length + rough.argmax(axis=1)[chosen] + _ORDER // 2]
+
     length = int(min(box.levels(name), _PATH_POINTS))
-    count = max(effort // length, 1)
-    points = points_of(box.points(rng.random((len(box.inputs), count)).repeat(length, axis=1)))
-    first = np.linspace(box.ranges[name].low, box.ranges[name].high - length + 1, count).astype(np.int64)
-    points.fields[name] = (first[:, None] + np.arange(length)).ravel()
-    rough = _roughness(ask(points), count, _ORDER)
-    chosen = _of_each_sort(rough.max(axis=1), most)
-    return points[chosen * length + rough.argmax(axis=1)[chosen] + _ORDER // 2]
+    spread = points_of(box.points(rng.random((len(box.inputs), effort // 2 // length + 1))))
+    marks = landmarks(box, effort // 2 // (_ORDER + 1) + 1, rng)
+    every = odd_ones(spread, np.linspace(low, high - length + 1, len(spread)), length)
+    return every + odd_ones(marks, marks.fields[name] - _ORDER // 2, _ORDER + 1)
 
 
 def countable(box: Box) -> list[str]:
