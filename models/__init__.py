@@ -14,12 +14,26 @@ if TYPE_CHECKING:
     from models.store import ModelError
     from models.surrogates.surrogate import Surrogate
     from models.training.workers import Observer, Workers
+    from models.validation.entry import validate
+    from models.validation.function.record import FunctionValidation
     from models.validation.report import Validation
-    from models.validation.sign_off import validate
 
-__all__ = ["Model", "ModelError", "Network", "Surrogate", "Validation", "fit", "load", "shipped", "train", "validate"]
+__all__ = [
+    "FunctionValidation",
+    "Model",
+    "ModelError",
+    "Network",
+    "Surrogate",
+    "Validation",
+    "fit",
+    "load",
+    "shipped",
+    "train",
+    "validate",
+]
 
 _HOMES = {
+    "FunctionValidation": "validation.function.record",
     "Model": "model",
     "ModelError": "store",
     "Network": "network",
@@ -28,7 +42,7 @@ _HOMES = {
     "fit": "learning.fit",
     "load": "folders",
     "shipped": "network",
-    "validate": "validation.sign_off",
+    "validate": "validation.entry",
 }
 
 

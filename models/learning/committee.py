@@ -76,7 +76,9 @@ class Committee:
         """`labels` are all good. `refused` are points that must get no answer."""
         matrix = self._matrix(labels.fields)
         names = head_names(len(labels.outputs), is_guarded=False)
-        lessons = {name: _lesson(matrix, *lines) for name, *lines in zip(names, labels.values, labels.std_error, strict=True)}
+        lessons = {
+            name: _lesson(matrix, *lines) for name, *lines in zip(names, labels.values, labels.std_error, strict=True)
+        }
         self._teach(lessons | self._guard_lesson(labels, refused), steps, progress)
 
     def guard(self, labels: Labels, refused: Fields, steps: int, progress: Callable[[float], None]) -> None:

@@ -69,7 +69,9 @@ def fit(
             raise ValueError("samples caps the rows that a function is asked for; a table's are all used")
         surrogate = _of_table(Table(box, function, seed), box, seed, folder, progress)
     else:
-        budget = whole_number("samples", SAMPLES if samples is None else samples, plan.FEWEST_SAMPLES, plan.MOST_SAMPLES)
+        budget = whole_number(
+            "samples", SAMPLES if samples is None else samples, plan.FEWEST_SAMPLES, plan.MOST_SAMPLES
+        )
         surrogate = _of_function(function, box, budget, seed, folder, progress, workers=workers, timeout=timeout)
     return replace(surrogate, fallback=fallback)
 

@@ -30,7 +30,9 @@ def learn(source: Source, box: Box, seed: int, checkpoints: Path | None, progres
     for number, stage in enumerate(stages, 1):
         labels = source.training(stage.labels, networks)
         if labels.good.sum() >= _FEWEST_GOOD:
-            step = functools.partial(progress, f"Training on {labels.good.sum():,} labels, stage {number} of {len(stages)}")
+            step = functools.partial(
+                progress, f"Training on {labels.good.sum():,} labels, stage {number} of {len(stages)}"
+            )
             step(0)
             committee.learn(labels[labels.good], _refused(labels, source.holes), stage.steps, step)
             networks = committee.networks
@@ -39,14 +41,18 @@ def learn(source: Source, box: Box, seed: int, checkpoints: Path | None, progres
     held, weights = source.held_out(networks)
     every = labels + held
     if not held.good.all() and (refused := _refused(every, source.holes)):
-        committee.guard(every[every.good], refused, stages[0].steps, functools.partial(progress, "Fencing off failures"))
+        committee.guard(
+            every[every.good], refused, stages[0].steps, functools.partial(progress, "Fencing off failures")
+        )
         networks = committee.networks
     judged = held.good & opinion(networks, held.fields).answered
     if judged.sum() < _FEWEST_GOOD:
         raise ValueError(_too_few(source, every))
     held, failed = held[judged], every[~every.good]
     sizes = plan.MEMBERS, source.to_train_on, len(stages), seed
-    model = Model(Recipe("learnt", FEATURES, architecture, "levenberg-marquardt", None, *sizes), committee.members(held))
+    model = Model(
+        Recipe("learnt", FEATURES, architecture, "levenberg-marquardt", None, *sizes), committee.members(held)
+    )
     record = Learnt(
         source=source.name,
         fingerprint=source.fingerprint,

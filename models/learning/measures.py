@@ -8,8 +8,8 @@ import numba
 import numpy as np
 
 from models.box import Box
-from models.functions.by_input import errors_by_input
 from models.domain import Points, Row
+from models.functions.by_input import errors_by_input
 from models.functions.labels import Labels
 from models.learning.choosing import Opinion, opinion
 from models.surrogates.networks import Networks

@@ -41,7 +41,9 @@ def stages(labels: int) -> list[Stage]:
     found = [Stage(round(share * first), steps) for share, steps in zip(_SHARES, _STEPS, strict=True)]
     while found[-1].labels < labels:
         more = min(2 * found[-1].labels, labels)
-        found.append(Stage(more, max(_STEPS[-1] * _FULL_EFFORT // max(min(more, WHOLE_BAG), more // MEMBERS), _FEWEST_STEPS)))
+        found.append(
+            Stage(more, max(_STEPS[-1] * _FULL_EFFORT // max(min(more, WHOLE_BAG), more // MEMBERS), _FEWEST_STEPS))
+        )
     return found
 
 

@@ -105,7 +105,9 @@ class Table:
         self.fingerprint = hashlib.sha256(b"".join(line.tobytes() for line in lines)).hexdigest()
         distinct, groups = np.unique(self._rng.random(len(unit)) @ unit, return_inverse=True)
         if len(distinct) < plan.FEWEST_SAMPLES:
-            raise ValueError(f"{self.name} has {len(distinct)} different rows, and learning needs {plan.FEWEST_SAMPLES}")
+            raise ValueError(
+                f"{self.name} has {len(distinct)} different rows, and learning needs {plan.FEWEST_SAMPLES}"
+            )
         is_held = (self._rng.permutation(len(distinct)) < plan.held_out_of_table(len(distinct)))[groups]
         self._labels, self._held = labels, labels[is_held]
         self._waiting, self._taken = self._rng.permutation(np.flatnonzero(~is_held)), np.empty(0, np.int64)

@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
-from models.functions.by_input import ByInput
 from models.domain import Row
+from models.functions.by_input import ByInput
 from models.surrogates.encoding import Feature
 
 

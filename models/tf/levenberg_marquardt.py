@@ -176,7 +176,9 @@ def _best_trial(
     trials = [tried(plain)]
     while len(trials) <= _CHORDS and (len(trials) <= 2 or trials[-1].cost < trials[-2].cost):
         _, point, residuals = trials[-1]
-        trials.append(tried(point - solve(jacobian.transposed_times(residuals - predicted) + damping * (point - plain))))
+        trials.append(
+            tried(point - solve(jacobian.transposed_times(residuals - predicted) + damping * (point - plain)))
+        )
     return min(here, *trials, key=lambda trial: trial.cost)
 
 

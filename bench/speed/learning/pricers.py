@@ -103,4 +103,6 @@ def knock_out_call(spot: Floats, barrier: Floats, expiry: Floats, vol: Floats, r
 
 
 def european_call(spot: Floats, expiry: Floats, vol: Floats, rate: Floats) -> Floats:
-    return ClosedForm().price(European(strike=1.0, expiry=expiry, kind="call", csa="full"), _market(spot, vol, rate)).price
+    return (
+        ClosedForm().price(European(strike=1.0, expiry=expiry, kind="call", csa="full"), _market(spot, vol, rate)).price
+    )

@@ -1,0 +1,164 @@
+"""The report of `bench learn`. It states an error, and leaves the verdict to `bench validate`."""
+
+import math
+import shlex
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from bench.views.by_input import by_input_table
+from bench.views.document import (
+    Commands,
+    Document,
+    Facts,
+    Figure,
+    Heading,
+    Note,
+    Opening,
+    ReportOnly,
+    Table,
+    TerminalOnly,
+)
+from bench.views.formats import count, duration, percent, scientific, sizes
+from bench.views.function_validation import _point as point_in_words
+from bench.views.function_validation import _scope as box_in_words
+from models.surrogates.record import Cost, Learnt
+from models.surrogates.surrogate import Surrogate
+from models.validation.pricers import describe
+from models.validation.report import About
+
+_IN_THE_TERMINAL = 4  # rows of a table
+_POOR = 0.1  # of an output's own deviation
+
+
+class Learning(msgspec.Struct):
+    folder: str
+    inputs: dict[str, Any]
+    about: About
+    left_out: dict[str, str]  # columns of a table, and why
+    learnt: Learnt
+    break_even: float | None  # null also where the surrogate is no faster
+
+    @classmethod
+    def of(cls, surrogate: Surrogate, folder: Path, left_out: dict[str, str]) -> "Learning":
+        about, record = describe(surrogate.model.recipe, surrogate.model.hash), surrogate.record
+        return cls(str(folder), surrogate.box.stored(), about, left_out, record, record.cost.break_even)
+
+
+def figures(learnt: Learnt) -> dict[str, str]:
+    return {output: f"inputs-{k}.png" for k, (output, one) in enumerate(learnt.accuracy.items(), 1) if one.worst}
+
+
+def document(found: Learning) -> Document:
+    learnt = found.learnt
+    yield Heading(f"A surrogate of {learnt.source}", 1)
+    yield _opening(found)
+    for column, why in found.left_out.items():
+        yield f"The column {column!r} is no input: {why}."
+    if len(learnt.outputs) > 1:
+        yield TerminalOnly([_errors_table(learnt, _IN_THE_TERMINAL)])
+    yield from _failures(learnt)
+    yield ReportOnly(_errors(learnt))
+    yield ReportOnly([Heading("Speed")])
+    yield from _speed(learnt.cost)
+    yield ReportOnly(_how(found))
+    is_function = learnt.cost.labelling is not None
+    reference = shlex.quote(learnt.source) if is_function else "FILE.py:FUNCTION"
+    yield f"To sign it off: bench validate --model {shlex.quote(found.folder)} --reference {reference} --tolerance X"
+
+
+def _opening(found: Learning) -> Opening:
+    learnt = found.learnt
+    output, hardest = max(learnt.accuracy.items(), key=lambda item: item[1].rmse / (item[1].deviation or math.inf))
+    share = hardest.rmse / (hardest.deviation or math.inf)
+    sentence = (
+        f"On {learnt.held_out:,} labels that it did not train on, its RMSE is {scientific(hardest.rmse)}"
+        + f" in {output}, its hardest output" * (len(learnt.outputs) > 1)
+        + f", not counting their noise of {scientific(hardest.noise)}" * bool(hardest.noise)
+        + f". That is {100 * share:.2g}% of the output's standard deviation." * bool(hardest.deviation)
+        + "." * (not hardest.deviation)
+    )
+    word = "poorly learnt" if share > _POOR else "partly learnt" if learnt.failed or learnt.unlearnt else "learnt"
+    refused = f" About {percent(learnt.unlearnt)} of that is not learnt, and gets no answer." * bool(learnt.unlearnt)
+    worst = f"An error of {scientific(hardest.worst)} among those labels, at {point_in_words(hardest.worst_row)}."
+    tolerance = "None was set, so this is a measure and no verdict."
+    return Opening(
+        word,
+        sentence,
+        [("Scope", box_in_words(found.inputs) + refused), ("Tolerance", tolerance), ("Worst case", worst)],
+    )
+
+
+def _errors_table(learnt: Learnt, most: int | None = None) -> Table:
+    is_noisy = any(one.noise for one in learnt.accuracy.values())
+    measures = {"RMSE": "rmse", "Worst": "worst", "Members' spread": "spread", "Output's deviation": "deviation"}
+    measures |= {"Noise": "noise", "RMSE with it": "rmse_on_labels"} if is_noisy and most is None else {}
+    rows = [[name, *(scientific(getattr(one, m)) for m in measures.values())] for name, one in learnt.accuracy.items()]
+    return Table("Errors, in the outputs' own units", ["Output", *measures], rows[:most])
+
+
+def _errors(learnt: Learnt) -> Document:
+    yield Heading("Errors")
+    yield _errors_table(learnt)
+    if learnt.cost.labelling is None:
+        yield Note("The labels are rows of the table, drawn at random. The errors hold for rows like the table's.")
+    else:
+        yield Note(
+            "Half these labels are spread evenly, and half lie where the members disagree. The RMSE weights them so "
+            "that it is that of evenly spread points. The tables below do not, so they lean to the hard places."
+        )
+    if any(one.noise for one in learnt.accuracy.values()):
+        yield Note(
+            "The labels' variance is taken out of the RMSE. Where too little is left to measure, the members' spread "
+            "stands for it. The worst error and the tables below include the noise."
+        )
+    yield Heading("Where the errors lie")
+    for output, file in figures(learnt).items():
+        yield by_input_table(f"Errors in {output}", learnt.accuracy[output].by_input)
+        yield Figure(file, f"Errors in {output} along each input.")
+
+
+def _failures(learnt: Learnt) -> Document:
+    if not learnt.failed:
+        return
+    yield ReportOnly([Heading("Rows with no label")])
+    rows = [
+        [one.cause, box_in_words(one.within)[:-1] or "no one place", count(one.rows)]
+        for one in learnt.faults[:_IN_THE_TERMINAL]
+    ]
+    yield Table(f"{learnt.failed:,} rows have no label", ["For example, it", "All lie in", "Rows"], rows, labels=2)
+    listed = "them" if learnt.failed == len(learnt.failed_rows) else f"the first {len(learnt.failed_rows):,}"
+    yield f"learn-failed.csv lists {listed}. Rows near them get NaN, with the status UNLEARNT."
+    yield Note("The edge of that region is itself learnt from these rows. For a sharp one, narrow the ranges.")
+
+
+def _speed(cost: Cost) -> Document:
+    ours = f"A row takes it {duration(cost.surrogate_per_row)}"
+    if cost.function_per_row is None or cost.labelling is None or cost.break_even is None:
+        yield f"{ours}. It pays for its training once it has spared the slow system {duration(cost.training)}."
+    elif math.isinf(cost.break_even):
+        yield f"{ours}, and the function only {duration(cost.function_per_row)}, so it never pays for itself."
+    else:
+        yield (
+            f"{ours}, and the function {duration(cost.function_per_row)}. Labels took {duration(cost.labelling)} and "
+            f"training {duration(cost.training)}, so it has paid for itself after {count(cost.break_even)} rows."
+        )
+    yield Note("Times are of one processor, and the surrogate's is in a large batch.")
+
+
+def _how(found: Learning) -> Document:
+    learnt = found.learnt
+    yield Heading("How it was made")
+    labels = f"{learnt.asked:,} rows, of which {learnt.trained_on:,} were trained on and {learnt.held_out:,} tested"
+    yield Facts(
+        [
+            ("Labels", labels),
+            ("Model", sizes(found.about)),
+            ("Model's SHA-256", found.about.hash or "none"),
+            ("Source's SHA-256", learnt.fingerprint),
+        ]
+    )
+    yield Note("The source's hash covers a function's code and the files that it read, or a table's numbers.")
+    yield Note("In Python:")
+    yield Commands([f"models.load({found.folder!r})"])
