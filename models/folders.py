@@ -9,7 +9,7 @@ from models.surrogates import folder as surrogates
 
 
 def load(model: str | os.PathLike[str], backend: str = "numba", *, fallback: Any = None) -> Any:
-    """A shipped network by name, or the Network or Surrogate in a folder. Give a folder with a shipped name as "./name".
+    """A shipped network by name, or the Network or Surrogate in a folder. "./ann" is a folder, and "ann" is not.
 
     A surrogate's `fallback`, such as the function that it learnt, takes the rows that it does not answer.
 

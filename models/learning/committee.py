@@ -29,7 +29,7 @@ from models.tf.optimiser import Data
 from models.training.checkpoints import read_arrays
 from pricing.kernels.rows import Floats
 
-_PRIOR = 1.0  # the weights' precision: it tames the fit as far as the labels are noisy, and no further
+_PRIOR = 0.2  # the weights' precision: it tames the fit as far as the labels are noisy, and no further
 _BOOTSTRAP_SHAPE = 4.0  # Rubin's Bayesian bootstrap has 1. Milder weights keep more of each scarce label
 _GUARD_VARIANCE = 1e-3  # keeps a guard smooth once it has no errors left
 _GUARD_CAUTION = 2.0  # a refusal that is missed counts this many times a needless one
