@@ -1,11 +1,14 @@
 """Option pricers under Piterbarg's repo, collateral and funding rates."""
 
+from pricing.chains.implied_market import ImpliedMarket as ImpliedMarket
+from pricing.chains.implied_market import imply_market as imply_market
 from pricing.engines.auto import Auto as Auto
 from pricing.engines.closed_form import ClosedForm as ClosedForm
 from pricing.engines.executor import Runner as Runner
 from pricing.engines.implied import implied_vol as implied_vol
 from pricing.engines.monte_carlo import MonteCarlo as MonteCarlo
 from pricing.engines.pde import Pde as Pde
+from pricing.market.fitted import FittedSurface as FittedSurface
 from pricing.market.market import Market as Market
 from pricing.market.term_structures import Curve as Curve
 from pricing.market.term_structures import VolSurface as VolSurface

@@ -57,7 +57,7 @@ class Curve(Frozen):
 
     def rate(self, time: Field) -> Column:
         """The zero rate: the average of the forward rate from now to `time`."""
-        return _look_up(zero_rates, tuple(self.segments), as_numbers("time", time))
+        return look_up(zero_rates, tuple(self.segments), as_numbers("time", time))
 
     def discount(self, time: Field) -> Column:
         """The value today of 1 paid at `time`, in years."""
@@ -92,7 +92,7 @@ class VolSurface(Frozen):
     def vol(self, *, expiry: Field, strike: Field) -> Column:
         """At any expiries and strikes, which broadcast together."""
         at = as_numbers("expiry", expiry), as_numbers("strike", strike)
-        return _look_up(surface_vols, self.__dict__["_smiles"], *at)
+        return look_up(surface_vols, self.__dict__["_smiles"], *at)
 
 
 def _nodes(**fields: tuple[Field, tuple[float, float]]) -> list[Floats]:
@@ -115,7 +115,7 @@ def _nodes(**fields: tuple[Field, tuple[float, float]]) -> list[Floats]:
     return [read_only(line[np.append(True, ~repeated)]) for line in table]
 
 
-def _look_up(kernel: Threaded, nodes: tuple[Any, ...], *at: Column) -> Column:
+def look_up(kernel: Threaded, nodes: tuple[Any, ...], *at: Column) -> Column:
     shape = np.broadcast_shapes(*map(np.shape, at))
     out = np.empty(shape or 1)
     kernel(nodes, tuple(flat(read_only(np.asarray(line)), out.shape) for line in at), out.reshape(1, -1))

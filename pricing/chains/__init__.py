@@ -1,0 +1,1 @@
+"""From bids and asks to forwards, discounts and vols."""

@@ -1,0 +1,98 @@
+"""Put-call parity: a call less the put at its strike is the discount times (forward - strike)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pricing.kernels.rows import Floats
+from pricing.market.term_structures import Curve
+
+_NEAR_FOR_SLOPE, _NEAR_FOR_FORWARD = 31, 11  # strikes; early exercise and stale quotes spoil those farther out
+_ROUNDS = 4
+_DISCOUNTS = (0.05, 2.0)
+_RATE_DRIFT = 0.003  # how far rates may differ, for each factor of e between two expiries
+_RATE_SIZE = 0.3  # which decides only where no expiry says anything
+_LARGEST_LATER_GROWTH = 0.25  # a year
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """The strikes of one expiry at which both a call and a put are quoted."""
+
+    strike: Floats
+    gap: Floats  # the call's mid less the put's
+    half_spread: Floats  # of that gap
+
+    def near_the_money(self, count: int) -> "Pairs":
+        money = np.median(self.strike + self.gap)
+        money = np.median((self.strike + self.gap)[np.argsort(np.abs(self.strike - money))[:_NEAR_FOR_SLOPE]])
+        near = np.argsort(np.abs(self.strike - money), kind="stable")[:count]
+        return Pairs(self.strike[near], self.gap[near], self.half_spread[near])
+
+    def weights(self, misses: Floats, scale: float) -> Floats:
+        """Tukey's: a pair that misses by three of its half spreads, times the scale, has no say."""
+        return np.maximum(1 - (misses / (3 * scale * self.half_spread)) ** 2, 0) ** 2 / self.half_spread**2
+
+    def scale(self, misses: Floats) -> float:
+        """Above 1 where the pairs disagree by more than their spreads."""
+        return max(1.0, float(np.median(np.abs(misses) / self.half_spread)))
+
+    def discount(self) -> tuple[float, float]:
+        """With its standard error. Siegel's repeated medians give a start that stale quotes do not move."""
+        near = self.near_the_money(_NEAR_FOR_SLOPE)
+        if (count := len(near.strike)) < 2:
+            return 1.0, np.inf
+        others = ~np.eye(count, dtype=bool)
+        rise, run = (np.subtract.outer(line, line)[others].reshape(count, -1) for line in (near.gap, near.strike))
+        slope = np.median(np.median(rise / run, axis=1))
+        level = np.median(near.gap - slope * near.strike)
+        scale = near.scale(near.gap - level - slope * near.strike)
+        for _ in range(_ROUNDS):
+            weights = self.weights(self.gap - level - slope * self.strike, scale)
+            if np.count_nonzero(weights) < 2:
+                return 1.0, np.inf
+            apart = self.strike - (centre := np.average(self.strike, weights=weights))
+            slope = (weights * apart) @ self.gap / (spread := weights @ apart**2)
+            level = np.average(self.gap, weights=weights) - slope * centre
+        return (-slope, scale / np.sqrt(3 * spread)) if _DISCOUNTS[0] < -slope < _DISCOUNTS[1] else (1.0, np.inf)
+
+    def forward(self, discount: float) -> tuple[float, float]:
+        """With how far from it another forward could lie, and still suit the typical pair."""
+        near = self.near_the_money(_NEAR_FOR_FORWARD)
+        each = near.strike + near.gap / discount
+        forward = np.median(each)
+        scale = near.scale(discount * (each - forward))
+        for _ in range(_ROUNDS):
+            forward = np.average(each, weights=near.weights(discount * (each - forward), scale))
+        return forward, scale * float(np.median(near.half_spread)) / discount
+
+
+def pooled_rates(expiries: Floats, chains: list[Pairs]) -> Curve:
+    """The discount rate to each expiry. One whose own slope says little, as a short one's does, follows the others."""
+    discounts, errors = np.array([pairs.discount() for pairs in chains]).T
+    times = np.unique(expiries)
+    weights = 1 / ((errors / discounts / expiries) ** 2 + (_RATE_DRIFT * np.log(expiries / times[:, None])) ** 2)
+    return Curve(times=times, rates=weights @ (-np.log(discounts) / expiries) / (weights.sum(axis=1) + _RATE_SIZE**-2))
+
+
+def growth_curve(expiries: Floats, forwards: Floats, spot: float | None) -> tuple[float, Curve]:
+    """Spot, and the growth that takes it through the forwards. Beyond them it grows as over their later half.
+
+    With no spot, the forwards are run back to today.
+    """
+    logs = np.log(forwards)
+
+    def growth(first: int, last: int) -> float:
+        rate = (logs[last] - logs[first]) / (expiries[last] - expiries[first]) if first != last else 0.0
+        return float(np.clip(rate, -_LARGEST_LATER_GROWTH, _LARGEST_LATER_GROWTH))
+
+    if spot is None:
+        later = min(int(np.searchsorted(expiries, 2 * expiries[0])), len(expiries) - 1)
+        spot = float(forwards[0] * np.exp(-expiries[0] * growth(0, later)))
+    expiries, logs = np.append(0.0, expiries), np.append(0.0, logs - np.log(spot))
+    halfway = max(int(np.searchsorted(expiries, expiries[-1] / 2, side="right")) - 1, min(len(forwards) - 1, 1))
+    times = np.append(expiries[1:], expiries[-1] + 1)
+    rates = np.append(logs[1:], logs[-1] + growth(halfway, len(forwards))) / times
+    for i in np.flatnonzero(np.abs(rates) > 99)[:1]:
+        raise ValueError(f"a spot of {spot:g} is too far from the quotes' forward of {forwards[i]:g} at {times[i]:.3g} years")
+    return spot, Curve(times=times, rates=rates)

@@ -1,0 +1,116 @@
+"""A surface that allows no arbitrage."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pricing.inputs.fields import Column, Field, as_numbers, check_limits, read_only
+from pricing.kernels.rows import LIMITS, Floats
+from pricing.market.kernels.smiles import density_ratio, fitted_vols
+from pricing.market.rates import combined, log_growth
+from pricing.market.term_structures import Curve, VolSurface, look_up
+
+MOST_EXPIRIES = 1_000
+FITTED_VOLS = (1e-4, 100.0)
+_FOREVER = 1e4  # years past the last expiry, to a smile that stands for all later times
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class FittedSurface(VolSurface):
+    """Smooth vols, as near the quotes as they can be with no butterfly or calendar arbitrage at any strike or date.
+
+    The quotes are given as for a VolSurface, and it goes wherever one goes. With `bid_vols` and `ask_vols` it aims
+    inside them, and sets stale quotes aside. It is free of arbitrage at its own forwards: those of `spot`, `repo` and
+    `dividend`, each one number or a Curve. The fit is made at the first lookup.
+
+    >>> surface = FittedSurface(expiries=[1, 1, 1], strikes=[90, 100, 110], vols=[0.24, 0.2, 0.18], spot=100)
+    >>> surface.vol(expiry=1, strike=[90, 95, 100]).round(3).tolist()
+    [0.24, 0.218, 0.2]
+    """
+
+    spot: float
+    repo: float | Curve = 0.0
+    dividend: float | Curve = 0.0
+    bid_vols: Field = None
+    ask_vols: Field = None
+
+    def __post_init__(self) -> None:
+        given = [np.ravel(as_numbers(name, getattr(self, name))) for name in ("expiries", "strikes", "vols")]
+        super().__post_init__()
+        check_limits("strikes", given[1], LIMITS["spot"])
+        check_limits("vols", given[2], FITTED_VOLS)
+        for name in ("spot", "repo", "dividend"):
+            if name == "spot" or not isinstance(getattr(self, name), Curve):
+                if np.ndim(number := as_numbers(name, getattr(self, name))):
+                    raise ValueError(f"a surface has one {name}, but {np.size(number)} are given")
+                check_limits(name, number, LIMITS[name])
+                self.__dict__[name] = number
+        if (count := len(np.unique(self.expiries))) > MOST_EXPIRIES:
+            raise ValueError(f"a fit takes at most {MOST_EXPIRIES:,} expiries, but there are {count:,}")
+        if (self.bid_vols is None) != (self.ask_vols is None):
+            raise ValueError("bid_vols and ask_vols go together")
+        if self.bid_vols is not None:
+            self._keep_spreads(*given)
+
+    def _keep_spreads(self, expiries: Floats, strikes: Floats, vols: Floats) -> None:
+        order = np.unique(expiries + 1j * strikes, return_index=True)[1]
+        for name, side, sign in (("bid_vols", "above", 1), ("ask_vols", "below", -1)):
+            line = np.ravel(as_numbers(name, getattr(self, name)))
+            if line.size != vols.size:
+                raise ValueError(f"{name} has {line.size} entries, but vols has {vols.size}")
+            check_limits(name, line, LIMITS["vol"])
+            for row in np.flatnonzero(sign * (line - vols) > 0)[:1]:
+                raise ValueError(f"{name} is {side} vols in row {row}: {line[row]:g} against {vols[row]:g}")
+            self.__dict__[name] = read_only(line[order])
+
+    @functools.cached_property
+    def _fit(self) -> tuple[Floats, Any, Floats]:
+        """The smiles' times from 0 to far ahead, their pieces, and each piece's cubic."""
+        from pricing.market.smiles.fit import fit  # SciPy and the solver are slow to import
+        from pricing.market.smiles.targets import Targets
+
+        times, smile = np.unique(self.expiries, return_inverse=True)
+        sides = (self.vols,) * 2 if self.bid_vols is None else (self.bid_vols, self.ask_vols)
+        variances = (vols**2 * self.expiries for vols in (self.vols, *sides))
+        targets = Targets(times, smile, self._log_moneyness(self.expiries, self.strikes), *variances)
+        splines, coefficients = fit(targets, _FOREVER / times[-1])
+        return np.concatenate([[0.0], times, [times[-1] + _FOREVER]]), splines.pieces, splines.cubics(coefficients)
+
+    @functools.cached_property
+    def _tables(self) -> tuple[Any, ...]:
+        times, pieces, cubics = self._fit
+        starts, zero_rates, rates = combined(self.repo, self.dividend, -1).segments
+        lines = pieces.padded()
+        origins = np.append(pieces.origins[lines[0]], pieces.origins[lines])
+        tables = starts, starts * zero_rates, rates, times, origins, np.append(0 * cubics[lines[0]], cubics[lines])
+        return self.spot, *map(read_only, tables)
+
+    def _log_moneyness(self, expiry: Column, strike: Column) -> Any:
+        return np.log(strike) - np.log(self.spot) - log_growth(self.repo, self.dividend, expiry)
+
+    def vol(self, *, expiry: Field, strike: Field) -> Column:
+        """At any expiries and strikes, which broadcast together. NaN where one is negative."""
+        return look_up(fitted_vols, self._tables, as_numbers("expiry", expiry), as_numbers("strike", strike))
+
+    def forward(self, expiry: Field) -> Column:
+        """In currency, for an expiry in years."""
+        return self.spot * np.exp(log_growth(self.repo, self.dividend, as_numbers("expiry", expiry)))
+
+    def density(self, *, expiry: Field, strike: Field) -> Column:
+        """Of the underlying at expiry, per unit of currency: the undiscounted call's second derivative in strike."""
+        from pricing.market.smiles.splines import powers
+
+        at = np.broadcast_arrays(as_numbers("expiry", expiry), as_numbers("strike", strike))
+        check_limits("expiry", at[0], (1e-12, LIMITS["expiry"][1]))
+        check_limits("strike", at[1], LIMITS["spot"])
+        (times, pieces, cubics), (time, level) = self._fit, map(np.ravel, at)
+        k, later = self._log_moneyness(time, level), np.searchsorted(times, time) - 1
+        weight = (time - times[later]) / np.diff(times)[later]
+        shape = np.zeros((3, len(k)))
+        for smile, share in ((np.maximum(later - 1, 0), (1 - weight) * (later > 0)), (later, weight)):
+            piece = pieces.find(smile, k)
+            shape += share * np.einsum("pij,pj->ip", powers(k - pieces.origins[piece]), cubics[piece])
+        flat = np.exp(-((k + shape[0] / 2) ** 2) / (2 * shape[0])) / (level * np.sqrt(2 * np.pi * shape[0]))
+        return (density_ratio(k, *shape) * flat).reshape(at[0].shape)[()]

@@ -1,0 +1,1 @@
+"""Fits smiles that allow no arbitrage. `docs/surfaces.md` has the method."""
