@@ -50,6 +50,9 @@ class FileOptions:
     date: Annotated[
         str | None, option("The valuation date, perhaps with a time: 2026-01-30 10:00.", "D", panel="Market")
     ] = None
+    expiry: Annotated[
+        str | None, _file_option("Of a chain or of trades that give none: years, a tenor such as 6M, or a date.", "E")
+    ] = None
     where: Annotated[
         list[str] | None, _file_option("Reads only these rows, of each file that has the column.", "COLUMN=VALUE")
     ] = None
@@ -64,7 +67,7 @@ class FileOptions:
     decimal: Annotated[Literal["point", "comma"] | None, _file_option("The decimal mark.")] = None
     date_order: Annotated[Literal["dmy", "mdy"] | None, _file_option("How to read 04/05/2026.")] = None
     across: Annotated[
-        Literal["strike", "moneyness", "percent"] | None,
+        Literal["strike", "moneyness", "percent", "years"] | None,
         _file_option("What the strikes or labels of quotes are.", "LABELS"),
     ] = None
     sheet: Annotated[list[str] | None, _file_option("The sheet of a workbook.", "NAME")] = None

@@ -33,7 +33,6 @@ def price(
     funding: options.Funding = None,
     dividend: options.Dividend = None,
     strike: Annotated[str | None, _term("In the currency of spot.")] = None,
-    expiry: Annotated[str | None, _term("Years, a tenor such as 6M, or a date.")] = None,
     kind: Annotated[str | None, _term("call or put.")] = None,
     csa: Annotated[str | None, _term("zero, full, or the share that is collateralised.")] = None,
     quantity: Annotated[str | None, _term("Negative for a short position; 1 if not given.")] = None,

@@ -1,6 +1,8 @@
-"""A rate from an option: a number, or a file of zero rates or discount factors."""
+"""A rate from an option: a number, or a file of zero rates, discount factors or par yields."""
 
+import dataclasses
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,16 +10,18 @@ import pandas as pd
 
 from bench.files import conventions, headers
 from bench.files.numbers import LARGEST_BARE_RATE, blank, fractions, looks_numeric, numbers
+from bench.files.par_yields import discounts_of
 from bench.files.selection import some_of
 from bench.files.source import Column, Reading
 from bench.files.tables import Table, read_table
-from bench.files.times import with_valuation_date, years
+from bench.files.times import is_tenor, on_one_day, years
+from bench.files.underlyings import of_one_underlying
 from pricing import Curve
 from pricing.kernels.rows import Floats
 
 NAMES = {
     "time": (*headers.EXPIRY[:2], headers.EXPIRY[2] + " time times pillar", headers.EXPIRY[3], "date"),
-    "rate": ("zerorate zero zerorates spotrate", "rate rates yield"),
+    "rate": ("zerorate zero zerorates spotrate", "rate rates yield", "paryield parrate"),
     "discount": ("discountfactor discountfactors discount df", "price"),
     "date": headers.VALUATION_DATE,
 }
@@ -26,6 +30,8 @@ _LARGEST_BARE_ZERO_RATE = 0.2
 _WIDEST_BARE_RANGE = 0.1
 _NAMES_A_CURVE = r"(^| )(curve|currency|ccy|underlying|scenario|country|issuer)( ?(name|id|code|type))?$"
 _NAMES_A_POINT = r"instrument|source|ticker|symbol|\bric\b|comment|note|contributor|status|segment|^(type|kind)$"
+_TREASURY = r"[0-9.]+ (Mo|Month|Yr)"  # the labels of its daily par yield curve, which is in percent
+_FRED = r"DGS([0-9]+)(MO)?"  # the same yields
 _CODE = r"(?:usd|eur|gbp|jpy|chf|zar|aud|cad|nzd|sek|nok|cny|hkd|inr|brl|mxn)(?:$|[^a-z])"
 
 
@@ -51,10 +57,12 @@ def read_rate(field: str, given: object, reading: Reading) -> float | Curve:
 def curve_in(path: Path, field: str, reading: Reading) -> Curve:
     """A column named after the field comes first, so that one file can hold several curves."""
     names = NAMES | {"rate": (f"{field} {field}rate", *NAMES["rate"])}
-    table = read_table(path, lambda row: headers.fit(row, names, ["time"], reading), reading)
+    table = of_one_underlying(read_table(path, lambda row: _judge(row, names, reading), reading))
+    if len(across := _tenors_across(table.headers, reading)) > 1:
+        return _from_history(table, across, field)
     if table.positions("time", {"time": NAMES["time"][:-1]}):  # then a plain "date" may be the day of the curve
         names["date"] = (*names["date"], *(["date"] if _is_one_day_each(table) else []))
-    table.source.reading = with_valuation_date(table, names)
+    table = on_one_day(table, names)
     time, discount = table.need("time", names), table.find("discount", names)
     rate = table.find("rate", names)
     # Discount factors leave no doubt about compounding, so they win unless the rates were asked for by name.
@@ -71,21 +79,80 @@ def curve_in(path: Path, field: str, reading: Reading) -> Curve:
     time.reject(blank(time), "gives no value")
     time.reject(times < 0, "is before the valuation date")
     table.source.raise_faults()
-    is_plain = not re.search("zero|spot|cont", column.header.lower())
+    said = reading.units.get("curve")
+    is_plain = not (said or re.search("zero|spot|cont", column.header.lower()))
     terms = (conventions.COUPONS,) if discount else conventions.OF_CURVES + conventions.OF_PLAIN_RATES * is_plain
+    is_par = not discount and is_plain and _titles_say(table) == "par"
+    is_par |= not discount and (
+        headers.key(column.header).startswith("par") or (said == "par" and not re.search("zero", column.header.lower()))
+    )
     for position in table.heeded():
         if table.headers[position] not in (time.header, column.header):
             other = table.column(position).where(table.cells.index.isin(time.cells.index))
             _refuse_several_curves(other, times)
-            _refuse_other_conventions(other, terms)
+            _refuse_other_conventions(other, () if is_par else terms)
     values = numbers(column) if discount else fractions(column, field, _largest_bare(column))
     if discount:
         column.reject((values <= 0) | (values > _LARGEST_DISCOUNT), "is not a discount factor")
-    table.source.raise_faults()
+    return _curve(table, times, values, "discount" if discount else "par" if is_par else "zero")
+
+
+def _curve(table: Table, times: Floats, values: Floats, kind: str) -> Curve:
+    source = table.source
+    source.raise_faults()
+    if kind == "par":
+        times, values = discounts_of(times, values)
+        source.reading.notes.append(
+            f"{source.name} holds par yields, paid twice a year; they are turned into zero rates."
+        )
     try:
-        return Curve.from_discounts(times=times, discounts=values) if discount else Curve(times=times, rates=values)
+        return (
+            Curve(times=times, rates=values) if kind == "zero" else Curve.from_discounts(times=times, discounts=values)
+        )
     except ValueError as error:
-        raise ValueError(f"{path.name}: {error}") from None
+        raise ValueError(f"{source.name}: {error}") from None
+
+
+def _judge(row: Sequence[str], names: headers.Names, reading: Reading) -> headers.Fit:
+    across = _tenors_across(row, reading)
+    is_header = len(across) > 1 and not any(map(looks_numeric, row))
+    return headers.Fit(len(across), True) if is_header else headers.fit(row, names, ["time"], reading)
+
+
+def _tenors_across(row: Sequence[str], reading: Reading) -> dict[int, str]:
+    labels = (re.sub(_FRED, lambda found: found[1] + ("M" if found[2] else "Y"), cell) for cell in row)
+    ignored = headers.ignored(row, reading)
+    return {i: label for i, label in enumerate(labels) if i not in ignored and is_tenor(label)}
+
+
+def _titles_say(table: Table) -> str | None:
+    words = set(headers.words(" ".join(cell for row in [*table.titles, table.headers[:1]] for cell in row)).split())
+    said = [kind for kind, marks in (("par", {"par", "cmt"}), ("zero", {"zero"})) if words & marks]
+    return said[0] if len(said) == 1 else None
+
+
+def _from_history(table: Table, across: dict[int, str], field: str) -> Curve:
+    """A row for each day, and tenors across. Such a file seldom says what its rates are, and they are seldom zero."""
+    source = table.source
+    is_treasury = all(re.fullmatch(f"{_TREASURY}|{_FRED}", table.headers[i]) for i in across)
+    table = on_one_day(table, {"date": (*NAMES["date"], "date observationdate")})
+    for column in (table.column(i) for i in table.heeded() if i not in across):
+        _refuse_several_curves(column, np.zeros(len(table.cells)))
+    if len(table.cells) > 1:
+        raise ValueError(f"{source.name} has {len(table.cells):,} rows of rates for one day. Pick one with --where")
+    rates = table.column_of("rates", [table.cells[i].iloc[0] for i in across], table.cells.index[0])
+    quoted = ~(blank(rates) | rates.text.isin([".", "ND"]).to_numpy())
+    kind = source.reading.units.get("curve") or _titles_say(table) or ("par" if is_treasury else None)
+    if kind is None:
+        source.fault(
+            "it does not say whether these are par yields or zero rates; say --unit curve=par or --unit curve=zero"
+        )
+    if not quoted.any():
+        raise ValueError(f"{source.name}: line {table.cells.index[0]} has no rates")
+    if is_treasury:
+        source.reading = dataclasses.replace(source.reading, units={field: "percent"} | source.reading.units)
+    rates, times = rates.where(quoted), years(table.column_of("header", list(across.values())))[quoted]
+    return _curve(table, times, fractions(rates, field, _largest_bare(rates)), kind or "")
 
 
 def _largest_bare(column: Column) -> float:

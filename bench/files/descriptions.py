@@ -14,13 +14,6 @@ from pricing.kernels.rows import Floats
 from pricing.products.asian import AVERAGES
 from pricing.products.barrier import STYLES
 
-# The last word of a header whose cells are about people, places and records, and may say anything.
-_FREE_TEXT = (
-    r"(\b(id|ids|ref|reference|uti|isin|cusip|sedol|figi|lei|by|tags?|book|desk|user|owner|entity|source|venue|city)"
-    r"|comments?|notes?|remarks?|memo|reason|rationale|trader|sales|strategy|portfolio|account|counterparty|cpty|client"
-    r"|customer|broker|dealer|fund|manager|region|country|sector|industry|exchange|issuer|company|underl(ying|ier)"
-    r"|ticket|location|session|theme|rating|view|outlook|\bhedged?\b.*)( name| code| type| text| no| number| \d+)?$"
-)
 # Cells that name the contract among other things, and cells that name nothing but its type.
 _NAMING = r"descr|\bdesc\b|instrument|security|contract|symbol|ticker|name|label|structure|details?|type|style|model"
 _TYPING = (
@@ -55,10 +48,6 @@ _A_FUTURE = r"\w futures?\b|\bfut\b|^futures?(?:$| on| contract)|^\w{1,3} ?[fghj
 _KNOCKED = r"\b(?:knocked|(?:barrier|ko|ki) (?:hit|breached|touched|triggered))\b"
 _OPPOSITES = {"up": "down", "down": "up", "in": "out", "out": "in"}
 _COMPANIES = r"\b(?:(?:anglo|british|latin|north|south|pan|first) american|western digital)\b"
-
-
-def is_free_text(header: str) -> bool:
-    return bool(re.search(_FREE_TEXT, headers.words(header)))
 
 
 class Description:
@@ -103,7 +92,7 @@ def descriptions(book: BookCells) -> Iterator[tuple[int, Description]]:
     """The unused columns that hold words which may be about the trade."""
     for position in book.unread():
         column = book.table.column(position)
-        if column.cells.dtype.kind in "fiubM" or is_free_text(column.header):
+        if column.cells.dtype.kind in "fiubM" or headers.is_free_text(column.header):
             continue
         if column.text.str.contains("[A-Za-z]{2}|^[A-Za-z]$|[0-9][CP][0-9]").any():
             yield position, Description(column)

@@ -44,11 +44,19 @@ VALUATION_DATE = (
 UNDERLYING = ("underlying underlier ticker", *joined("underlying underlier und", "symbol ticker name id code").split())
 COINS = "btc|xbt|eth|sol|xrp|bnb|ltc|bch|doge|coins?|bitcoin|ether|ethereum"
 
-_WORDS = ("kind", "side", "style", "average", "netting_set", "counterparty", "underlying", "date", "hit")
+# The last word of a header whose cells are about people, places and records, and may say anything.
+_FREE_TEXT = (
+    r"(\b(id|ids|ref|reference|uti|isin|cusip|sedol|figi|lei|by|tags?|book|desk|user|owner|entity|source|venue|city)"
+    r"|comments?|notes?|remarks?|memo|reason|rationale|trader|sales|strategy|portfolio|account|counterparty|cpty|client"
+    r"|customer|broker|dealer|fund|manager|region|country|sector|industry|exchange|issuer|company|underl(ying|ier)"
+    r"|ticket|location|session|theme|rating|view|outlook|\bhedged?\b.*)( name| code| type| text| no| number| \d+)?$"
+)
+_WORDS = ("root", "kind", "side", "style", "average", "netting_set", "counterparty", "underlying", "date", "hit")
 _MONEY = r"[A-Z]{3}(?<!BPS)(?<!MIO)|[$€£¥R]"
 _HARMLESS = r"(?i:mid|close|decimal|annuali[sz]ed|p\.?a\.?|cont\w*\.?|nacc|signed|net|lots|points|pts)"
 _RATES = ("repo", "collateral", "funding", "rate")
-_FRACTIONS = ("vol", "call_vol", "put_vol", *_RATES, "dividend", "csa", "moneyness")
+_VOLS = joined("call_ put_", "vol bid_vol ask_vol").split()
+_FRACTIONS = ("vol", "bid_vol", "ask_vol", *_VOLS, *_RATES, "dividend", "csa", "moneyness")
 _UNITS = dict.fromkeys(_FRACTIONS, r"(?i:(in )?(%|pct|percent)( p\.?a\.?)?|k/s|0-1|zero/full)") | dict.fromkeys(
     ("expiry", "time"), r"(?i:(in )?(d|w|m|y|(day|week|month|year|wk|mth|yr)s?)|date|[dmy]{1,4}([-/.][dmy]{1,4}){2})"
 )
@@ -64,9 +72,8 @@ class Fit(NamedTuple):
 @functools.lru_cache(maxsize=4096)
 def key(header: str) -> str:
     """A header without its case, spacing, punctuation or unit."""
-    without_unit = re.sub(
-        r"\(.*?\)|\[.*?\]|[\s_](?:in )?(?:pct|percent|years|days|months)$", "", header.strip().lower()
-    )
+    name = re.sub(r"^\[([^][]*)\]$", r"\1", header.strip().lower())
+    without_unit = re.sub(r"\(.*?\)|\[.*?\]|[\s_](?:in )?(?:pct|percent|years|days|months)$", "", name)
     return re.sub(r"[\W_]", "", without_unit)
 
 
@@ -74,6 +81,10 @@ def words(header: str) -> str:
     """A header as lower-case words with single spaces: KOLevel_2 is "ko level 2"."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z\d])|(?<=[A-Z])(?=[A-Z][a-z]{2}|\d)", " ", header.replace("%", " pct "))
     return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
+
+
+def is_free_text(header: str) -> bool:
+    return bool(re.search(_FREE_TEXT, words(header)))
 
 
 def strange_unit(header: str, field: str, names: Names) -> str | None:

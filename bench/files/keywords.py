@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 _KEYWORDS = (
-    "date-order|date|where|ignore|column|unit|decimal|across|sheet|encoding|spot|vol|quotes|repo|collateral|funding"
+    "date-order|date|where|ignore|column|unit|decimal|across|sheet|encoding|spot|vol|quotes|markets|repo|collateral|funding"
     "|dividend|strike|expiry|kind|csa|quantity|multiplier|threshold|own-threshold|fixings"
 )
 _VALUE = r"""'[^']*'|"[^"]*"|\w+"""
 _AS_KEYWORDS = (
     (rf"--(where|column|unit) ({_VALUE})=({_VALUE})", lambda m: f"{m[1]}={{{_quoted(m[2])}: {_quoted(m[3])}}}"),
-    (r"--(date-order|decimal|across|encoding) (dmy|mdy|point|comma|strike|percent|cp1252)", r"--\1'\2'"),
+    (r"--(date-order|decimal|across|encoding) (dmy|mdy|point|comma|strike|percent|years|cp1252)", r"--\1'\2'"),
     (r"--ignore (?=['\"])", "--ignore"),
     (rf"--({_KEYWORDS})\b:?", lambda m: f"{m[1].replace('-', '_')}="),
 )

@@ -69,6 +69,7 @@ def fractions(column: Column, field: str, largest_bare: float) -> Floats:
         column.reject(
             too_large,
             "looks like a percentage typed for a decimal; add a % sign" + f", or {settle}" * (not column.is_option),
+            f"--unit {field}=percent" if column.source.has_missing_options and too_large.sum() == bare.sum() else None,
         )
         return np.where(too_large, np.nan, values)
     return np.where(bare, values / 100, values) if unit == "percent" else values

@@ -10,6 +10,7 @@ from bench.files.times import with_option_date
 
 _UNITS = {
     **dict.fromkeys(("expiry", "quote_expiry", "curve_time"), ("years", "months", "weeks", "days")),
+    "curve": ("zero", "par"),
     "premium": ("currency", "underlying"),
     **dict.fromkeys(("vol", "repo", "collateral", "funding", "dividend", "csa", "moneyness"), ("percent", "decimal")),
 }
@@ -30,6 +31,7 @@ def file_options(
     across: str | None = None,
     sheet: Any = None,
     encoding: str | None = None,
+    expiry: Any = None,
     **unknown: Any,
 ) -> Reading:
     """`fields` are those that `column` may name."""
@@ -51,9 +53,10 @@ def file_options(
         units=units,
         decimal=_MARKS.get(_one_of("--decimal", decimal, _MARKS) or ""),
         date_order=_one_of("--date-order", date_order, ("dmy", "mdy")),
-        across=_one_of("--across", across, ("strike", "moneyness", "percent")),
+        across=_one_of("--across", across, ("strike", "moneyness", "percent", "years")),
         sheets=tuple(map(str, listed(sheet))),
         encoding=encoding,
+        expiry=None if expiry is None else str(expiry),
     )
     if isinstance(date, datetime.datetime) and date.time() == datetime.time():  # how pandas holds a plain date
         date = date.date()

@@ -8,7 +8,6 @@ import pandas as pd
 from bench.files import headers
 from bench.files.book_cells import BookCells
 from bench.files.book_columns import NAMES
-from bench.files.descriptions import is_free_text
 from bench.files.numbers import blank
 from bench.files.selection import some_of
 from bench.files.source import Column
@@ -35,7 +34,7 @@ def screen(book: BookCells) -> None:
 def _doubt(book: BookCells, position: int) -> str | None:
     column = book.table.column(position)
     words = headers.words(column.header)
-    if is_free_text(column.header) or re.search(_DERIVED, words):
+    if headers.is_free_text(column.header) or re.search(_DERIVED, words):
         return None
     if (filled := column.where(~blank(column)).on_trial()).cells.empty:
         return None

@@ -3,8 +3,9 @@
 import datetime
 import functools
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ Mask = NDArray[np.bool_]
 
 _FAULTS_SHOWN = 20
 _LONGEST_VALUE_SHOWN = 40
+_PLACEHOLDERS = {"--date": "YYYY-MM-DD", "--expiry": "YYYY-MM-DD", "--spot": "PRICE", "--date-order": "ORDER"}
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,13 @@ class Reading:
     across: str | None = None
     sheets: tuple[str, ...] = ()
     encoding: str | None = None
+    expiry: str | None = None  # of a chain that gives none
+    underlying: str | None = None  # the one to read, from a file of several
     # A side file, such as a curve, takes only those columns and sheets that it has.
     is_main_file: bool = True
     expiry_field: str = "expiry"  # as --unit knows it; a side file's expiries have a name of their own
     matched: set[str] = field(default_factory=set, compare=False)  # of `where` and `ignore`; copies share it
+    notes: list[str] = field(default_factory=list, compare=False)  # what the user should be told; shared likewise
 
     def for_side_file(self, expiry_field: str) -> "Reading":
         return replace(self, is_main_file=False, expiry_field=expiry_field)
@@ -46,10 +51,19 @@ class Reading:
             for name in names:
                 if name not in self.matched:
                     raise ValueError(f"{option}: no file that was read has a column {name!r}")
+        if self.expiry is not None and "--expiry" not in self.matched:
+            raise ValueError("--expiry is for rows that give none, and each gives its own. To pick some, use --where")
 
 
 class Percentage(float):
     """A workbook's number that is shown with a percent sign. 25% is stored as 0.25."""
+
+
+class Fault(NamedTuple):
+    line: int
+    message: str
+    reason: str
+    option: str | None  # which was left out
 
 
 @dataclass
@@ -60,23 +74,58 @@ class Source:
     reading: Reading
     sample: pd.Series  # some of its text, which shows the decimal mark
     usual_decimal: str | None = None
-    _shown: list[tuple[int, str]] = field(default_factory=list)
+    date_order: str | None = None  # as some other column shows it
+    _shown: list[Fault] = field(default_factory=list)
     _count: int = 0
 
-    def add_faults(self, count: int, first: list[tuple[int, str]]) -> None:
+    def add_faults(self, count: int, first: list[Fault]) -> None:
         self._count += count
         self._shown += first
 
-    def raise_faults(self) -> None:
+    def fault(self, message: str, option: str | None = None) -> None:
+        """One of the whole file."""
+        if not any(fault.message == message for fault in self._shown):
+            self.add_faults(1, [Fault(0, message, message, option)])
+
+    @property
+    def has_faults(self) -> bool:
+        return self._count > 0
+
+    @property
+    def has_missing_options(self) -> bool:
+        return any(fault.option for fault in self._shown)
+
+    def wants(self, option: str) -> bool:
+        return any(fault.option == option for fault in self._shown)
+
+    def raise_faults(self, likely: Mapping[str, str] | None = None) -> None:
+        """Each kind of fault is shown, and then the options to add, with any `likely` values."""
         if not self._count:
             return
-        lines = [message for _, message in sorted(self._shown, key=lambda fault: fault[0])[:_FAULTS_SHOWN]]
-        count, self._count, self._shown = self._count, 0, []  # a book may be tried again, in another market
-        if count == 1:
-            raise ValueError(f"{self.name}: {lines[0]}")
+        faults, count = sorted(self._shown, key=lambda fault: fault.line), self._count
+        self._count, self._shown = 0, []  # a book may be tried again, in another market
+        options = dict.fromkeys(fault.option for fault in faults if fault.option)
+        firsts = list({fault.reason: fault for fault in reversed(faults)}.values())[::-1]
+        shown = list(dict.fromkeys(firsts if options else firsts + faults))[:_FAULTS_SHOWN]
+        lines = [fault.message for fault in sorted(shown, key=lambda fault: fault.line)]
         if count > len(lines):
             lines.append(f"and {count - len(lines):,} more")
-        raise ValueError("\n  ".join([f"{self.name} has {count:,} bad cells:", *lines]))
+        if options:
+            values = _PLACEHOLDERS | dict(likely or {})
+            lines.append("Add " + " ".join(f"{option} {values.get(option, '')}".strip() for option in options))
+        if count == 1:
+            raise ValueError(f"{self.name}: {'. '.join(lines)}")
+        is_whole = options or any(fault.line == 0 for fault in faults)
+        raise ValueError(
+            "\n  ".join(
+                [
+                    f"{self.name} cannot be read as it stands:"
+                    if is_whole
+                    else f"{self.name} has {count:,} bad cells:",
+                    *lines,
+                ]
+            )
+        )
 
 
 @dataclass(frozen=True)
@@ -119,11 +168,12 @@ class Column:
         """The way out of every doubt about a column."""
         return f"if it does not matter, say --ignore {self.name}" if self.header else "give the column a name"
 
-    def reject(self, bad: Any, reason: str) -> None:
+    def reject(self, bad: Any, reason: str, option: str | None = None) -> None:
         positions = np.flatnonzero(bad)
         first = self.cells.iloc[positions[:_FAULTS_SHOWN]]
         self.source.add_faults(
-            len(positions), [(line, self._fault(line, cell, reason)) for line, cell in first.items()]
+            len(positions),
+            [Fault(line, self._fault(line, cell, reason), reason, option) for line, cell in first.items()],
         )
 
     def _fault(self, line: int, cell: object, reason: str) -> str:

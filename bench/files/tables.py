@@ -7,7 +7,7 @@ import itertools
 import json
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from bench.files.headers import Fit, Names, ignored, matches, strange_unit
+from bench.files.headers import EXPIRY, STRIKE, Fit, Names, ignored, key, matches, strange_unit
+from bench.files.numbers import looks_numeric
 from bench.files.selection import chosen_rows
 from bench.files.source import Column, Reading, Source, as_text, one_line
 from bench.files.workbooks import load_sheets
@@ -28,6 +29,7 @@ Judge = Callable[[Sequence[str]], Fit]
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _TOTAL = r"(?i)(grand |sub-?)?totals?:?"
+_OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 _TOP_ROWS = 60  # the header is among these
 _TOP_CHARACTERS = 2**20
 
@@ -38,6 +40,14 @@ class Table:
     cells: pd.DataFrame  # columns by position, rows by line number
     header_line: int
     source: Source
+    titles: list[list[str]]  # the rows above the header that hold anything
+
+    def where(self, chosen: Any) -> "Table":
+        return replace(self, cells=self.cells.iloc[chosen])
+
+    def column_of(self, header: str, cells: Sequence[Any], line: int | None = None) -> Column:
+        """For cells that run across the file, or stand above its rows."""
+        return Column(header, pd.Series(cells, [line or self.header_line] * len(cells), dtype=object), self.source)
 
     def column(self, position: int) -> Column:
         return Column(self.headers[position], self.cells[position], self.source)
@@ -86,8 +96,13 @@ def read_table(path: Path, judge: Judge, reading: Reading) -> Table:
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"{path.name} is larger than the limit of {MAX_BYTES // 2**30} GB")
     reader = {".xlsx": _read_xlsx, ".xlsm": _read_xlsx, ".parquet": _read_parquet, ".pq": _read_parquet}
-    headers, header_line, cells, usual_decimal = reader.get(path.suffix.lower(), _read_csv)(path, judge, reading)
+    top, header_line, cells, usual_decimal = reader.get(path.suffix.lower(), _read_csv)(path, judge, reading)
+    *titles, headers = top
     cells = _data_rows(headers, cells)
+    # Of two header rows, the upper may be alone in naming a column.
+    for i, cell in enumerate(titles[-1][: len(headers)] if titles and sum(map(bool, titles[-1])) > 2 else ()):
+        if not headers[i] and key(cell) in f"{STRIKE[0]} {EXPIRY[0]}".split():
+            headers[i] = cell
     if cells.empty:
         raise ValueError(f"{path.name} has no rows under its header")
     if re.fullmatch(_TOTAL, str(cells[0].iloc[-1]).strip()) and judge(headers[:1]).score <= 0:
@@ -101,21 +116,28 @@ def read_table(path: Path, judge: Judge, reading: Reading) -> Table:
         cells,
         header_line,
         Source(path.name, reading, pd.Series(written, dtype="str"), usual_decimal),
+        [row for row in titles if any(row)],
     )
 
 
-Parts = tuple[list[str], int, pd.DataFrame, str | None]
+Parts = tuple[list[list[str]], int, pd.DataFrame, str | None]  # the first holds the rows down to the header
 
 
 def _best_row(rows: Sequence[Sequence[str]], judge: Judge) -> tuple[Fit, int]:
     """With no good row, the first of the widest, so that a message can list what the file has."""
     fits = [judge(row) if len(row) <= MAX_COLUMNS else Fit(-1, False) for row in rows]
     best = max(range(len(rows)), key=lambda i: (max(fits[i].score, 0), sum(map(bool, rows[i]))))
-    return fits[best], best
+    below = [cell for row in rows[best + 1 : best + 2] for cell in row]
+    is_second_header = (
+        below and below != rows[best] and fits[best + 1].score >= 2 and not any(map(looks_numeric, below))
+    )
+    return fits[best], best + bool(is_second_header)
 
 
 def _read_csv(path: Path, judge: Judge, reading: Reading) -> Parts:
     data = path.read_bytes()
+    if data.startswith(_OLD_WORKBOOK):
+        raise ValueError(f"{path.name} is a workbook in the old .xls format, or has a password. Save it as xlsx or CSV")
     try:
         text = data.decode(reading.encoding or json.detect_encoding(data)).removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
@@ -131,17 +153,18 @@ def _read_csv(path: Path, judge: Judge, reading: Reading) -> Parts:
         rows, ends = _top_rows(text, separator)
         fit, at = _best_row(rows, judge)
         rank = (max(fit.score, 0), separator != " ", len(rows[at]))
-        choices.append((rank, separator, rows[at:], ends[at]))
-    _, separator, rows, header_line = max(choices, key=lambda choice: choice[0])
-    width = max(map(len, rows))
+        choices.append((rank, separator, rows, at, ends[at]))
+    _, separator, rows, at, header_line = max(choices, key=lambda choice: choice[0])
+    width = max(map(len, rows[at:]))
     if width > MAX_COLUMNS:
         raise ValueError(f"{path.name} has more than {MAX_COLUMNS:,} columns")
     cells = _csv_body(path.name, text, separator, header_line, width)
-    headers = [cell.strip() for cell in rows[0]]
+    top = [[cell.strip() for cell in row] for row in rows[: at + 1]]
+    headers = top[-1]
     for extra in range(len(headers), width):
         for line in cells.index[cells[extra].fillna("").str.strip() != ""][:1]:
             raise _too_many_cells(path.name, line)
-    return headers, header_line, cells.iloc[:, : len(headers)], "." if separator == "," else None
+    return top, header_line, cells.iloc[:, : len(headers)], "." if separator == "," else None
 
 
 def _top_rows(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
@@ -219,7 +242,7 @@ def _read_xlsx(path: Path, judge: Judge, reading: Reading) -> Parts:
         )
     name = complete[0] if complete else max(best, key=lambda name: best[name][0].score)
     at, sheet = best[name][1], sheets[name]
-    return tops[name][at], at + 1, sheet.set_axis(sheet.index + 1).iloc[at + 1 :], None
+    return tops[name][: at + 1], at + 1, sheet.set_axis(sheet.index + 1).iloc[at + 1 :], None
 
 
 def _read_parquet(path: Path, judge: Judge, reading: Reading) -> Parts:
@@ -230,7 +253,11 @@ def _read_parquet(path: Path, judge: Judge, reading: Reading) -> Parts:
     if any(frame.index.names) or not frame.index.equals(pd.RangeIndex(len(frame))):
         frame = frame.reset_index(allow_duplicates=True)
     headers = [str(header) for header in frame.columns]
-    return headers, 1, frame.set_axis(range(len(headers)), axis=1).set_axis(frame.index + 2), "."
+    frame = frame.set_axis(range(len(headers)), axis=1)
+    for position, cells in frame.items():
+        if cells.dtype.kind == "f":  # to Arrow, NaN is a number and not a blank
+            frame[position] = cells.mask(np.isnan(cells.to_numpy(float, na_value=np.nan)))
+    return [headers], 1, frame.set_axis(frame.index + 2), "."
 
 
 def _data_rows(headers: list[str], cells: pd.DataFrame) -> pd.DataFrame:

@@ -24,21 +24,27 @@ _TENOR_YEARS = {"d": (1, DAYS_PER_YEAR), "w": (7, DAYS_PER_YEAR), "m": (1, 12), 
 _NUMERIC_DATE = r"([0-9]{1,2})([/.-]) ?([0-9]{1,2})\2 ?([0-9]{4}|[0-9]{2})(?:[ T,].*)?"
 _COMPACT_DATE = r"(?:19|20|21)[0-9]{6}"
 _SERIAL_DATE = r"[3-7][0-9]{4}(?:\.0+)?"  # a spreadsheet's day numbers, from 1982 to 2119
+_UNIX_TIME = r"1[0-9]{9}(?:[0-9]{3}){0,3}"  # in seconds, or down to nanoseconds
 _SERIAL_ORIGIN = datetime.date(1899, 12, 30)
 _NUMBER_ALONE = r"[+-]?[0-9]*[.,]?[0-9]*(?:[eE][+-]?[0-9]+)?"
 _CLOCK = r"(?i)(?<![0-9:+])(?:[0-9]{1,2}:[0-9]{2}|[0-9]{1,2} ?[ap]m\b).*"
+_TIMESTAMP = r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[ T][0-2][0-9]:[0-9:.+Z-]*$|^(1[0-9]{9})(?:[0-9]{3}){1,3}$"
 _LONGEST_DATE = 60
 _SECONDS_PER_DAY = 86_400
 
 
+def is_tenor(cell: str) -> bool:
+    return _tenor(cell) is not None
+
+
 def is_tenor_or_date(cell: str) -> bool:
-    return _tenor(cell) is not None or any(_date(cell, day_first) for day_first in (True, False))
+    return is_tenor(cell) or any(date_of(cell, day_first) for day_first in (True, False))
 
 
 def years(column: Column) -> Floats:
     """Years from the valuation date, Actual/365. NaN where a cell is blank."""
     text = column.text
-    is_date = text.str.fullmatch(f"{_COMPACT_DATE}|{_SERIAL_DATE}")
+    is_date = text.str.fullmatch(f"{_COMPACT_DATE}|{_SERIAL_DATE}|{_UNIX_TIME}")
     bare = ((text.str.fullmatch(_NUMBER_ALONE) & ~is_date) | text.str.lower().isin(BLANKS)).to_numpy()
     result = np.empty(len(text))
     result[bare] = _bare_years(column.where(bare))
@@ -73,6 +79,7 @@ def _spelled_years(column: Column) -> Floats:
         dated.reject(
             ~np.isnat(days) & (np.cumsum(~np.isnat(days)) == 1),
             "is a date, so --date must give the valuation date",
+            "--date",
         )
     else:
         whole_days = (days - np.datetime64(today)) / np.timedelta64(1, "D")
@@ -128,15 +135,21 @@ def _clock(cell: str) -> datetime.time | None:
 
 def dates(column: Column, otherwise: str = "is not a date") -> np.typing.NDArray[np.datetime64]:
     """One cell such as 25/03/2026 settles the order of day and month for its whole column."""
-    codes, spellings = pd.factorize(column.text)
-    dmy, mdy = (np.array([_date(cell, first) for cell in spellings], "datetime64[D]")[codes] for first in (True, False))
+    # Timestamps may all differ, and their days seldom do.
+    codes, spellings = pd.factorize(column.text.str.replace(_TIMESTAMP, r"\1\2", regex=True))
+    dmy, mdy = (
+        np.array([date_of(cell, first) for cell in spellings], "datetime64[D]")[codes] for first in (True, False)
+    )
     only_dmy, only_mdy = ~np.isnat(dmy) & np.isnat(mdy), np.isnat(dmy) & ~np.isnat(mdy)
     order = column.source.reading.date_order
     if order is None and only_dmy.any() != only_mdy.any():
         order = "dmy" if only_dmy.any() else "mdy"
+    if order is None and not only_dmy.any():
+        order = column.source.date_order
     if order is None:
         unsure = only_mdy | (~np.isnat(dmy) & ~np.isnat(mdy) & (dmy != mdy))
-        column.reject(unsure, "could be day first or month first; say --date-order dmy or --date-order mdy")
+        reason = "could be day first or month first; say --date-order dmy or --date-order mdy"
+        column.reject(unsure, reason, "--date-order")
     chosen = mdy if order == "mdy" else dmy
     column.reject(np.isnat(chosen) & ~(only_mdy & (order is None)), otherwise)
     return chosen
@@ -153,7 +166,29 @@ def with_option_date(text: str, reading: Reading) -> Reading:
         raise ValueError(f"--date: {error}") from None
 
 
-def with_valuation_date(table: Table, names: Names) -> Reading:
+def share_date_order(table: Table, positions: list[int]) -> None:
+    """One file writes all its dates one way, so any of these columns may show the order for the others."""
+    cells = {cell for i in positions for cell in table.column(i).text.unique() if re.fullmatch(_NUMERIC_DATE, cell)}
+    fits = [order for order in ("dmy", "mdy") if all(date_of(cell, order == "dmy") for cell in cells)]
+    if len(fits) == 1:
+        table.source.date_order = fits[0]
+
+
+def on_one_day(table: Table, names: Names) -> Table:
+    """From a history, the rows of --date. The table's reading takes its date."""
+    column, today = table.find("date", names), table.source.reading.date
+    if column is not None and today is not None:
+        days = dates(trial := column.on_trial())
+        is_sure = not trial.source.wants("--date-order")
+        if is_sure and np.any(days == np.datetime64(today)):
+            is_other = ~np.isnat(days) & (days != np.datetime64(today))
+            share_date_order(table, table.positions("date", names))
+            table = table.where(~is_other)
+    table.source.reading = with_valuation_date(table, names, is_history=True)
+    return table
+
+
+def with_valuation_date(table: Table, names: Names, is_history: bool = False) -> Reading:
     """The file's reading, with the date of its own valuation date column if it has one."""
     reading, column = table.source.reading, table.find("date", names)
     if column is None:
@@ -163,6 +198,12 @@ def with_valuation_date(table: Table, names: Names) -> Reading:
         return reading
     found = np.unique(dates(stated))
     column.source.raise_faults()
+    if is_history and len(found) > 1:
+        raise ValueError(
+            f"{table.source.name}: there must be one valuation date, but column {column.name} has {len(found):,}, from "
+            f"{found[0]} to {found[-1]}{f', and not {reading.date}' if reading.date else ''}. "
+            f"Pick one, as in --date {found[-1]}; or {column.if_harmless}"
+        )
     days = {day for day in (*found.tolist(), reading.date) if day}
     if len(days) > 1:
         way_out = f"Pick one with --where {column.name}=DATE" if len(found) > 1 else "Change --date"
@@ -184,9 +225,11 @@ def _tenor(cell: str) -> float | None:
     return sum(count * top / bottom for count, top, bottom in parts)
 
 
-def _date(cell: str, day_first: bool) -> datetime.date | None:
+def date_of(cell: str, day_first: bool) -> datetime.date | None:
     if re.fullmatch(_SERIAL_DATE, cell):
         return _SERIAL_ORIGIN + datetime.timedelta(float(cell))
+    if re.fullmatch(_UNIX_TIME, cell):
+        return datetime.datetime.fromtimestamp(int(cell[:10]), datetime.UTC).date()
     if len(cell) > _LONGEST_DATE or (re.fullmatch(_NUMBER_ALONE, cell) and not re.fullmatch(_COMPACT_DATE, cell)):
         return None
     try:

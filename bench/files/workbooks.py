@@ -11,6 +11,7 @@ import pandas as pd
 from bench.files.source import Percentage
 
 _UNCALCULATED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
+_EMPTY_RESULT = "\0"  # of a formula that was calculated, and gave ""
 _LITERAL_TEXT = re.compile(r'"[^"]*"|[\\_*].')
 
 
@@ -36,6 +37,7 @@ def load_sheets(path: Path, max_bytes: int) -> dict[str, pd.DataFrame]:
                     values = sheets[sheet.title]
                     unknown = (values == "") | ((values == 0) & has_placeholders)
                     sheets[sheet.title] = values.mask(unknown, _cells(sheet)).fillna("")
+        sheets = {name: cells.mask(cells == _EMPTY_RESULT, "") for name, cells in sheets.items()}
     except Exception as error:  # openpyxl lets through whatever its XML and zip readers raise
         raise ValueError(f"{path.name} cannot be read as an xlsx workbook: {error}") from None
     return {
@@ -57,6 +59,8 @@ def _cells(sheet: Any) -> pd.DataFrame:
 
 def _value(cell: Any) -> Any:
     value = cell.value
+    if value is None and cell.data_type == "str":
+        return _EMPTY_RESULT
     if type(value) in (int, float) and "%" in (shown := cell.number_format) and "%" in _LITERAL_TEXT.sub("", shown):
         return Percentage(value)
     return getattr(value, "text", value)  # an array formula is an object
