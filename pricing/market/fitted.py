@@ -8,7 +8,7 @@ import numpy as np
 
 from pricing.inputs.fields import Column, Field, as_numbers, check_limits, read_only
 from pricing.kernels.rows import LIMITS, Floats
-from pricing.market.kernels.smiles import density_ratio, fitted_vols
+from pricing.market.kernels.smiles import density_terms, fitted_vols
 from pricing.market.rates import combined, log_growth
 from pricing.market.term_structures import Curve, VolSurface, look_up
 
@@ -113,4 +113,4 @@ class FittedSurface(VolSurface):
             piece = pieces.find(smile, k)
             shape += share * np.einsum("pij,pj->ip", powers(k - pieces.origins[piece]), cubics[piece])
         flat = np.exp(-((k + shape[0] / 2) ** 2) / (2 * shape[0])) / (level * np.sqrt(2 * np.pi * shape[0]))
-        return (density_ratio(k, *shape) * flat).reshape(at[0].shape)[()]
+        return (sum(density_terms(k, *shape)) * flat).reshape(at[0].shape)[()]

@@ -16,9 +16,11 @@ from pricing.kernels.threads import threaded
 _SOONEST = 1e-100
 _LANES = lanes("time", "k", "weight")
 _PLACES = lanes("start", "smile", "early", "late", dtype=int)
-_SAMPLES = 6  # intervals along k, and along time, in each look at a cell
-_LOOKS = 5
-_SAFE = 0.15  # a density ratio that a closer look could not bring to 0
+_STRIKES, _HALVINGS = 16, 8  # steps across a cell, and halvings of one at a dip
+_TIMES, _LOOKS = 8, 3  # likewise between two smiles
+_SAFE = 0.1  # a density ratio that a closer look could not bring to 0
+
+Least = tuple[float, float, float]  # a density ratio, its k, and the later smile's weight
 
 
 @inline
@@ -71,12 +73,16 @@ def fitted_vols(first: int, last: int, surface: Any, at: tuple[Floats, Floats], 
     return True
 
 
-def density_ratio(k: Any, w: Any, slope: Any, bend: Any) -> Any:
-    """Durrleman's g: the density, over that of a flat smile with the same total variance w."""
-    return (1 - k * slope / (2 * w)) ** 2 - slope * slope * (0.25 / w + 0.0625) + bend / 2
+def density_terms(k: Any, w: Any, slope: Any, bend: Any) -> tuple[Any, Any]:
+    """They sum to Durrleman's g: the density, over that of a flat smile with the same total variance w.
+
+    What he squares is positive wherever there is no arbitrage. Its sign is kept, or a fit could settle on the far side.
+    """
+    lean = 1 - k * slope / (2 * w)
+    return lean * abs(lean), bend / 2 - slope * slope * (0.25 / w + 0.0625)
 
 
-_density_ratio = inline(density_ratio)
+_density_terms = inline(density_terms)
 
 
 @inline
@@ -86,38 +92,57 @@ def _shape(cubic: Floats, x: float) -> tuple[float, float, float]:
 
 
 @inline
-def _around(best: float, low: float, high: float) -> tuple[float, float]:
-    step = (high - low) / _SAMPLES
-    return max(best - step, low), min(best + step, high)
+def _lower(first: Least, second: Least) -> Least:
+    return second if second[0] < first[0] else first
+
+
+@stage
+def _least_in_time(smiles: Any, k: float) -> Least:
+    """Between two smiles the first term is monotone and the second concave, so their ends bound the ratio.
+
+    Where that is not enough, time is sampled evenly in 1 / w, in which the first term is a parabola.
+    """
+    early, early_origin, late, late_origin = smiles
+    (w, slope, bend), (w2, slope2, bend2) = _shape(early, k - early_origin), _shape(late, k - late_origin)
+    (first, second), (first2, second2) = _density_terms(k, w, slope, bend), _density_terms(k, w2, slope2, bend2)
+    least, weight, share = _lower((first + second, 0.0, 0.0), (first2 + second2, 1.0, 1.0))
+    low, high = 0.0, 1.0
+    for _ in range(0 if min(first, first2) + min(second, second2) > _SAFE else _LOOKS):
+        step = (high - low) / _TIMES
+        for j in range(1, _TIMES):
+            s = low + step * j
+            a = s * w / (s * w + (1 - s) * w2)
+            one, two = _density_terms(k, w + a * (w2 - w), slope + a * (slope2 - slope), bend + a * (bend2 - bend))
+            if one + two < least:
+                least, weight, share = one + two, a, s
+        low, high = max(share - step, 0.0), min(share + step, 1.0)
+    return least, k, weight
 
 
 @inline
-def _least_density(early: Floats, late: Floats, shift: float, origin: float, low: float, high: float) -> Any:
-    """The least ratio in a cell, its k, and the later smile's weight. Time is sampled evenly in 1 / w, since the
-    ratio's one convex term is a parabola in that.
-    """
-    least, where, weight, share, sooner, later = math.inf, low, 0.0, 0.0, 0.0, 1.0
-    for _ in range(_LOOKS):
-        for i in range(_SAMPLES + 1):
-            k = low + (high - low) * (i / _SAMPLES)
-            (w, slope, bend), (w2, slope2, bend2) = _shape(early, k - origin), _shape(late, k - origin + shift)
-            for j in range(_SAMPLES + 1):
-                s = sooner + (later - sooner) * (j / _SAMPLES)
-                a = s * w / (s * w + (1 - s) * w2)
-                g = _density_ratio(k, w + a * (w2 - w), slope + a * (slope2 - slope), bend + a * (bend2 - bend))
-                if g < least:
-                    least, where, weight, share = g, k, a, s
-        if least > _SAFE:
-            break
-        (low, high), (sooner, later) = _around(where, low, high), _around(share, sooner, later)
-    return least, where, weight
+def _bottom(smiles: Any, best: Least, step: float, low: float, high: float) -> Least:
+    """Of the dip that lies within a step of `best`."""
+    for _ in range(_HALVINGS):
+        step, k = step / 2, best[1]
+        best = _lower(best, _least_in_time(smiles, max(k - step, low)))
+        best = _lower(best, _least_in_time(smiles, min(k + step, high)))
+    return best
 
 
 @kernel
 def least_densities(origins: Floats, cubics: Floats, pieces: Any, ends: Floats, out: Floats) -> None:
-    """A cell is a range of k in which two successive smiles are one piece each. Its results fill a column of `out`."""
+    """A cell is a range of k in which two successive smiles are one piece each. Its column of `out` gets its Least.
+
+    Every dip among the samples is followed down, unless it is too high and too shallow to reach 0.
+    """
     for cell in range(out.shape[1]):
-        early, late = pieces[0, cell], pieces[1, cell]
-        out[0, cell], out[1, cell], out[2, cell] = _least_density(
-            cubics[early], cubics[late], origins[early] - origins[late], origins[early], ends[0, cell], ends[1, cell]
-        )
+        early, late, low, high = pieces[0, cell], pieces[1, cell], ends[0, cell], ends[1, cell]
+        smiles, step = (cubics[early], origins[early], cubics[late], origins[late]), (high - low) / _STRIKES
+        best = before = here = _least_in_time(smiles, low)
+        for i in range(1, _STRIKES + 2):
+            after = _least_in_time(smiles, min(low + i * step, high))
+            if here[0] <= min(before[0], after[0]):
+                is_safe = here[0] - 2 * (max(before[0], after[0]) - here[0]) > _SAFE
+                best = _lower(best, here if is_safe else _bottom(smiles, here, step, low, high))
+            before, here = here, after
+        out[0, cell], out[1, cell], out[2, cell] = best

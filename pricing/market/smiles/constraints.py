@@ -1,11 +1,12 @@
 """Finds where splines allow arbitrage, and gives the linear constraints that would stop it."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from pricing.kernels.rows import Floats
-from pricing.market.kernels.smiles import density_ratio, least_densities
+from pricing.market.kernels.smiles import density_terms, least_densities
+from pricing.market.smiles.programme import Rows
 from pricing.market.smiles.splines import Splines, end_to_end
 
 # Each constraint asks for a margin, which covers the solver's tolerance. Margins grow beyond the quotes, where they
@@ -13,15 +14,7 @@ from pricing.market.smiles.splines import Splines, end_to_end
 _DENSITY_MARGINS = (0.002, 0.03)  # of the density ratio
 _RISE_MARGINS = (2e-5, 0.1)  # of variance; and of its relative rise at the money
 _SHARE_NEEDED = 0.1  # of the density's margin, everywhere
-_WATCHED_BELOW = 0.06
-
-
-class Rows(NamedTuple):
-    """The sum of `weights` times the step in the coefficients at `columns` must be at least `lowest`."""
-
-    columns: Any
-    weights: Floats
-    lowest: Floats
+_WATCHED_BELOW, _WILD = 0.06, -1.5
 
 
 class Constraints:
@@ -38,13 +31,13 @@ class Constraints:
         self._ends = low, high = np.array([k[:-1][within], k[1:][within]])
         self._pieces = np.array([splines.pieces.find(smile + step, (low + high) / 2) for step in (0, 1)])
         later = np.minimum(smile + 1, len(units) - 1)
-        beyond = np.array([np.maximum(quoted[j, 0] - high, low - quoted[j, 1]) / np.sqrt(units[j]) for j in (smile, later)])
+        beyond = np.array([np.maximum(quoted[0, j] - high, low - quoted[1, j]) / np.sqrt(units[j]) for j in (smile, later)])
         self._density_margin = _DENSITY_MARGINS[0] + _DENSITY_MARGINS[1] * beyond.min(axis=0).clip(0, 1)
         self._points, self._watched = np.empty((3, 0)), np.zeros(len(smile), bool)  # cell, k, later smile's weight
 
         # A cubic lies above its control points. A cell's inner two bound it, as its ends lie between its neighbours'.
         cell = np.repeat(np.flatnonzero(later > smile), 2)
-        third = (high - low)[cell] * np.resize([1 / 3, -1 / 3], len(cell))
+        third = (high - low)[cell] * np.tile([1 / 3, -1 / 3], len(cell) // 2)
         self._rise_columns, basis, _ = self._both(cell, np.where(third > 0, low[cell], high[cell]))
         self._controls, self._pair = basis[:, 0] + third[:, None] * basis[:, 1], smile[cell]
         rise = np.maximum(1 - units[smile] / units[later], 0) * beyond.max(axis=0).clip(0, 1)
@@ -65,6 +58,11 @@ class Constraints:
         early, late = self._control_points(coefficients)
         return worst, ~(worst[0] > _SHARE_NEEDED * self._density_margin), ~(late >= early)
 
+    def wild_smiles(self, coefficients: Floats) -> Any:
+        """Those whose density is so far below 0 that constraints drawn there would mislead."""
+        wild = self._smile[~(self._faults(coefficients)[0][0] > _WILD)]
+        return np.isin(np.arange(len(self._splines.units)), wild)
+
     def watch(self, coefficients: Floats) -> bool:
         """Binds what is at fault, or nearly. True if there is no arbitrage."""
         (ratio, k, weight), too_low, falls = self._faults(coefficients)
@@ -80,6 +78,7 @@ class Constraints:
         return not (too_low.any() or falls.any())
 
     def rows(self, coefficients: Floats) -> Rows:
+        """On the step from these coefficients."""
         both = zip(self._density_rows(coefficients), self._rise_rows(coefficients), strict=True)
         return Rows(*map(np.concatenate, both))
 
@@ -95,9 +94,10 @@ class Constraints:
         w, slope, bend = np.einsum("pij,pj->ip", basis, coefficients[columns])
         w += weight * lift
         u = k * slope / (2 * w)
-        by_w, by_slope = (2 * (1 - u) * u + slope**2 / (4 * w)) / w, (u - 1) * k / w - slope * (0.5 / w + 0.125)
+        lean = np.abs(1 - u)
+        by_w, by_slope = (2 * lean * u + slope**2 / (4 * w)) / w, -lean * k / w - slope * (0.5 / w + 0.125)
         weights = by_w[:, None] * basis[:, 0] + by_slope[:, None] * basis[:, 1] + basis[:, 2] / 2
-        return Rows(columns, weights, self._density_margin[cell] - density_ratio(k, w, slope, bend))
+        return Rows(columns, weights, self._density_margin[cell] - sum(density_terms(k, w, slope, bend)))
 
     def cleared(self, coefficients: Floats, flat: Floats) -> Floats:
         """The last resort: as near these coefficients, on the way to flat smiles, as allows no arbitrage."""

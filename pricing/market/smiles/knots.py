@@ -10,7 +10,7 @@ _SHARED_FROM, _SHARED_TO = 2.0, 6.0  # past the quotes
 _SHARED_RATIO = 2.2
 _CLOSEST = 0.004
 _WIDEST = 0.75
-_MOST_IN_A_GAP = 4
+_FEWEST_PIECES, _MOST_IN_A_GAP = 10, 4
 
 
 def rough_smile(variances: Floats) -> Floats:
@@ -36,7 +36,8 @@ def knots_for(k: Floats, rough: Floats, most: int, shared: Floats) -> Floats:
         chosen = np.interp(np.linspace(0, rank[-1], most), rank, along)
     chosen = chosen[np.diff(chosen // _CLOSEST, prepend=-1) > 0]
     chosen = chosen[np.diff(chosen, prepend=-1) > _CLOSEST / 2]
-    steps = np.append(0, np.cumsum(np.minimum(np.diff(chosen) // _WIDEST + 1, _MOST_IN_A_GAP)))
+    widest = np.clip(along[-1] / _FEWEST_PIECES, 4 * _CLOSEST, _WIDEST)
+    steps = np.append(0, np.cumsum(np.minimum(np.diff(chosen) // widest + 1, _MOST_IN_A_GAP)))
     inner = np.interp(np.interp(np.arange(steps[-1] + 1), steps, chosen), along, k)
     left = shared[shared < k[0] - _SHARED_FROM * deviation[0]], k[0] - deviation[0] * _BEYOND[::-1]
     right = k[-1] + deviation[-1] * _BEYOND, shared[shared > k[-1] + _SHARED_FROM * deviation[-1]]

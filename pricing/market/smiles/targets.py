@@ -12,10 +12,12 @@ from pricing.market.smiles.splines import Places
 # Plain vols are given a tolerance that follows what is left of their errors, so clean ones are met exactly.
 _FIRST_TOLERANCE, _LAST_TOLERANCE = 1e-4, 1e-6  # in vol
 _SHARE_OF_ERROR = 0.1
+_LEAST_EMPHASIS = 0.4
 _ODD_VOL = 0.01  # a plain vol that is missed by this counts half
 _ODD_SPREADS = 3.0  # in half spreads, likewise
 _SETTLED_VOL, _SETTLED_SPREADS = 3e-5, 0.2
 _NARROWEST = 0.2  # of its neighbours' spreads: a locked quote is no more exact than they are
+_PUSH = 20.0  # the cost of lying a half spread outside a quote
 _INSIDE = 0.9  # of the way to the bid or the ask
 
 
@@ -25,8 +27,9 @@ class Targets:
     def __init__(self, times: Floats, smile: Places, k: Floats, variance: Floats, bid: Floats, ask: Floats) -> None:
         self.smile, self.k, self.variance = smile, k, variance
         self._counts = np.bincount(smile)
-        self._firsts = np.cumsum(self._counts) - self._counts
-        self.rows = [slice(first, first + count) for first, count in zip(self._firsts, self._counts, strict=True)]
+        self.firsts = np.cumsum(self._counts) - self._counts
+        self.rows = [slice(first, first + count) for first, count in zip(self.firsts, self._counts, strict=True)]
+        self.quoted = np.array([k[self.firsts], k[self.firsts + self._counts - 1]])
         self.rough = np.concatenate([rough_smile(variance[rows]) for rows in self.rows])
         half, self._centre = (ask - bid) / 2, (ask + bid) / 2
         self.has_spreads = self._medians(half) > 0
@@ -37,10 +40,11 @@ class Targets:
         self._unit = np.where(spread, np.maximum(half, _SETTLED_VOL * per_vol), per_vol)
         self._trust = self._trusted(np.abs(variance - self.rough) / self._unit)
         self._tolerance = np.where(self.has_spreads, 4.0, _FIRST_TOLERANCE)
+        self._emphasis = np.ones(len(k))
         self._pushed = np.zeros((2, len(k)), bool)
 
     def _medians(self, sizes: Floats) -> Floats:
-        return sizes[np.argsort(self.smile + sizes / (2 + 2 * sizes))[self._firsts + self._counts // 2]]
+        return sizes[np.argsort(self.smile + sizes / (2 + 2 * sizes))[self.firsts + self._counts // 2]]
 
     def _trusted(self, misses: Floats) -> Floats:
         odd = np.maximum(np.where(self.has_spreads, _ODD_SPREADS, _ODD_VOL), 3 * self._medians(misses))
@@ -48,23 +52,33 @@ class Targets:
 
     @property
     def weights(self) -> Floats:
-        return self._trust / (self._unit * self._tolerance[self.smile]) ** 2
+        return self._emphasis * self._trust / (self._unit * self._tolerance[self.smile]) ** 2
 
-    def reweigh(self, fitted: Floats) -> None:
-        misses = np.abs(fitted - self.variance) / self._unit
+    def loosen(self) -> None:
+        self._tolerance = 2 * self._tolerance
+
+    def reweigh(self, fitted: Floats, is_wild: Any) -> None:
+        """A wild smile starts again, far stiffer."""
+        misses = np.abs(np.where(is_wild[self.smile], self.rough, fitted) - self.variance) / self._unit
         self._trust = self._trusted(misses)
+        # Lawson's rule shares out small misses, so that the worst is least.
+        stressed, worst = self._emphasis * misses, np.maximum.reduceat(misses, self.firsts)
+        is_shared = (~self.has_spreads & (worst > _SETTLED_VOL) & (worst < _ODD_VOL / 2))[self.smile]
+        most = np.maximum.reduceat(stressed, self.firsts)[self.smile]
+        self._emphasis = np.divide(stressed, most, out=np.ones(len(most)), where=is_shared).clip(_LEAST_EMPHASIS)
         error = np.sqrt(np.bincount(self.smile, self._trust * misses**2) / self._counts)
-        plain = np.maximum(_SHARE_OF_ERROR * error, _LAST_TOLERANCE)
-        self._tolerance = np.where(self.has_spreads, np.maximum(self._medians(misses), 1.0), plain)
+        plain = np.maximum(_SHARE_OF_ERROR * error, self._tolerance / 10).clip(_LAST_TOLERANCE)
+        self._tolerance = np.where(self.has_spreads, np.maximum(self._medians(misses), self._tolerance / 4).clip(1), plain)
+        self._tolerance[is_wild] = np.where(self.has_spreads, 30.0, _ODD_VOL)[is_wild]
         self._pushed |= np.array([-1, 1])[:, None] * (fitted - self._centre) > 0.8 * self._inside
         self._pushed &= misses < 2 * _ODD_SPREADS
 
     def edges(self, fitted: Floats) -> tuple[Any, Floats, Floats, Floats]:
-        """The quotes that the fit has come near leaving; the way back in, per half spread; how far; and their trust."""
+        """The quotes that the fit has come near leaving; the way back in, per half spread; how far; and the cost."""
         side, quote = np.nonzero(self._pushed)
         inward = (1 - 2 * side) / self._unit[quote]
         outside = inward * (self._centre - fitted)[quote] - self._inside[quote] / self._unit[quote]
-        return quote, inward, outside, self._trust[quote] / self._tolerance[self.smile[quote]] ** 2
+        return quote, inward, outside, _PUSH * self._trust[quote] / self._tolerance[self.smile[quote]] ** 2
 
     def is_settled(self, move: Floats) -> bool:
         return bool(np.all(np.abs(move) < self._unit * np.where(self._spread, _SETTLED_SPREADS, _SETTLED_VOL)))
