@@ -29,9 +29,8 @@ def accuracy(
     By default the surface is the shipped stand-in, the rates are the paper's, and only `ensemble`
     decides the exit code. With --model, the models named decide it.
     """
-    from bench.files.curves import read_rates
     from bench.files.numbers import option_spot
-    from bench.files.quotes import FIELDS, quotes_in
+    from bench.files.quotes import FIELDS, IMPLIED, carry_of, quotes_in
     from bench.files.reading import file_options
     from bench.paper import published as paper
     from bench.paper.accuracy import run_accuracy
@@ -46,12 +45,14 @@ def accuracy(
     checked_tolerance("price", tolerance)
     report.prepare(out)
     reading = file_options(FIELDS, **vars(files))
-    given = read_rates(reading, repo=repo, collateral=collateral, funding=funding, dividend=dividend)
+    given = carry_of(reading, repo, collateral=collateral, funding=funding, dividend=dividend)
     rates = paper.RATES | given
-    if quotes is None and (spot or files.date):
-        raise ValueError("--spot and --date describe a file of quotes, so they need --quotes")
-    carry = rates["repo"], rates["dividend"]
+    if quotes is None and (spot or files.date or rates["repo"] == IMPLIED):
+        raise ValueError("--spot, --date and --repo implied describe a file of quotes, so they need --quotes")
+    carry = given.get("repo"), rates["dividend"], given.get("collateral"), paper.RATES["repo"]
     surface = quotes_in(quotes, option_spot(spot, reading), reading, *carry) if quotes else paper.stand_in()
+    if rates["repo"] == IMPLIED:
+        rates["repo"] = surface.repo
     reading.check_matched()
     with terminal.progress() as progress:
         progress("Loading the models", 0)

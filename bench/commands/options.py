@@ -37,8 +37,10 @@ Models = Annotated[
 ProductName = Annotated[str | None, option("What a file.py:object prices: european, asian or threshold.", "NAME")]
 Scheduler = Annotated[str | None, option("A Dask scheduler to run the slow work on.", "ADDRESS")]
 Spot = Annotated[str | None, option("The underlying's price.", "X", panel="Market")]
-Quotes = Annotated[Path | None, option("A file of implied vols.", "FILE", panel="Market", exists=True, dir_okay=False)]
-Repo = Annotated[str | None, _rate_option("Repo rate")]
+Quotes = Annotated[
+    Path | None, option("A chain, or implied vols.", "FILE", panel="Market", exists=True, dir_okay=False)
+]
+Repo = Annotated[str | None, _rate_option("Repo rate, or `implied` by a chain's bids and asks")]
 Collateral = Annotated[str | None, _rate_option("Collateral rate")]
 Funding = Annotated[str | None, _rate_option("Funding rate")]
 Dividend = Annotated[str | None, _rate_option("Dividend yield")]

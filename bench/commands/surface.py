@@ -7,25 +7,29 @@ from bench.commands import options
 
 
 def surface(
-    quotes: Annotated[Path, typer.Argument(help="Implied vols: long, wide or a chain.", exists=True, dir_okay=False)],
+    quotes: Annotated[Path, typer.Argument(help="A chain, or a list or grid of vols.", exists=True, dir_okay=False)],
     files: options.FileOptions,
-    out: Annotated[Path, options.option("The cleaned quotes; a report and a plot go beside them.", "FILE")] = (
+    out: Annotated[Path, options.option("The quotes and their fit; a report and plots go beside them.", "FILE")] = (
         options.REPORTS / "surface.csv"
     ),
     spot: options.Spot = None,
     repo: options.Repo = None,
     dividend: options.Dividend = None,
+    collateral: options.Collateral = None,
 ) -> None:
-    """Clean a file of vol quotes, and look for arbitrage in it. Forwards assume zero carry unless it is given."""
-    from bench.desk.arbitrage import inspect_quotes
+    """Fit a surface without arbitrage to a file of quotes, and show how well it meets them.
+
+    Bids and asks imply the forwards and discounts that are not given. With vols alone, rates are 0 unless given.
+    """
+    from bench.desk.inspection import inspect_quotes
     from bench.desk.readers import read_quotes
     from bench.files.output import check_output, table_bytes
     from bench.plots.surface import draw
     from bench.views import report, terminal
     from bench.views.surface import document
 
-    read = read_quotes(quotes, spot=spot, repo=repo, dividend=dividend, **vars(files))
-    check_output(out, [quotes, repo, dividend], len(read.vols))
+    read = read_quotes(quotes, spot=spot, repo=repo, dividend=dividend, collateral=collateral, **vars(files))
+    check_output(out, [quotes, repo, dividend, collateral], len(read.vols))
     report.prepare(out.parent)
     record, also = inspect_quotes(read), {out: table_bytes(read.to_frame(), out)}
     report.publish(out.parent, f"{out.stem}-report", record, document, draw(record, read), also)

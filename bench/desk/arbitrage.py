@@ -1,26 +1,13 @@
-"""Static arbitrage among vol quotes."""
-
-import datetime
+"""Static arbitrage among vol quotes, as they stand."""
 
 import msgspec
 import numpy as np
 import pandas as pd
 
-from bench.files.curves import describe
 from bench.files.quotes import Quotes
 from pricing import ClosedForm, European, Market, VolSurface
 
 _ROUNDING = 1e-12  # as a share of the forward, or of total variance
-
-
-class Smile(msgspec.Struct):
-    expiry: float
-    quotes: int
-    forward: float
-    lowest_strike: float
-    highest_strike: float
-    lowest_vol: float
-    highest_vol: float
 
 
 class Breach(msgspec.Struct, omit_defaults=True):
@@ -32,44 +19,14 @@ class Breach(msgspec.Struct, omit_defaults=True):
     extrapolated: bool | None = None  # whether it lies beyond the other expiry's strikes
 
 
-class Inspection(msgspec.Struct):
-    quotes: str
-    layout: str
-    spot: float
-    date: datetime.date | None
-    carry: dict[str, str]
-    smiles: list[Smile]
-    dropped: dict[str, list[int]]
-    arbitrage: dict[str, list[Breach]]  # by kind, the largest first
-
-
-def inspect_quotes(quotes: Quotes) -> Inspection:
-    surface, repo, dividend = quotes.surface, quotes.repo, quotes.dividend
-    market = Market(spot=quotes.spot, vol=surface, repo=repo, collateral=0.0, funding=0.0, dividend=dividend)
-    rows = quotes.to_frame()
-    rows["forward"] = market.forward(surface.expiries)
-    calls = European(strike=surface.strikes, expiry=surface.expiries, kind="call", csa="full")
-    rows["call"] = ClosedForm().price(calls, market).price
-    smiles = rows.groupby("expiry", as_index=False).agg(
-        quotes=("vol", "size"),
-        forward=("forward", "first"),
-        lowest_strike=("strike", "min"),
-        highest_strike=("strike", "max"),
-        lowest_vol=("vol", "min"),
-        highest_vol=("vol", "max"),
-    )
-    findings = {"calendar": _calendar(rows, smiles, surface), **_across_strikes(rows)}
+def breaches(quotes: Quotes, rows: pd.DataFrame, smiles: pd.DataFrame) -> dict[str, list[Breach]]:
+    """By kind, the largest first. `rows` has a line for each quote, and `smiles` one for each expiry."""
+    market = Market(spot=rows["forward"], vol=rows["vol"], repo=0.0, collateral=0.0, funding=0.0)
+    calls = European(strike=quotes.strikes, expiry=quotes.expiries, kind="call", csa="full")
+    rows = rows.assign(call=ClosedForm().price(calls, market).price)
+    findings = {"calendar": _calendar(rows, smiles, quotes.surface), **_across_strikes(rows)}
     ranked = {name: found.sort_values("size", ascending=False).to_dict("records") for name, found in findings.items()}
-    return Inspection(
-        quotes=quotes.name,
-        layout=quotes.layout,
-        spot=quotes.spot,
-        date=quotes.date,
-        carry={"repo": describe(repo), "dividend": describe(dividend)},
-        smiles=[Smile(**smile) for smile in smiles.to_dict("records")],
-        dropped=quotes.dropped,
-        arbitrage=msgspec.convert(ranked, dict[str, list[Breach]]),
-    )
+    return msgspec.convert(ranked, dict[str, list[Breach]])
 
 
 def _calendar(rows: pd.DataFrame, smiles: pd.DataFrame, surface: VolSurface) -> pd.DataFrame:

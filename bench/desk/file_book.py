@@ -52,7 +52,7 @@ class FileBook(Book):
         return found
 
     def check_quotes(self, market: Mapping[str, Any]) -> None:
-        """Refuses quotes that are of another underlying, or that miss their own bids and asks in this market."""
+        """Refuses quotes that are of another underlying, or whose forwards are not this market's."""
         if quotes := self._surface(market):
             quoted_vols.check_one_spot(self.cells)
         if isinstance(quotes, Quotes):
@@ -60,7 +60,8 @@ class FileBook(Book):
             lines = self.cells.table.cells.index.to_numpy()[slice(None) if self.places is None else self.places]
             ends = np.cumsum([len(position.quantity) for position in self.positions])
             for position, its_lines in zip(self.positions, np.split(lines, ends), strict=False):
-                quoted_vols.check_marks(quotes, position.trade, position.market_in(market), its_lines)
+                if position.forward is None and not position.on_future:
+                    quoted_vols.check_parity(quotes, position.trade, position.market_in(market), its_lines)
 
     def _surface(self, market: Mapping[str, Any]) -> VolSurface | None:
         vol = market_fields(market, self.positions[0].market).get("vol")

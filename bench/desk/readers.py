@@ -27,7 +27,8 @@ def read_book(
     These keywords serve the rows that give none: `spot`, `strike`, `threshold` and `own_threshold`, in currency;
     `expiry`, in years or as a tenor or date; `kind`, `csa`, `quantity`, `multiplier` and `fixings`; `vol`, decimal or
     a VolSurface, or else `quotes`, a file; and `repo`, `collateral`, `funding` and `dividend`, each a continuous
-    decimal rate, a Curve or a curve's file. With `implied_vol`, a column of premiums is read too.
+    decimal rate, a Curve or a curve's file. `repo="implied"` takes the quotes' forwards. With `implied_vol`, a column
+    of premiums is read too.
 
     The market may be left to `.value(market)`, unless `needs_market` is set or there are files of quotes or premiums
     to check against it. That market takes the place of the keywords; the file's own columns come before both.
@@ -77,22 +78,29 @@ def read_curve(path: str | Path, name: str = "repo", **options: Any) -> Curve:
 
 @worded_for_python()
 def read_quotes(
-    path: str | Path, *, spot: Any = None, repo: Any = None, dividend: Any = None, **options: Any
+    path: str | Path,
+    *,
+    spot: Any = None,
+    repo: Any = None,
+    dividend: Any = None,
+    collateral: Any = None,
+    **options: Any,
 ) -> quotes.Quotes:
-    """A file of implied vols, long, wide or a chain, cleaned as by `bench surface`. It serves as a Market's `vol`.
+    """A file of vols or of bids and asks, fitted as by `bench surface`. It is a FittedSurface, and a Market's `vol`.
 
-    `spot`, in currency, may come from the file. `repo` and `dividend`, 0 unless given, set the forward, and so which
-    side of a chain is out of the money. The other keywords are those that `read_book` lists for every reader.
-    The result has `.surface`, `.to_frame()`, and `.dropped`: the lines that were left out, by reason.
+    `spot`, in currency, may come from the file. `repo` and `dividend` set the forwards, and `collateral` discounts
+    prices. Bids and asks imply those that are not given, as `repo="implied"` insists; without them they are 0.
+    The other keywords are those that `read_book` lists for every reader. The result has `.to_frame()`; `.dropped`,
+    the lines that were left out, by reason; and `.surface`, a VolSurface of the quotes as they stand.
 
     >>> _ = open("quotes.csv", "w").write("expiry,90%,110%\\n6M,24%,18%\\n")
-    >>> read_quotes("quotes.csv", spot=5000).to_frame()
-       expiry  strike   vol
-    0     0.5  4500.0  0.24
-    1     0.5  5500.0  0.18
+    >>> read_quotes("quotes.csv", spot=5000).to_frame().round(4)
+       expiry  strike   vol  forward  fitted_vol
+    0     0.5  4500.0  0.24   5000.0        0.24
+    1     0.5  5500.0  0.18   5000.0        0.18
     """
     reading = file_options(quotes.FIELDS, **options)
-    carry = curves.read_rates(reading, repo=repo, dividend=dividend)
+    carry = quotes.carry_of(reading, repo, dividend=dividend, collateral=collateral)
     found = quotes.quotes_in(Path(path), option_spot(spot, reading), reading, **carry)
     reading.check_matched()
     return found

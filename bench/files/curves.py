@@ -45,7 +45,7 @@ def read_rate(field: str, given: object, reading: Reading) -> float | Curve:
         return given
     if not looks_numeric(value := str(given)):
         if not Path(value).is_file():
-            implied = "; rates are not implied from quotes" * (value.lower() == "implied")
+            implied = "; only the repo of quotes can be implied" * (value.lower() == "implied")
             raise ValueError(f"--{field}: {value!r} is neither a number nor a file{implied}")
         return curve_in(Path(value), field, reading.for_side_file("curve_time"))
     column = Column.of_option(f"--{field}", value, reading)

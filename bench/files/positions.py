@@ -50,7 +50,9 @@ def read_positions(
     terms = {field: np.broadcast_to(book.take(field, default=np.nan, empty=np.nan), book.rows) for field in _RARE_TERMS}
     has = {field: ~np.isnan(values) for field, values in terms.items()}
     fields = {field: book.take(field) for field in ("strike", "expiry")}
-    fields |= {f: book.take(f) for f in ("spot", "repo", "collateral", "funding") if needs_market or book.has(f)}
+    from_quotes = quoted_vols.implied_fields(book, quotes)
+    wanted = [f for f in ("spot", "repo", "collateral", "funding") if f not in from_quotes]
+    fields |= {f: book.take(f) for f in wanted if needs_market or book.has(f)}
     fields["csa"] = book.take("csa", default=np.nan, empty=np.nan)
     fields["dividend"] = book.take("dividend", default=0.0)
     book.origins.setdefault("dividend", "none given, so 0")
@@ -59,7 +61,7 @@ def read_positions(
     if book.has("vol") or (needs_market and not (quotes or implied)):
         fields["vol"] = book.take("vol")
     if not needs_market:
-        book.left_to_market = {"spot", *RATES, *([] if quotes else ["vol"])} - fields.keys()
+        book.left_to_market = {"spot", *RATES, *([] if quotes else ["vol"])} - fields.keys() - from_quotes
     premium = book.take("premium", empty=np.nan) if implied else None
     if implied:
         exotic = has["threshold"] | has["fixings"] | has["barrier"]
@@ -75,6 +77,8 @@ def read_positions(
     _check_terms(book, has, terms)
     _check_one_spot_serves(book)
     book.finish()
+    if quotes:
+        fields |= quoted_vols.market_from(book, quotes, fields)
 
     terms["own_threshold"] = np.where(has["own_threshold"], terms["own_threshold"], terms["threshold"])
     nonlinear = has["threshold"] & (terms["threshold"] + terms["own_threshold"] > 0)
@@ -89,8 +93,6 @@ def read_positions(
     fields["kind"] = np.where(book.values["kind"] > 0, "call", "put")
     if premium is not None:
         premium = premiums.in_currency(book, premium, fields)
-    if quotes:
-        fields["vol"] = quoted_vols.surface_for(book, quotes, fields)
     market = {name: fields.pop(name) for name in ("spot", "vol", *RATES) if name in fields}
     columns = {name: market.pop(name) for name in list(market) if np.ndim(market[name])}
 

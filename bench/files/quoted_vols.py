@@ -1,37 +1,90 @@
-"""Whether a file of quotes can price a book: the same underlying, within its reach, and inside its bids and asks."""
+"""Whether a file of quotes can price a book: the same underlying, within its reach, and on its forwards."""
 
+import datetime
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bench.files.book_cells import BookCells
-from bench.files.quotes import Quotes, quotes_in
+from bench.files.book_columns import NAMES
+from bench.files.quotes import AS_EUROPEAN, IMPLIED, Quotes, is_implied, quotes_in
 from bench.files.source import Mask
 from bench.files.underlyings import are_one, underlyings
 from models.domain import Fields
-from pricing import ClosedForm, European, Market, VolSurface
+from pricing import FittedSurface, Market, VolSurface
+from pricing.chains.parity import growth_curve
 from pricing.kernels.rows import Floats
+from pricing.market.rates import combined
 from pricing.products.option import Option
 
 # Past these, a row's vol counts as extrapolated.
 _SHARE_OF_FIRST_EXPIRY = 0.25
 _MULTIPLE_OF_LAST_EXPIRY = 1.1
 _DEVIATIONS_PAST_THE_WINGS = 0.5
-# A mark is far outside a bid and ask if it misses by their spread, and by these as well.
-_SHARE_OF_MID = 0.02
-_SHARE_OF_SPOT = 2e-4
+_SHARE_OF_FORWARD = 2e-4  # by which a forward may always differ from that of parity
+_POORLY_MET = 0.8
+_MOST_NAMED = 8
 
 
-def surface_for(book: BookCells, given: str | Path | VolSurface, fields: Fields) -> VolSurface:
+def implied_fields(book: BookCells, given: object) -> set[str]:
+    """What the quotes will give, under `--repo implied`."""
+    if not is_implied(book.options.get("repo")):
+        return set()
+    if given is None or (isinstance(given, VolSurface) and getattr(given, "carry", None) != IMPLIED):
+        raise ValueError("--repo implied needs --quotes, with the bids and asks of calls and puts")
+    if column := book.table.find("repo", NAMES):
+        raise ValueError(f"both column {column.name} and --repo implied give repo; leave one out")
+    return {"repo"} if book.has("spot") else {"repo", "spot"}
+
+
+def market_from(book: BookCells, given: str | Path | VolSurface, fields: Fields) -> Fields:
+    """The surface; and under `--repo implied`, the rates that give its forwards."""
     check_one_spot(book)
-    if isinstance(given, VolSurface):
-        return given
-    carry = (float(np.median(rate)) if np.ndim(rate) else rate for rate in (fields["repo"], fields["dividend"]))
-    reading = book.table.source.reading.for_side_file("quote_expiry")
-    quotes = quotes_in(Path(given), float(np.max(fields["spot"])), reading, *carry)
-    book.origins["vol"] = f"{quotes.name}: {len(quotes.vols):,} quotes kept and {quotes.dropped_count:,} dropped"
-    return quotes
+    spot = float(np.max(fields["spot"])) if "spot" in fields else None
+    names = [name for name in ("repo", "dividend", "collateral") if name in fields]
+    rates: Fields = {name: float(np.median(fields[name])) if np.ndim(fields[name]) else fields[name] for name in names}
+    wants_forwards = is_implied(book.options.get("repo"))
+    if not isinstance(given, VolSurface):
+        reading = book.table.source.reading.for_side_file("quote_expiry")
+        given = quotes_in(Path(given), spot, reading, **{"repo": IMPLIED} | rates)
+        book.origins |= _origins(given)
+    elif isinstance(given, Quotes) and given.carry == "assumed" and "repo" in rates:
+        given = replace(given, spot=spot or given.spot, repo=rates["repo"], dividend=rates["dividend"], carry="given")
+    if not (wants_forwards and isinstance(given, Quotes)):
+        return {"vol": given}
+    times = np.unique(given.expiries)
+    found, growth = growth_curve(times, np.asarray(given.forward(times)), spot or given.spot)
+    implied = {"repo": combined(growth, rates["dividend"], 1), "dividend": rates["dividend"]}
+    book.origins["repo"] = f"implied by put-call parity in {given.name}; the forwards are the same for any dividend"
+    if spot is None:
+        implied["spot"], book.origins["spot"] = found, f"{found:.6g}, from {given.name}"
+    book.values |= implied
+    return implied | {"vol": given}
+
+
+def when(quotes: Quotes, expiry: float) -> str:
+    if quotes.date is None:
+        return f"{expiry:.4g} years"
+    return f"{expiry:.4g} years ({quotes.date + datetime.timedelta(days=min(round(expiry * 365), 36_500))})"
+
+
+def _origins(quotes: Quotes) -> dict[str, str]:
+    """What a user of the marks must know of the fit."""
+    met = FittedSurface.to_frame(quotes).groupby("expiry")["met"].agg(["sum", "mean"])
+    counts = f"{len(quotes.vols):,} quotes kept and {quotes.dropped_count:,} dropped"
+    left_out = quotes.series[quotes.series["reason"] != ""]
+    lists = {
+        "left out": [f"{s.root} {when(quotes, s.expiry)}: {s.reason}".strip() for s in left_out.itertuples()],
+        "poorly met": [f"{when(quotes, t)}: {share:.0%}" for t, share in met["mean"].items() if share < _POORLY_MET],
+    }
+    found = {"vol": f"{quotes.name}: {counts}; the fit meets {met['sum'].sum():,}. bench surface shows it"}
+    for name, items in lists.items():
+        more = f"; and {len(items) - _MOST_NAMED:,} more" * (len(items) > _MOST_NAMED)
+        found |= {f"expiries {name}": "; ".join(items[:_MOST_NAMED]) + more} if items else {}
+    return found | ({"exercise": AS_EUROPEAN} if quotes.exercise == "american" else {})
 
 
 def check_one_spot(book: BookCells) -> None:
@@ -50,7 +103,7 @@ def check_underlying(book: BookCells, quotes: Quotes) -> None:
 
 
 def extrapolated(surface: VolSurface, expiry: Floats, strike: Floats) -> Mask:
-    """A little way past the quotes, a flat vol is as good as any, and every book goes there."""
+    """A little way past the quotes, the fit's wings are as good as any, and every book goes there."""
     smiles = pd.Series(surface.strikes).groupby(surface.expiries).agg(["min", "max"])
     lowest, highest = (np.interp(expiry, smiles.index, smiles[edge]) for edge in ("min", "max"))
     reach = np.exp(-_DEVIATIONS_PAST_THE_WINGS * surface.vol(expiry=expiry, strike=strike) * np.sqrt(expiry))
@@ -62,39 +115,29 @@ def extrapolated(surface: VolSurface, expiry: Floats, strike: Floats) -> Mask:
     )
 
 
-def check_marks(quotes: Quotes, trade: Option, market: Market, lines: Floats) -> None:
-    """A vendor's vols belong to its own forwards. So the listed options around each trade are marked, as a test."""
-    expiry, strike, sign = (np.broadcast_to(x, lines.shape) for x in (trade.expiry, trade.strike, trade.sign))
-    for side, listed in quotes.listed.groupby("sign"):
-        rows = np.flatnonzero((sign == side) & (expiry > 0))
-        expiries = listed["expiry"].unique()
-        for nearby in _around(expiries, expiry[rows]):
-            for number, among in pd.Series(rows).groupby(nearby):
-                smile, chosen = listed[listed["expiry"] == expiries[number]], among.to_numpy()
-                for found in _around(smile["strike"].to_numpy(), strike[chosen]):
-                    _compare(quotes.name, smile.iloc[found], _rows_of(market, chosen), lines[chosen])
+def is_off_parity(forward: Any, parity_forward: Any, leeway: Any) -> Any:
+    return np.abs(forward - parity_forward) > np.maximum(leeway, _SHARE_OF_FORWARD * parity_forward)
 
 
-def _around(nodes: Floats, points: Floats) -> list[Floats]:
+def check_parity(quotes: Quotes, trade: Option, market: Market, lines: Floats) -> None:
+    """On another forward than the quotes' own, no vol marks both the call and the put inside their spreads."""
+    if "parity_forward" not in quotes.series:
+        return
+    listed = quotes.series[quotes.series["reason"] == ""]
+    times, forwards, leeway = listed[["expiry", "parity_forward", "leeway"]].to_numpy().T
+    expiry = np.broadcast_to(trade.expiry, lines.shape)
+    for near in _around(times, expiry):
+        ours, theirs = np.broadcast_to(market.forward(times[near]), lines.shape), forwards[near]
+        is_off = is_off_parity(ours, theirs, leeway[near]) & (expiry > 0)
+        for i in np.flatnonzero(is_off)[:1]:
+            raise ValueError(
+                f"{quotes.name}: by put-call parity the forward at {when(quotes, times[near[i]])} is {theirs[i]:.6g}, "
+                f"but these rates give {ours[i]:.6g}, so line {lines[i]} of the book would be marked off the market. "
+                "Say --repo implied, or check --spot, --repo and --dividend"
+            )
+
+
+def _around(nodes: Floats, points: Floats) -> list[Any]:
     """The node on each side of each point, or twice the one that it is on."""
     sides = np.searchsorted(nodes, points * (1 + 1e-9)) - 1, np.searchsorted(nodes, points * (1 - 1e-9))
     return [side.clip(0, len(nodes) - 1) for side in sides]
-
-
-def _rows_of(market: Market, rows: Floats) -> Market:
-    given = {name: getattr(market, name) for name in Market.FIELDS}
-    return Market(**{name: value[rows] if np.ndim(value) else value for name, value in given.items()})
-
-
-def _compare(name: str, listed: pd.DataFrame, market: Market, lines: Floats) -> None:
-    expiry, strike, sign, bid, ask = (listed[field].to_numpy() for field in ("expiry", "strike", "sign", "bid", "ask"))
-    kind = "call" if sign[0] > 0 else "put"
-    mark = ClosedForm().price(European(strike=strike, expiry=expiry, kind=kind, csa="full"), market).price
-    allowed = np.maximum(ask - bid, np.maximum(_SHARE_OF_MID * (bid + ask) / 2, _SHARE_OF_SPOT * market.spot))
-    for i in np.flatnonzero(np.maximum(bid - mark, mark - ask) > allowed)[:1]:
-        raise ValueError(
-            f"{name}: line {listed['line'].iloc[i]} bids {bid[i]:g} and asks {ask[i]:g} for the {strike[i]:g} {kind}, "
-            f"but the file's vols mark it at {mark[i]:.2f} on these rates, so line {lines[i]} of the book would be as "
-            "far off. The vols are stale, or belong to other forwards: check --spot, --repo and --dividend, or keep "
-            "one side with --where. To price from them all the same, say --ignore for the column of bids"
-        )

@@ -1,4 +1,4 @@
-"""The one reader of vol quotes: what it keeps, and what it drops and why."""
+"""From a sheet of quotes to a surface: what is kept, what is dropped and why, and the forwards."""
 
 import datetime
 from dataclasses import dataclass
@@ -9,99 +9,168 @@ import numpy as np
 import pandas as pd
 
 from bench.files import curves, quote_layouts
-from bench.files.sheets import SMALLEST_VOL, sheet_in
+from bench.files.sheets import SMALLEST_VOL, Sheet, sheet_in
 from bench.files.source import Reading
-from pricing import Curve, Market, VolSurface
+from pricing import Curve, FittedSurface, Market, VolSurface, imply_market
+from pricing.chains import choosing
+from pricing.chains.choosing import FEWEST_QUOTES, SERIES, drop
+from pricing.market.fitted import FITTED_VOLS
 
 FIELDS = (*quote_layouts.NAMES, *curves.NAMES)  # what --column may name, where quotes and curves are read
+IMPLIED = "implied"
+AS_EUROPEAN = (
+    "Quotes are taken as European. For American options, forwards from near the money and vols from out of the money "
+    "are close, but they keep the premium for early exercise"
+)
 
 Rate = float | Curve
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Quotes(VolSurface):
-    """The surface of the quotes that were kept, with what else their file said."""
+class Quotes(FittedSurface):
+    """The fit to the quotes that were kept, with what else their file said.
+
+    `rows` has every quote's `line`, `expiry`, `strike`, `root` and the `reason` that it was dropped, or "". `series`
+    has each expiry and root, as `ImpliedMarket.expiries` does. `carry` is "implied", "given", or "assumed" to be 0.
+    """
 
     name: str
     layout: str
-    spot: float
     date: datetime.date | None
-    repo: Rate
-    dividend: Rate
-    dropped: dict[str, list[int]]  # for each reason, the line of each quote
     underlyings: set[str]  # the ticker, if the file gives it
-    listed: pd.DataFrame  # the calls and puts that have a bid and an ask, by expiry and strike
+    exercise: str
+    carry: str
+    rows: pd.DataFrame
+    series: pd.DataFrame
 
     @property
     def surface(self) -> VolSurface:
+        """The quotes as they stand, under the paper's interpolation."""
         return VolSurface(expiries=self.expiries, strikes=self.strikes, vols=self.vols)
 
     @property
+    def dropped(self) -> dict[str, list[int]]:
+        """For each reason, the line of each quote."""
+        return _dropped(self.rows)
+
+    @property
     def dropped_count(self) -> int:
-        return sum(map(len, self.dropped.values()))
+        return len(self.rows) - len(self.vols)
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each quote: `expiry` in years, `strike` in currency, and a decimal `vol`."""
-        return pd.DataFrame({"expiry": self.expiries, "strike": self.strikes, "vol": self.vols})
+        """A row for each quote: `expiry` in years; `strike` and `forward` in currency; `vol` and `fitted_vol`."""
+        return super().to_frame()[["expiry", "strike", "vol", "forward", "fitted_vol"]]
 
     def __repr__(self) -> str:
         return f"Quotes({self.name}: {len(self.vols):,} kept and {self.dropped_count:,} dropped, spot={self.spot:g})"
 
 
-def quotes_in(path: Path, spot: float | None, reading: Reading, repo: Rate = 0.0, dividend: Rate = 0.0) -> Quotes:
-    """Spot and date may come from the file. The rates give the forward, which decides the out-of-the-money side."""
-    sheet = sheet_in(path, spot, reading)
-    if sheet.spot is None:
-        raise ValueError(f"{sheet.name} has no column that holds one spot, so --spot must give it")
-    rows = sheet.rows.copy()
-    _drop_in_the_money(rows, Market(spot=sheet.spot, repo=repo, collateral=0.0, funding=0.0, dividend=dividend))
-    _drop(rows, rows["vol"].isna(), f"its vol is missing, or below {SMALLEST_VOL:.1%}, a feed's sign for none")
-    _drop_repeats(rows, path.name)
-    kept = rows[rows["reason"] == ""]
-    dropped = {reason: sorted(group["line"]) for reason, group in rows.groupby("reason") if reason}
-    if kept.empty:
-        reasons = "; ".join(f"{len(lines):,} because {reason}" for reason, lines in dropped.items())
-        raise ValueError(f"{path.name} has no usable quotes. Dropped: {reasons or 'none'}")
-    nodes = {"expiries": kept["expiry"], "strikes": kept["strike"], "vols": kept["vol"]}
-    market: dict[str, Any] = {"spot": sheet.spot, "date": sheet.date, "repo": repo, "dividend": dividend}
-    return Quotes(
-        name=path.name,
-        layout=sheet.layout,
-        dropped=dropped,
-        underlyings=sheet.underlyings,
-        listed=_listed(rows),
-        **nodes,
-        **market,
+def is_implied(repo: object) -> bool:
+    return isinstance(repo, str) and repo.strip().lower() == IMPLIED
+
+
+def carry_of(reading: Reading, repo: object, **others: object) -> dict[str, Any]:
+    """The rates that were given, as `quotes_in` takes them."""
+    return curves.read_rates(reading, **others) | (
+        {"repo": IMPLIED} if is_implied(repo) else curves.read_rates(reading, repo=repo)
     )
 
 
-def _listed(rows: pd.DataFrame) -> pd.DataFrame:
-    listed = rows[(rows["sign"].abs() == 1) & (rows["expiry"] > 0) & (rows["bid"] > 0) & (rows["ask"] >= rows["bid"])]
-    return listed.sort_values(["expiry", "strike"])
-
-
-def _drop(rows: pd.DataFrame, chosen: pd.Series, reason: str) -> None:
-    rows.loc[chosen & (rows["reason"] == ""), "reason"] = reason
-
-
-def _drop_in_the_money(rows: pd.DataFrame, carry: Market) -> None:
-    """Only where an expiry lists both sides: a file of calls alone keeps them all."""
+def quotes_in(
+    path: Path,
+    spot: float | None,
+    reading: Reading,
+    repo: Rate | str | None = None,
+    dividend: Rate = 0.0,
+    collateral: Rate | None = None,
+    assumed_repo: Rate = 0.0,
+) -> Quotes:
+    """Spot and date may come from the file. With no repo, forwards are implied where they can be, and else assumed."""
+    sheet = sheet_in(path, spot, reading)
+    rows = sheet.rows.astype({"reason": object})
+    drop(rows, rows["strike"] <= 0, "its strike is 0")
     live = rows[rows["reason"] == ""]
-    forward = carry.forward(live["expiry"].to_numpy())
-    in_the_money = np.where(live["sign"] > 0, live["strike"] < forward, live["strike"] >= forward)
-    both_sides = live.groupby("expiry")["sign"].transform("nunique") > 1
-    _drop(rows, (both_sides & in_the_money).reindex(rows.index, fill_value=False), "it is the in-the-money side")
+    priced = live[(live["sign"] != 0) & (live["bid"] > 0) & (live["ask"] >= live["bid"])]
+    pairs = priced.drop_duplicates([*SERIES, "strike", "sign"]).duplicated([*SERIES, "strike"])
+    if repo == IMPLIED and not pairs.any():
+        raise ValueError(
+            f"{sheet.name} has no call and put with bids and asks at one strike, so no forward can be implied. "
+            "Give --repo a rate"
+        )
+    by_prices = repo == IMPLIED or _prices_come_first(priced, live)
+    carry = IMPLIED if repo == IMPLIED or (repo is None and by_prices and pairs.any()) else "given"
+    if repo is None and carry != IMPLIED:
+        carry, repo = "assumed", assumed_repo
+    if sheet.spot is None and carry != IMPLIED:
+        raise ValueError(
+            f"{sheet.name} holds no spot, so --spot must give it" + "; or say --repo implied" * pairs.any()
+        )
+    market = {"spot": sheet.spot, "repo": None if carry == IMPLIED else repo, "dividend": dividend}
+    try:
+        surface, series = _from_prices(rows, market, collateral) if by_prices else _from_vols(rows, market)
+    except ValueError as error:
+        raise ValueError(f"{sheet.name}: {error}") from None
+    if surface is None:
+        reasons = "; ".join(f"{len(lines):,} because {reason}" for reason, lines in _dropped(rows).items())
+        raise ValueError(f"{sheet.name} has no usable quotes. Dropped: {reasons or 'none'}")
+    return Quotes(**surface.given(), **_about(sheet), carry=carry, rows=rows, series=series)
 
 
-def _drop_repeats(rows: pd.DataFrame, name: str) -> None:
-    place = ["expiry", "strike"]
-    _drop(rows, rows.duplicated([*place, "vol", "reason"]), "it repeats an earlier quote")
+def _about(sheet: Sheet) -> dict[str, Any]:
+    return {name: getattr(sheet, name) for name in ("name", "layout", "date", "underlyings", "exercise")}
+
+
+def _dropped(rows: pd.DataFrame) -> dict[str, list[int]]:
+    return {reason: sorted(lines.tolist()) for reason, lines in rows.groupby("reason")["line"] if reason}
+
+
+def _prices_come_first(priced: pd.DataFrame, live: pd.DataFrame) -> bool:
+    """Before a vendor's vols, unless they are last prices, which are stale, or a stray few."""
+    vols, spreads = live["vol"].count(), priced[priced["ask"] > priced["bid"]]
+    return not vols or 2 * len(spreads) >= vols or spreads.groupby(SERIES)["strike"].nunique().max() >= FEWEST_QUOTES
+
+
+def _from_prices(rows: pd.DataFrame, market: dict[str, Any], collateral: Rate | None) -> tuple[Any, Any]:
+    drop(rows, rows["sign"] == 0, "it does not say whether it is a call or a put")
+    _refuse_clashes(rows[(rows["bid"] > 0) & (rows["ask"] >= rows["bid"])], ["sign"], ["bid", "ask"], "prices")
     live = rows[rows["reason"] == ""]
+    names = {"expiries": "expiry", "strikes": "strike", "bids": "bid", "asks": "ask", "roots": "root"}
+    chain = {keyword: live[name].to_numpy() for keyword, name in names.items()}
+    try:
+        found = imply_market(**chain, kinds=np.where(live["sign"] > 0, "call", "put"), collateral=collateral, **market)
+    except choosing.NoUsableQuotes as error:
+        rows.loc[live.index, "reason"] = error.reasons.to_numpy()
+        return None, None
+    rows.loc[live.index, "reason"] = found.quotes["reason"].to_numpy()
+    return found.surface, found.expiries
+
+
+def _from_vols(rows: pd.DataFrame, market: dict[str, Any]) -> tuple[Any, Any]:
+    carry = Market(**market, collateral=0.0, funding=0.0)
+    series = choosing.series_of(rows)
+    series["forward"] = carry.forward(series["expiry"].to_numpy())
+    rows["forward"] = carry.forward(rows["expiry"].fillna(0).clip(lower=0).to_numpy())
+    choosing.drop_in_the_money(rows)
+    drop(rows, rows["vol"].isna(), f"its vol is missing, or below {SMALLEST_VOL:.1%}, a feed's sign for none")
+    drop(rows, rows["vol"] > FITTED_VOLS[1], f"its vol is above {FITTED_VOLS[1]:,.0%}")
+    drop(rows, rows.duplicated([*SERIES, "strike", "vol", "reason"]), "it repeats an earlier quote")
+    _refuse_clashes(rows, [], ["vol"], "vols")
+    choosing.one_series_each(rows, series, fewest=1)
+    kept = rows[rows["reason"] == ""]
+    if kept.empty:
+        return None, None
+    return FittedSurface(expiries=kept["expiry"], strikes=kept["strike"], vols=kept["vol"], **market), series
+
+
+def _refuse_clashes(rows: pd.DataFrame, more: list[str], values: list[str], what: str) -> None:
+    place = [*SERIES, "strike", *more]
+    live = rows[rows["reason"] == ""].drop_duplicates([*place, *values])
     clashes = live[live.duplicated(place, keep=False)].sort_values([*place, "line"]).head(2)
     if not clashes.empty:
         first, second = clashes.itertuples()
+        shown = " and ".join("/".join(f"{value:g}" for value in row) for row in clashes[values].to_numpy())
         raise ValueError(
-            f"{name}: lines {first.line} and {second.line} give different vols, {first.vol:g} and {second.vol:g}, "
-            f"for strike {first.strike:g} at {first.expiry:.4g} years. Remove one; if they are a call and a put, "
-            "name the column that says so with --column kind=NAME; or pick one set of quotes with --where"
+            f"lines {first.line} and {second.line} give different {what}, {shown}, for strike {first.strike:g} at "
+            f"{first.expiry:.4g} years. Remove one; if they are a call and a put, name the column that says so with "
+            "--column kind=NAME; or pick one set of quotes with --where"
         )

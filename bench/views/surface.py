@@ -1,48 +1,111 @@
-"""What `bench surface` read, dropped and found."""
+"""What `bench surface` read, dropped, fitted and found."""
 
-from bench.desk.arbitrage import Breach, Inspection
+from bench.desk.arbitrage import Breach
+from bench.desk.inspection import Fit, Inspection, Series, Smile
+from bench.files.quotes import AS_EUROPEAN, IMPLIED
 from bench.views.document import Document, Figure, Heading, Note, Table
-from bench.views.formats import count, money, percent, scientific
+from bench.views.formats import MISSING, count, money, percent, scientific
 
-_SMILES_SHOWN = 40
+_SMILES_SHOWN = 100
 _FINDINGS_SHOWN = 5
 
 
 def document(record: Inspection) -> Document:
-    smiles = record.smiles
+    smiles, fit = record.smiles, record.fit
     yield Heading("Quotes", 1)
     yield f"{record.quotes} is {record.layout}."
-    yield (
-        f"Spot {money(record.spot)}{f' on {record.date}' if record.date else ''}. Forwards assume repo "
-        f"{record.carry['repo']} and dividend {record.carry['dividend']}."
-    )
+    assumed = f"assume repo {record.carry['repo']} and dividend {record.carry['dividend']}"
+    forwards = "are implied by put-call parity" if fit and fit.carry == IMPLIED else assumed
+    yield f"Spot {money(record.spot)}{f' on {record.date}' if record.date else ''}. Forwards {forwards}."
+    if fit:
+        yield from _summary(fit, smiles)
     rows = [
         [
             f"{smile.expiry:.4f}",
             count(smile.quotes),
-            *map(money, (smile.forward, smile.lowest_strike, smile.highest_strike)),
+            money(smile.forward),
+            *([percent((smile.met or 0) / smile.quotes), f"{100 * (smile.worst_miss or 0):.2f}"] if fit else []),
+            *map(money, (smile.lowest_strike, smile.highest_strike)),
             *(percent(vol, 2) for vol in (smile.lowest_vol, smile.highest_vol)),
         ]
-        for smile in smiles[:_SMILES_SHOWN]
+        for smile in smiles
     ]
     title = f"Kept: {sum(smile.quotes for smile in smiles):,} quotes at {len(smiles):,} expiries"
-    headers = ["Years", "Quotes", "Forward", "Strikes from", "to", "Vols from", "to"]
-    yield Table(title + f" (the first {len(rows)})" * (len(rows) < len(smiles)), headers, rows, labels=0)
+    headers = [
+        "Years",
+        "Quotes",
+        "Forward",
+        *["Met", "Worst miss"] * bool(fit),
+        "Strikes from",
+        "to",
+        "Vols from",
+        "to",
+    ]
+    yield _first_of(title, headers, rows, labels=0)
+    if fit:
+        yield (
+            "The worst miss is in vol points"
+            + ", beyond the bid or the ask." * fit.has_prices
+            + "." * (not fit.has_prices)
+        )
+        yield Figure("fit.png", "The fitted smile, the quotes' distance from it, and its density.")
+        yield from _by_series(fit)
     yield from _dropped(record.dropped)
     yield Figure("smiles.png", "The quotes that were kept.")
     yield from _arbitrage(record.arbitrage)
 
 
+def _first_of(title: str, headers: list[str], rows: list[list[str]], labels: int) -> Table:
+    shown = f" (the first {_SMILES_SHOWN}; the JSON has all)" * (len(rows) > _SMILES_SHOWN)
+    return Table(title + shown, headers, rows[:_SMILES_SHOWN], labels=labels)
+
+
+def _lines(lines: list[int]) -> str:
+    distinct = list(dict.fromkeys(lines))
+    return ", ".join(map(str, distinct[:4])) + ", ..." * (len(distinct) > 4)
+
+
+def _summary(fit: Fit, smiles: list[Smile]) -> Document:
+    total = sum(smile.quotes for smile in smiles)
+    met, how = total - len(fit.missed), "inside the spread" if fit.has_spreads else "within 0.01 vol points"
+    missed = f" Those that it misses are on lines {_lines(fit.missed)}." * bool(fit.missed)
+    yield f"The fit allows no arbitrage, and is {how} of {met:,} of {total:,} quotes ({met / total:.1%}).{missed}"
+    if fit.has_prices:
+        yield f"Vols are our own, from the mid prices. {AS_EUROPEAN}."
+    if off := [one for one in fit.series if one.is_off_parity and not one.left_out]:
+        yield (
+            f"These rates disagree with put-call parity at {len(off):,} of the expiries: at {off[0].expiry:.4f} years "
+            f"it gives a forward of {money(off[0].parity_forward)}. Say --repo implied to use the quotes' own forwards."
+        )
+
+
+def _by_series(fit: Fit) -> Document:
+    def name(one: Series) -> str:
+        return f"{one.expiry:.4f} {one.root}".strip()
+
+    for one in [one for one in fit.series if one.left_out][:_SMILES_SHOWN]:
+        yield f"Left out: {one.root} {one.when}, because {one.left_out}.".replace(":  ", ": ")
+    if fit.has_prices:
+        rows = [
+            [name(one), count(one.pairs), money(one.parity_forward), money(one.leeway), f"{one.discount:.5f}"]
+            for one in fit.series
+        ]
+        yield _first_of("Put-call parity", ["Years", "Pairs", "Forward", "Give or take", "Discount"], rows, labels=1)
+    rows = [
+        [name(one), "; ".join(f"{number:,} because {why}" for why, number in one.dropped.items()) or MISSING]
+        for one in fit.series
+    ]
+    if any(one.dropped for one in fit.series):
+        yield _first_of("Dropped at each expiry", ["Years", "Quotes"], rows, labels=2)
+
+
 def _dropped(dropped: dict[str, list[int]]) -> Document:
-    rows = []
-    for reason, lines in dropped.items():
-        distinct = list(dict.fromkeys(lines))
-        rows.append([reason, ", ".join(map(str, distinct[:4])) + ", ..." * (len(distinct) > 4), count(len(lines))])
+    rows = [[reason, _lines(lines), count(len(lines))] for reason, lines in dropped.items()]
     yield Table("Dropped", ["Because", "Lines", "Quotes"], rows, labels=2) if rows else "No quote was dropped."
 
 
 def _arbitrage(found: dict[str, list[Breach]]) -> Document:
-    yield Heading("Arbitrage")
+    yield Heading("Arbitrage among the quotes")
     if calendar := found["calendar"]:
         rows = [
             [
@@ -67,5 +130,5 @@ def _arbitrage(found: dict[str, list[Breach]]) -> Document:
         yield Table(title, headers, rows, labels=0) if rows else f"No {words.lower()} arbitrage."
     yield Note(
         "Calendar arbitrage is a fall in total variance at a fixed ratio of strike to forward. Profits are "
-        "undiscounted, for one option at the strike shown. The JSON lists every finding. No quote is changed."
+        "undiscounted, for one option at the strike shown. Prices are mids. The JSON lists every finding."
     )

@@ -1,10 +1,11 @@
 """The market that a chain of bids and asks implies."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from pricing.chains import choosing
+from pricing.chains.choosing import FEWEST_QUOTES, SERIES, SOONEST, Frame, drop
 from pricing.chains.parity import Pairs, growth_curve, pooled_rates
 from pricing.engines.implied import implied_vol
 from pricing.inputs.fields import Field, as_numbers, check_limits
@@ -15,11 +16,6 @@ from pricing.market.rates import average_rate, combined
 from pricing.market.term_structures import Curve
 from pricing.products.european import European
 
-Frame = Any  # pandas is imported only when a chain is read
-
-FEWEST_QUOTES = 3  # of an expiry: a level, a skew and a bend
-IN_THE_MONEY = "it is the in-the-money side"
-_SERIES = ["expiry", "root"]
 _NARROWEST = 1e-6  # of strike, for a pair's half spread
 
 
@@ -41,13 +37,6 @@ class ImpliedMarket:
         """In which a fully collateralised option has the quotes' price."""
         carry = {name: getattr(self.surface, name) for name in ("spot", "repo", "dividend")}
         return Market(vol=self.surface, collateral=self.collateral, funding=funding, **carry)
-
-
-class NoUsableQuotes(ValueError):
-    def __init__(self, reasons: Any) -> None:
-        self.reasons = reasons
-        counted = (f"{count:,} because {reason}" for reason, count in reasons.value_counts().items())
-        super().__init__(f"there are no usable quotes. Dropped: {'; '.join(counted) or 'none'}")
 
 
 def imply_market(
@@ -85,13 +74,15 @@ def imply_market(
     if repo is not None:
         carry = Market(spot=spot, repo=repo, dividend=dividend, collateral=0.0, funding=0.0)
         series["forward"] = carry.forward(series["expiry"].to_numpy())
-    rows = rows.merge(series[[*_SERIES, "forward"]], how="left", on=_SERIES)
-    _drop(rows, ~(rows["forward"] > 0), "its expiry has no call and put at one strike to give the forward")
+    rows = rows.merge(series[[*SERIES, "forward"]], how="left", on=SERIES)
+    drop(rows, ~(rows["forward"] > 0), "its expiry has no call and put at one strike to give the forward")
+    choosing.drop_in_the_money(rows)
     _own_vols(rows, collateral)
-    _choose_series(rows, series, is_thin_allowed=repo is not None)
+    is_all_thin = not rows[rows["reason"] == ""].groupby(SERIES).size().max() >= FEWEST_QUOTES
+    choosing.one_series_each(rows, series, 1 if is_all_thin and repo is not None else FEWEST_QUOTES)
     kept = rows[rows["reason"] == ""]
     if kept.empty:
-        raise NoUsableQuotes(rows["reason"])
+        raise choosing.NoUsableQuotes(rows["reason"])
     if repo is None:
         used = series[series["reason"] == ""]
         spot, growth = growth_curve(used["expiry"].to_numpy(), used["forward"].to_numpy(), spot)
@@ -100,10 +91,6 @@ def imply_market(
     nodes = {field: kept[name].to_numpy() for field, name in names.items()}
     surface = FittedSurface(**nodes, spot=spot or 0.0, repo=repo, dividend=dividend)
     return ImpliedMarket(surface=surface, collateral=collateral, quotes=rows, expiries=series)
-
-
-def _drop(rows: Frame, chosen: Any, reason: Any) -> None:
-    rows.loc[chosen & (rows["reason"] == ""), "reason"] = reason
 
 
 def _rows(expiries: Field, strikes: Field, kinds: Field, bids: Field, asks: Field, roots: Field) -> Frame:
@@ -121,29 +108,29 @@ def _rows(expiries: Field, strikes: Field, kinds: Field, bids: Field, asks: Fiel
         shapes = ", ".join(f"{name} {np.shape(line)}" for name, line in fields.items() if np.ndim(line))
         raise ValueError(f"these shapes do not broadcast together: {shapes}") from None
     rows = pd.DataFrame(dict(zip(fields, map(np.ravel, lines), strict=True))).assign(reason="")
-    _drop(rows, rows["expiry"] < 1e-12, "it has expired")
-    _drop(rows, ~(rows["bid"] > 0), "it has no bid")
-    _drop(rows, ~rows["ask"].between(0, np.inf, inclusive="neither"), "it has no ask")
-    _drop(rows, rows["bid"] > rows["ask"], "its bid is above its ask")
+    drop(rows, rows["expiry"] < SOONEST, "it has expired")
+    drop(rows, ~(rows["bid"] > 0), "it has no bid")
+    drop(rows, ~rows["ask"].between(0, np.inf, inclusive="neither"), "it has no ask")
+    drop(rows, rows["bid"] > rows["ask"], "its bid is above its ask")
     by_spread = rows.loc[(rows["ask"] - rows["bid"]).sort_values(kind="stable").index]
-    repeats = by_spread.duplicated([*_SERIES, "strike", "sign", "reason"]).sort_index()
-    _drop(rows, repeats, "it repeats another quote")
+    repeats = by_spread.duplicated([*SERIES, "strike", "sign", "reason"]).sort_index()
+    drop(rows, repeats, "it repeats another quote")
     return rows
 
 
 def _parity(rows: Frame, collateral: float | Curve | None) -> tuple[Frame, float | Curve]:
     """What parity says of each series that has not expired, and the discount rate."""
-    live = rows[rows["reason"] == ""].eval("mid = (bid + ask) / 2").eval("half = (ask - bid) / 2")
-    pairs = live[live["sign"] > 0].merge(live[live["sign"] < 0], on=[*_SERIES, "strike"], suffixes=("", "_put"))
+    live = rows.assign(mid=(rows["bid"] + rows["ask"]) / 2, half=(rows["ask"] - rows["bid"]) / 2)[rows["reason"] == ""]
+    pairs = live[live["sign"] > 0].merge(live[live["sign"] < 0], on=[*SERIES, "strike"], suffixes=("", "_put"))
     lines = pairs["strike"], pairs["mid"] - pairs["mid_put"], pairs["half"] + pairs["half_put"]
     strike, gap, half = (line.to_numpy(float) for line in lines)
     chains = {
         key: Pairs(strike[at], gap[at], np.maximum(half[at], _NARROWEST * strike[at]))
-        for key, at in pairs.groupby(_SERIES).indices.items()
+        for key, at in pairs.groupby(SERIES).indices.items()
     }
     if collateral is None:
         collateral = pooled_rates(np.array([key[0] for key in chains]), list(chains.values())) if chains else 0.0
-    series = rows.loc[rows["expiry"] >= 1e-12, _SERIES].drop_duplicates().sort_values(_SERIES, ignore_index=True)
+    series = choosing.series_of(rows)
     times = series["expiry"].to_numpy()
     series["discount"] = np.exp(-average_rate(collateral, times) * times)
     found = np.tile([np.nan, np.nan, 0.0], (len(series), 1))
@@ -154,11 +141,6 @@ def _parity(rows: Frame, collateral: float | Curve | None) -> tuple[Frame, float
 
 
 def _own_vols(rows: Frame, collateral: float | Curve) -> None:
-    """Of the out-of-the-money side, where a series has both: a chain of calls alone keeps them all."""
-    live = rows[rows["reason"] == ""]
-    in_the_money = (live["sign"] > 0) == (live["strike"] < live["forward"])
-    has_both = live.groupby(_SERIES)["sign"].transform("nunique") > 1
-    _drop(rows, (has_both & in_the_money).reindex(rows.index, fill_value=False), IN_THE_MONEY)
     live = rows[rows["reason"] == ""]
     expiry, strike, sign, bid, ask, forward = live[["expiry", "strike", "sign", "bid", "ask", "forward"]].to_numpy().T
     trade = European(strike=strike, expiry=expiry, kind=np.where(sign > 0, "call", "put"), csa="full")
@@ -167,18 +149,4 @@ def _own_vols(rows: Frame, collateral: float | Curve) -> None:
     for name, vols in {"vol": mid, "bid_vol": np.fmax(low, 0.0), "ask_vol": np.where(high >= 0, high, 2 * mid)}.items():
         rows[name] = np.nan
         rows.loc[live.index, name] = vols
-    _drop(rows, ~rows["vol"].between(*FITTED_VOLS), "no vol gives its mid price")
-
-
-def _choose_series(rows: Frame, series: Frame, is_thin_allowed: bool) -> None:
-    """A surface has one smile for each expiry: that of the root with the most quotes, if it has enough."""
-    number = rows[_SERIES].merge(series[_SERIES].reset_index(), how="left")["index"]
-    counts = number[rows["reason"] == ""].value_counts().reindex(series.index, fill_value=0)
-    fewest = 1 if is_thin_allowed and counts.max() < FEWEST_QUOTES else FEWEST_QUOTES
-    series["reason"] = ""
-    _drop(series, ~(series["forward"] > 0), "no call and put at one strike give the forward")
-    _drop(series, counts < fewest, f"it has fewer than {FEWEST_QUOTES} good quotes")
-    _drop(rows, number.map(counts) < fewest, f"its expiry has fewer than {FEWEST_QUOTES} good quotes")
-    is_second = ~series.index.isin(counts[::-1].groupby(series["expiry"]).idxmax())
-    _drop(series, is_second, "another root has as many quotes or more")
-    _drop(rows, number.isin(series.index[is_second]), "another root gives the smile of its expiry")
+    drop(rows, ~rows["vol"].between(*FITTED_VOLS), "no vol gives its mid price")

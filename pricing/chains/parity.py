@@ -94,5 +94,7 @@ def growth_curve(expiries: Floats, forwards: Floats, spot: float | None) -> tupl
     times = np.append(expiries[1:], expiries[-1] + 1)
     rates = np.append(logs[1:], logs[-1] + growth(halfway, len(forwards))) / times
     for i in np.flatnonzero(np.abs(rates) > 99)[:1]:
-        raise ValueError(f"a spot of {spot:g} is too far from the quotes' forward of {forwards[i]:g} at {times[i]:.3g} years")
+        raise ValueError(
+            f"a spot of {spot:g} is too far from the quotes' forward of {forwards[i]:g} at {times[i]:.3g} years"
+        )
     return spot, Curve(times=times, rates=rates)

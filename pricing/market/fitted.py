@@ -12,7 +12,8 @@ from pricing.market.kernels.smiles import density_terms, fitted_vols
 from pricing.market.rates import combined, log_growth
 from pricing.market.term_structures import Curve, VolSurface, look_up
 
-MOST_EXPIRIES = 1_000
+MOST_EXPIRIES = 5_000
+_MET_WITHIN = 1e-4  # of a vol that has no spread
 FITTED_VOLS = (1e-4, 100.0)
 _FOREVER = 1e4  # years past the last expiry, to a smile that stands for all later times
 
@@ -47,8 +48,6 @@ class FittedSurface(VolSurface):
                     raise ValueError(f"a surface has one {name}, but {np.size(number)} are given")
                 check_limits(name, number, LIMITS[name])
                 self.__dict__[name] = number
-        if (count := len(np.unique(self.expiries))) > MOST_EXPIRIES:
-            raise ValueError(f"a fit takes at most {MOST_EXPIRIES:,} expiries, but there are {count:,}")
         if (self.bid_vols is None) != (self.ask_vols is None):
             raise ValueError("bid_vols and ask_vols go together")
         if self.bid_vols is not None:
@@ -65,6 +64,10 @@ class FittedSurface(VolSurface):
                 raise ValueError(f"{name} is {side} vols in row {row}: {line[row]:g} against {vols[row]:g}")
             self.__dict__[name] = read_only(line[order])
 
+    @property
+    def _sides(self) -> tuple[Floats, Floats]:
+        return (self.vols, self.vols) if self.bid_vols is None else (self.bid_vols, self.ask_vols)
+
     @functools.cached_property
     def _fit(self) -> tuple[Floats, Any, Floats]:
         """The smiles' times from 0 to far ahead, their pieces, and each piece's cubic."""
@@ -72,8 +75,9 @@ class FittedSurface(VolSurface):
         from pricing.market.smiles.targets import Targets
 
         times, smile = np.unique(self.expiries, return_inverse=True)
-        sides = (self.vols,) * 2 if self.bid_vols is None else (self.bid_vols, self.ask_vols)
-        variances = (vols**2 * self.expiries for vols in (self.vols, *sides))
+        if len(times) > MOST_EXPIRIES:
+            raise ValueError(f"a fit takes at most {MOST_EXPIRIES:,} expiries, but there are {len(times):,}")
+        variances = (vols**2 * self.expiries for vols in (self.vols, *self._sides))
         targets = Targets(times, smile, self._log_moneyness(self.expiries, self.strikes), *variances)
         splines, coefficients = fit(targets, _FOREVER / times[-1])
         return np.concatenate([[0.0], times, [times[-1] + _FOREVER]]), splines.pieces, splines.cubics(coefficients)
@@ -93,6 +97,20 @@ class FittedSurface(VolSurface):
     def vol(self, *, expiry: Field, strike: Field) -> Column:
         """At any expiries and strikes, which broadcast together. NaN where one is negative."""
         return look_up(fitted_vols, self._tables, as_numbers("expiry", expiry), as_numbers("strike", strike))
+
+    def to_frame(self) -> Any:
+        """A row for each quote, with its `forward`, its `fitted_vol`, and whether that `met` it.
+
+        A quote is met between its bid and ask; or, if it has no spread, within 0.01 vol points.
+        """
+        import pandas as pd
+
+        fitted = self.vol(expiry=self.expiries, strike=self.strikes)
+        bids, asks = self._sides
+        slack = np.where(asks > bids, 0.0, _MET_WITHIN)
+        quoted = {"expiry": self.expiries, "strike": self.strikes, "vol": self.vols, "bid_vol": bids, "ask_vol": asks}
+        met = (fitted >= bids - slack) & (fitted <= asks + slack)
+        return pd.DataFrame(quoted | {"forward": self.forward(self.expiries), "fitted_vol": fitted, "met": met})
 
     def forward(self, expiry: Field) -> Column:
         """In currency, for an expiry in years."""

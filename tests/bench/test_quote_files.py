@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bench import read_quotes
-from bench.desk.arbitrage import inspect_quotes
+from bench.desk.inspection import inspect_quotes
 from bench.files.quotes import quotes_in
 from bench.files.source import Reading
 

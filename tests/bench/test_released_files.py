@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from bench.desk.arbitrage import Inspection
+from bench.desk.inspection import Inspection
 from bench.files.records import Environment, as_json
 from bench.paper import predictions
 from bench.paper.reproduction import Reproduction

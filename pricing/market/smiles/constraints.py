@@ -31,7 +31,9 @@ class Constraints:
         self._ends = low, high = np.array([k[:-1][within], k[1:][within]])
         self._pieces = np.array([splines.pieces.find(smile + step, (low + high) / 2) for step in (0, 1)])
         later = np.minimum(smile + 1, len(units) - 1)
-        beyond = np.array([np.maximum(quoted[0, j] - high, low - quoted[1, j]) / np.sqrt(units[j]) for j in (smile, later)])
+        beyond = np.array(
+            [np.maximum(quoted[0, j] - high, low - quoted[1, j]) / np.sqrt(units[j]) for j in (smile, later)]
+        )
         self._density_margin = _DENSITY_MARGINS[0] + _DENSITY_MARGINS[1] * beyond.min(axis=0).clip(0, 1)
         self._points, self._watched = np.empty((3, 0)), np.zeros(len(smile), bool)  # cell, k, later smile's weight
 

@@ -68,7 +68,9 @@ class Targets:
         self._emphasis = np.divide(stressed, most, out=np.ones(len(most)), where=is_shared).clip(_LEAST_EMPHASIS)
         error = np.sqrt(np.bincount(self.smile, self._trust * misses**2) / self._counts)
         plain = np.maximum(_SHARE_OF_ERROR * error, self._tolerance / 10).clip(_LAST_TOLERANCE)
-        self._tolerance = np.where(self.has_spreads, np.maximum(self._medians(misses), self._tolerance / 4).clip(1), plain)
+        self._tolerance = np.where(
+            self.has_spreads, np.maximum(self._medians(misses), self._tolerance / 4).clip(1), plain
+        )
         self._tolerance[is_wild] = np.where(self.has_spreads, 30.0, _ODD_VOL)[is_wild]
         self._pushed |= np.array([-1, 1])[:, None] * (fitted - self._centre) > 0.8 * self._inside
         self._pushed &= misses < 2 * _ODD_SPREADS
