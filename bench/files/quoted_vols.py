@@ -1,6 +1,7 @@
 """Whether a file of quotes can price a book: the same underlying, within its reach, and on its forwards."""
 
 import datetime
+import itertools
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,11 @@ _SHARE_OF_FIRST_EXPIRY = 0.25
 _MULTIPLE_OF_LAST_EXPIRY = 1.1
 _DEVIATIONS_PAST_THE_WINGS = 0.5
 _SHARE_OF_FORWARD = 2e-4  # by which a forward may always differ from that of parity
-_POORLY_MET = 0.8
+_FORWARDS = {
+    "parity_forward": ("by put-call parity the forward", "Say --repo implied, or check --spot, --repo and --dividend"),
+    "forward": ("the forward that its vols were implied on", "Read the quotes and the book with one spot and rates"),
+}
+_POORLY_MET, _OVERRULED = 0.8, 0.5  # as shares of an expiry's quotes
 _MOST_NAMED = 8
 
 
@@ -51,7 +56,7 @@ def market_from(book: BookCells, given: str | Path | VolSurface, fields: Fields)
         reading = book.table.source.reading.for_side_file("quote_expiry")
         given = quotes_in(Path(given), spot, reading, **{"repo": IMPLIED} | rates)
         book.origins |= _origins(given)
-    elif isinstance(given, Quotes) and given.carry == "assumed" and "repo" in rates:
+    elif isinstance(given, Quotes) and given.carry == "assumed" and given.bid_vols is None and "repo" in rates:
         given = replace(given, spot=spot or given.spot, repo=rates["repo"], dividend=rates["dividend"], carry="given")
     if not (wants_forwards and isinstance(given, Quotes)):
         return {"vol": given}
@@ -107,8 +112,14 @@ def extrapolated(surface: VolSurface, expiry: Floats, strike: Floats) -> Mask:
     smiles = pd.Series(surface.strikes).groupby(surface.expiries).agg(["min", "max"])
     lowest, highest = (np.interp(expiry, smiles.index, smiles[edge]) for edge in ("min", "max"))
     reach = np.exp(-_DEVIATIONS_PAST_THE_WINGS * surface.vol(expiry=expiry, strike=strike) * np.sqrt(expiry))
+    is_overruled = np.zeros(len(smiles))
+    if isinstance(surface, FittedSurface) and surface.bid_vols is not None:  # stale, against the expiries around it
+        quoted = FittedSurface.to_frame(surface)
+        is_missed = ~quoted["met"] & (quoted["ask_vol"] > quoted["bid_vol"])
+        is_overruled = is_missed.groupby(quoted["expiry"]).mean() > _OVERRULED
     return (expiry > 0) & (
-        (expiry < _SHARE_OF_FIRST_EXPIRY * smiles.index[0])
+        (np.interp(expiry, smiles.index, is_overruled) > 0.5)
+        | (expiry < _SHARE_OF_FIRST_EXPIRY * smiles.index[0])
         | (expiry > _MULTIPLE_OF_LAST_EXPIRY * smiles.index[-1])
         | (strike < lowest * reach)
         | (strike * reach > highest)
@@ -116,7 +127,7 @@ def extrapolated(surface: VolSurface, expiry: Floats, strike: Floats) -> Mask:
 
 
 def is_off_parity(forward: Any, parity_forward: Any, leeway: Any) -> Any:
-    return np.abs(forward - parity_forward) > np.maximum(leeway, _SHARE_OF_FORWARD * parity_forward)
+    return np.abs(forward - parity_forward) > np.fmax(leeway, _SHARE_OF_FORWARD * parity_forward)
 
 
 def check_parity(quotes: Quotes, trade: Option, market: Market, lines: Floats) -> None:
@@ -124,16 +135,14 @@ def check_parity(quotes: Quotes, trade: Option, market: Market, lines: Floats) -
     if "parity_forward" not in quotes.series:
         return
     listed = quotes.series[quotes.series["reason"] == ""]
-    times, forwards, leeway = listed[["expiry", "parity_forward", "leeway"]].to_numpy().T
+    times, leeway = listed["expiry"].to_numpy(), listed["leeway"].to_numpy()
     expiry = np.broadcast_to(trade.expiry, lines.shape)
-    for near in _around(times, expiry):
-        ours, theirs = np.broadcast_to(market.forward(times[near]), lines.shape), forwards[near]
-        is_off = is_off_parity(ours, theirs, leeway[near]) & (expiry > 0)
-        for i in np.flatnonzero(is_off)[:1]:
+    for near, (column, (source, remedy)) in itertools.product(_around(times, expiry), _FORWARDS.items()):
+        ours, theirs = np.broadcast_to(market.forward(times[near]), lines.shape), listed[column].to_numpy()[near]
+        for i in np.flatnonzero(is_off_parity(ours, theirs, leeway[near]) & (expiry > 0))[:1]:
             raise ValueError(
-                f"{quotes.name}: by put-call parity the forward at {when(quotes, times[near[i]])} is {theirs[i]:.6g}, "
-                f"but these rates give {ours[i]:.6g}, so line {lines[i]} of the book would be marked off the market. "
-                "Say --repo implied, or check --spot, --repo and --dividend"
+                f"{quotes.name}: {source} at {when(quotes, times[near[i]])} is {theirs[i]:.6g}, but these rates give "
+                f"{ours[i]:.6g}, so line {lines[i]} of the book would be marked off the market. {remedy}"
             )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import mpmath as mp
 import numpy as np
 
-from bench.speed import workloads
+from bench.speed import smiles, workloads
 from bench.speed.workloads import JUDGED_ROWS, CallOptions
 from models.validation.bands import payoff_spread
 from pricing import ClosedForm, Pde
@@ -74,6 +74,10 @@ def _threshold_error(answer: Any, calls: CallOptions) -> float:
     return few.rmse(answer, Pde().price(few.under_thresholds(), few.market()).price if is_ours else few.prices)
 
 
+def _smile_error(answer: Any, calls: CallOptions, _: bool) -> float:
+    return np.max(np.abs(answer - calls.vol))
+
+
 _RMSE = f"RMSE over strike on the first {JUDGED_ROWS} rows"
 _ASIAN = f"{_RMSE}, against half a million Sobol paths"
 _PRICE = "worst price error over strike; against mpmath on 200 rows, and our closed form on the rest"
@@ -91,5 +95,7 @@ CHECKS = {
         _threshold_error,
         workloads.THRESHOLD_NETWORK_RMSE,
     ),
+    "look_up": Check("worst vol error, against the surface that the quotes came from", _smile_error, 1e-2),
+    "fit_grid": Check("worst vol error at the quotes", _smile_error, smiles.FIT_ERROR),
     "simulate": Check("root mean square error, in standard errors", _z_score, 5),
 }

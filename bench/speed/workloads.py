@@ -12,6 +12,7 @@ import numpy as np
 
 import models
 from bench.paper.scenario import SECOND_TRADE, SURFACE, Scenario
+from bench.speed import smiles
 from models.features.trades import TABLE_1
 from pricing import Asian, Barrier, ClosedForm, Csa, Curve, European, Market, MonteCarlo, Pde, implied_vol
 from pricing.kernels.rows import Floats
@@ -189,6 +190,24 @@ def barriers(calls: CallOptions, pricer: Any, observations: int | None) -> Call:
     return lambda: pricer.price(Barrier(strike=calls.strike, expiry=calls.expiry, **terms), calls.market()).price
 
 
+def on_smiles(points: Callable[[], tuple[Floats, Floats, Floats]]) -> CallOptions:
+    expiry, strike, vol = points()
+    return CallOptions(np.full(len(vol), smiles.SPOT), strike, expiry, vol, *np.zeros((3, len(vol))))
+
+
+def look_up(calls: CallOptions, is_peer_bilinear: bool) -> Call:
+    surface = smiles.surface_of(*smiles.grid())
+    return lambda: surface.vol(expiry=calls.expiry, strike=calls.strike)
+
+
+def fit_grid(calls: CallOptions, is_peer_tuned: bool) -> Call:
+    return lambda: smiles.surface_of(calls.expiry, calls.strike, calls.vol).vol(expiry=calls.expiry, strike=calls.strike)
+
+
+def fit_chain(calls: CallOptions) -> Call:
+    return smiles.from_chain(calls.expiry, calls.strike, calls.vol)
+
+
 @dataclass(frozen=True)
 class Workload:
     """A peer takes part by having a function with the name of `job`, which is given the same arguments."""
@@ -215,6 +234,7 @@ def _dated(calls: Callable[[], CallOptions]) -> Callable[[], CallOptions]:
 _TRADE, _SURFACE = functools.partial(stand_in, False), functools.partial(stand_in, True)
 _ASIANS = functools.cache(_dated(from_stand_in))
 _SMALL, _LARGE = _rows(10_000), _rows(1_000_000)
+_GRID, _LOOKUPS, _DOWNLOAD = (functools.partial(on_smiles, f) for f in (smiles.grid, smiles.lookups, smiles.download))
 
 WORKLOADS = {
     "closed-form-one": Workload("One prepared trade", prepared, _TRADE, target=2),
@@ -231,6 +251,25 @@ WORKLOADS = {
     ),
     "monte-carlo-greeks": Workload("Monte Carlo Greeks, one trade", greeks, _TRADE, (MonteCarlo(),)),
     "structures": Workload("Closed form on a curve and a surface, 10,000 rows", on_structures, _SMALL),
+    "surface-lookup": Workload("Fitted surface, 10,000 lookups", look_up, _LOOKUPS, (False,), 10),
+    "surface-lookup-bilinear": Workload(
+        "The same, against BlackVarianceSurface",
+        look_up,
+        _LOOKUPS,
+        (True,),
+        10,
+        caveat="Its bilinear lookup is an easier problem, and allows arbitrage",
+    ),
+    "surface-fit": Workload(
+        "Fit to 156 vols",
+        fit_grid,
+        _GRID,
+        (False,),
+        2,
+        caveat="Andreasen and Huge's fit has QuantLib's default of 500 nodes, with its quickest scheme",
+    ),
+    "surface-fit-tuned": Workload("The same, against the fewest nodes that will do", fit_grid, _GRID, (True,), 1),
+    "surface-chain": Workload("Forwards and a fit from 15,000 bids and asks", fit_chain, _DOWNLOAD),
     "ensemble-one": Workload("Ensemble, one trade", network, _TRADE),
     "ensemble-surface": Workload("Ensemble on the surface", network, _SURFACE, target=100),
     "ensemble-greeks": Workload("Ensemble Greeks, 1,000 rows", network_greeks, _rows(1_000)),

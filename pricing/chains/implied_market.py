@@ -10,7 +10,7 @@ from pricing.chains.parity import Pairs, growth_curve, pooled_rates
 from pricing.engines.implied import implied_vol
 from pricing.inputs.fields import Field, as_numbers, check_limits
 from pricing.kernels.rows import LIMITS
-from pricing.market.fitted import FITTED_VOLS, FittedSurface
+from pricing.market.fitted import FITTED_VOLS, FittedSurface, one_value
 from pricing.market.market import Market
 from pricing.market.rates import average_rate, combined
 from pricing.market.term_structures import Curve
@@ -64,9 +64,10 @@ def imply_market(
     >>> print(f"{found.surface.forward(0.53):.1f} {found.surface.vol(expiry=0.53, strike=100):.2f}")
     101.3 0.21
     """
-    if spot is not None:
-        check_limits("spot", spot, LIMITS["spot"])
-    elif repo is not None:
+    given = {"spot": spot, "repo": repo, "collateral": collateral}
+    spot, repo, collateral = (value if value is None else one_value(name, value) for name, value in given.items())
+    dividend = one_value("dividend", dividend)
+    if spot is None and repo is not None:
         raise ValueError("a repo gives forwards only with a spot")
     rows = _rows(expiries, strikes, kinds, bids, asks, roots)
     series, collateral = _parity(rows, collateral)

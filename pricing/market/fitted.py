@@ -18,6 +18,16 @@ FITTED_VOLS = (1e-4, 100.0)
 _FOREVER = 1e4  # years past the last expiry, to a smile that stands for all later times
 
 
+def one_value(name: str, value: Any) -> Any:
+    """A spot, or a rate that may be a Curve."""
+    if name != "spot" and isinstance(value, Curve):
+        return value
+    if np.ndim(number := as_numbers(name, value)):
+        raise ValueError(f"a surface has one {name}, but {np.size(number)} are given")
+    check_limits(name, number, LIMITS[name])
+    return number
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class FittedSurface(VolSurface):
     """Smooth vols, as near the quotes as they can be with no butterfly or calendar arbitrage at any strike or date.
@@ -43,11 +53,7 @@ class FittedSurface(VolSurface):
         check_limits("strikes", given[1], LIMITS["spot"])
         check_limits("vols", given[2], FITTED_VOLS)
         for name in ("spot", "repo", "dividend"):
-            if name == "spot" or not isinstance(getattr(self, name), Curve):
-                if np.ndim(number := as_numbers(name, getattr(self, name))):
-                    raise ValueError(f"a surface has one {name}, but {np.size(number)} are given")
-                check_limits(name, number, LIMITS[name])
-                self.__dict__[name] = number
+            self.__dict__[name] = one_value(name, getattr(self, name))
         if (self.bid_vols is None) != (self.ask_vols is None):
             raise ValueError("bid_vols and ask_vols go together")
         if self.bid_vols is not None:

@@ -56,8 +56,11 @@ def expected_range(name, calls):
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_every_workload_does_the_work_that_it_names(name):
     workload = WORKLOADS[name]
-    calls = workload.calls().first(3)
+    calls = workload.calls().take(slice(3) if name != "surface-chain" else slice(-100, None))
     answer = workload.job(calls, *workload.arguments)()
+    if name.startswith("surface"):
+        assert answer == pytest.approx(calls.vol, abs=3e-3)
+        return
     if "implied" in name:
         answer = black(calls, vol=np.maximum(answer, 1e-9))
     if "greeks" in name:
@@ -104,6 +107,12 @@ def test_quantlib_meets_the_accuracy_that_we_are_held_to(name, monkeypatch):
     calls, job = workload.calls().first(2), workload.job.__name__
     answer = getattr(peers.installed()["QuantLib"], job)(calls, *workload.arguments)()
     assert 0 < CHECKS[job].error(answer, calls) <= CHECKS[job].allowed
+
+
+@pytest.mark.parametrize("name", ["surface-lookup", "surface-lookup-bilinear", "surface-fit", "surface-fit-tuned"])
+def test_both_sides_of_a_race_on_smiles_agree(name, brief_samples):
+    record = race(WORKLOADS[name], {"QuantLib": peers.installed()["QuantLib"]}, 2)
+    assert (record.fastest, record.contenders[OURS].agrees) == ("QuantLib", True)
 
 
 def test_the_installed_peers_agree_with_us(bench, monkeypatch, brief_samples):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import QuantLib as ql
 
-from bench.speed import workloads
+from bench.speed import smiles, workloads
 from bench.speed.workloads import ASIAN_RMSE, FIXINGS, PDE_RMSE, THRESHOLD_NETWORK_RMSE, Call, CallOptions
 from pricing.kernels.rows import Floats
 
@@ -18,6 +18,7 @@ ONE_THREAD = True
 
 _MOST_ROWS = 10_000
 _MOST_PATHS = 2_000_000
+_DEFAULT_NODES = 500
 _TODAY = ql.Date(9, 4, 2019)
 
 
@@ -171,3 +172,47 @@ def simulate(calls: CallOptions, paths: int) -> Call | None:
         return None
     settings = {"timeSteps": 1, "requiredSamples": paths, "seed": 1}
     return _repricing(calls, lambda process: ql.MCEuropeanEngine(process, "pseudorandom", **settings))
+
+
+def _dates(expiry: Floats) -> list[Any]:
+    return [_TODAY + round(years * 365) for years in expiry.tolist()]
+
+
+def _andreasen_huge(expiry: Floats, strike: Floats, vol: Floats, nodes: int) -> Call:
+    """Gives what makes the fit. Linear local vols, fitted to calls alone, are its quickest scheme."""
+    ql.Settings.instance().evaluationDate = _TODAY
+    quotes, scheme = ql.CalibrationSet(), ql.AndreasenHugeVolatilityInterpl
+    for date, level, quote in zip(_dates(expiry), strike.tolist(), vol.tolist(), strict=True):
+        option = ql.VanillaOption(ql.PlainVanillaPayoff(ql.Option.Call, level), ql.EuropeanExercise(date))
+        quotes.push_back((option, ql.SimpleQuote(quote)))
+    spot = ql.QuoteHandle(ql.SimpleQuote(smiles.SPOT))
+    rate = ql.YieldTermStructureHandle(ql.FlatForward(_TODAY, 0.0, ql.Actual365Fixed()))
+    return lambda: ql.AndreasenHugeVolatilityAdapter(scheme(quotes, spot, rate, rate, scheme.Linear, scheme.Call, nodes))
+
+
+def _vols(surface: Any, dates: list[Any], strike: Floats) -> Floats:
+    """Dates and a handle are its quickest way in from Python."""
+    surface.enableExtrapolation()
+    return np.array(list(map(ql.BlackVolTermStructureHandle(surface).blackVol, dates, strike.tolist())))
+
+
+def look_up(calls: CallOptions, is_peer_bilinear: bool) -> Call:
+    """The adapter keeps each date's prices after the first call. The bilinear surface needs a rectangle."""
+    points = _dates(calls.expiry), calls.strike
+    if not is_peer_bilinear:
+        return functools.partial(_vols, _andreasen_huge(*smiles.grid(), _DEFAULT_NODES)(), *points)
+    expiries, strikes = np.unique(smiles.grid()[0]), smiles.SPOT * np.geomspace(0.4, 1.6, 48)
+    vols = ql.Matrix(smiles.true_vols(expiries, strikes[:, None]).tolist())
+    terms = _TODAY, ql.NullCalendar(), _dates(expiries), strikes.tolist(), vols, ql.Actual365Fixed()
+    return functools.partial(_vols, ql.BlackVarianceSurface(*terms), *points)
+
+
+def fit_grid(calls: CallOptions, is_peer_tuned: bool) -> Call | None:
+    def on_nodes(nodes: int) -> Call:
+        fit, dates = _andreasen_huge(calls.expiry, calls.strike, calls.vol, nodes), _dates(calls.expiry)
+        return lambda: _vols(fit(), dates, calls.strike)
+
+    if not is_peer_tuned:
+        return on_nodes(_DEFAULT_NODES)
+    ladder = map(on_nodes, (40, 50, 60, 80, 100, 140, 200, 300, _DEFAULT_NODES))
+    return next((run for run in ladder if np.max(np.abs(run() - calls.vol)) <= smiles.FIT_ERROR), None)

@@ -14,6 +14,7 @@ from pricing.market.smiles.splines import Splines, end_to_end
 _DENSITY_MARGINS = (0.002, 0.03)  # of the density ratio
 _RISE_MARGINS = (2e-5, 0.1)  # of variance; and of its relative rise at the money
 _SHARE_NEEDED = 0.1  # of the density's margin, everywhere
+_NEAR_RISE = 1.5
 _WATCHED_BELOW, _WILD = 0.06, -1.5
 
 
@@ -76,7 +77,8 @@ class Constraints:
         self._points = np.hstack([self._points, [worst, k[worst], weight[worst]], *ends])
         self._watched |= is_new
         if falls.any():  # to mend one wing may push the next smile's, and so on
-            self._kept |= self._is_wing | np.isin(self._pair, self._pair[falls & ~self._is_wing])
+            early, late = self._control_points(coefficients)
+            self._kept |= (self._is_wing & (late < _NEAR_RISE * early)) | np.isin(self._pair, self._pair[falls & ~self._is_wing])
         return not (too_low.any() or falls.any())
 
     def rows(self, coefficients: Floats) -> Rows:

@@ -11,7 +11,9 @@ from pricing.market.smiles.targets import Targets
 
 _MOST_KNOTS = {True: 32, False: 64}  # among a smile's quotes, with spreads and without
 _FLATTENING = 1e-2  # a wing levels off over about ten deviations
+_STIFF_WINGS = 5.0  # the bend at the last of some plain vols is mostly their noise, and must not carry on
 _FLOOR = 0.5  # of the least variance that is quoted, then or later
+_NEAR_FLOOR = 1.5
 _FLAT_RISE = 1.001
 _FITTING_ROUNDS, _ROUNDS = 12, 40  # the later ones only clear arbitrage
 _GAUSS = 0.5 + np.array([-0.5, 0.5]) / np.sqrt(3)
@@ -38,20 +40,20 @@ def _solve(splines: Splines, targets: Targets, floors: Floats, flat: Floats) -> 
     columns, basis, _ = splines.rows_in(splines.pieces.find(targets.smile, targets.k), targets.k)
     terms = matrix([Rows(columns, basis[:, 0], targets.variance), roughness], splines.count)
     weighted, transposed, aims = terms.copy(), terms.T.tocsr(), np.append(targets.variance, roughness.aim)
-    coefficients, fitted, is_floored = flat, (terms @ flat)[: len(columns)], False
+    coefficients, fitted, is_low = flat, (terms @ flat)[: len(columns)], np.zeros(len(flat), bool)
     for done in range(_ROUNDS):
         weights, is_fitting = np.append(targets.weights, np.ones(len(roughness.aim))), done < _FITTING_ROUNDS
         weighted.data = terms.data * np.repeat(weights, 4)
         gradient = transposed @ (weights * (terms @ coefficients - aims)) * is_fitting
         quote, inward, outside, costs = (line[: None if is_fitting else 0] for line in targets.edges(fitted))
         hard, soft = constraints.rows(coefficients), Rows(columns[quote], basis[quote, 0] * inward[:, None], outside)
-        bounds = floors if is_floored or len(hard.aim) else floors - np.inf  # with no bound, the answer is exact
+        bounds = np.where(is_low, floors, -np.inf)
         step = best_step(coefficients, transposed @ weighted, gradient, bounds, hard, soft, costs)
         if step is None:
             targets.loosen()
             coefficients = coefficients + (flat - coefficients) / 8
             continue
-        is_floored |= bool(np.any(coefficients + step < floors))
+        is_low |= coefficients + step < _NEAR_FLOOR * floors
         coefficients = np.maximum(coefficients + step, floors)
         is_wild = constraints.wild_smiles(coefficients) if done == 0 else np.zeros(len(splines.units), bool)
         coefficients = np.where(is_wild[splines.smile], flat, coefficients)
@@ -69,11 +71,13 @@ def _roughness(splines: Splines, targets: Targets) -> Rows:
     is_piece = np.diff(splines.smile) == 0
     smile, length = (np.repeat(line[is_piece], 2) for line in (splines.smile[1:], np.diff(splines.knots)))
     k = np.repeat(splines.knots[:-1][is_piece], 2) + length * np.tile(_GAUSS, len(length) // 2)
-    nearest = end_to_end(smile, k.clip(*targets.quoted[:, smile]))
+    inside = k.clip(*targets.quoted[:, smile])
+    stiffness = np.where((k == inside) | targets.has_spreads[smile], 1.0, _STIFF_WINGS)[:, None]
+    nearest = end_to_end(smile, inside)
     deviation = np.sqrt(np.interp(nearest, end_to_end(targets.smile, targets.k), targets.rough))[:, None]
     columns, basis, _ = splines.rows_in(splines.pieces.find(smile, k), k)
     span = length[:, None] / deviation / 2
     change = (basis[1::2, 2] - basis[::2, 2]) * np.sqrt(3 / (span[::2] + span[1::2]))
     slope = basis[:, 1] / deviation * np.sqrt(_FLATTENING * span)
-    weights = np.concatenate([basis[:, 2] * np.sqrt(span), slope, change])
+    weights = np.concatenate([stiffness * basis[:, 2] * np.sqrt(span), stiffness * slope, change])
     return Rows(np.concatenate([columns, columns, columns[::2]]), weights, np.zeros(len(weights)))

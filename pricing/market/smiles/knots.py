@@ -5,7 +5,7 @@ from scipy.ndimage import median_filter
 
 from pricing.kernels.rows import Floats
 
-_BEYOND = np.array([0.3, 1.0])  # a smile's own knots past its quotes
+_BEYOND = np.array([0.2, 0.55, 1.1])  # a smile's own knots past its quotes
 _SHARED_FROM, _SHARED_TO = 2.0, 6.0  # past the quotes
 _SHARED_RATIO = 2.2
 _CLOSEST = 0.004

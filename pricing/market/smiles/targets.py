@@ -15,8 +15,10 @@ _SHARE_OF_ERROR = 0.1
 _LEAST_EMPHASIS = 0.4
 _ODD_VOL = 0.01  # a plain vol that is missed by this counts half
 _ODD_SPREADS = 3.0  # in half spreads, likewise
-_SETTLED_VOL, _SETTLED_SPREADS = 3e-5, 0.2
+_SETTLED_VOL, _SETTLED_SPREADS = 1e-4, 0.2
+_LEAST_SPREAD = 1e-5  # in vol
 _NARROWEST = 0.2  # of its neighbours' spreads: a locked quote is no more exact than they are
+_PLENTY = 100  # of quotes with spreads; where there are fewer, each counts for more against smoothness
 _PUSH = 20.0  # the cost of lying a half spread outside a quote
 _INSIDE = 0.9  # of the way to the bid or the ask
 
@@ -37,9 +39,10 @@ class Targets:
         self._inside = np.where(spread, _INSIDE * half, np.inf)
         per_vol = 2 * np.sqrt(np.maximum(variance, self.rough) * times[smile])
         half = np.maximum(half, _NARROWEST * median_filter(half, 5, mode="mirror"))
-        self._unit = np.where(spread, np.maximum(half, _SETTLED_VOL * per_vol), per_vol)
+        self._unit = np.where(spread, np.maximum(half, _LEAST_SPREAD * per_vol), per_vol)
+        self._tightest = np.sqrt(self._counts / _PLENTY).clip(0.2, 1)
         self._trust = self._trusted(np.abs(variance - self.rough) / self._unit)
-        self._tolerance = np.where(self.has_spreads, 4.0, _FIRST_TOLERANCE)
+        self._tolerance = np.where(self.has_spreads, 4 * self._tightest, _FIRST_TOLERANCE)
         self._emphasis = np.ones(len(k))
         self._pushed = np.zeros((2, len(k)), bool)
 
@@ -69,7 +72,7 @@ class Targets:
         error = np.sqrt(np.bincount(self.smile, self._trust * misses**2) / self._counts)
         plain = np.maximum(_SHARE_OF_ERROR * error, self._tolerance / 10).clip(_LAST_TOLERANCE)
         self._tolerance = np.where(
-            self.has_spreads, np.maximum(self._medians(misses), self._tolerance / 4).clip(1), plain
+            self.has_spreads, np.maximum(self._medians(misses), self._tolerance / 4).clip(self._tightest), plain
         )
         self._tolerance[is_wild] = np.where(self.has_spreads, 30.0, _ODD_VOL)[is_wild]
         self._pushed |= np.array([-1, 1])[:, None] * (fitted - self._centre) > 0.8 * self._inside
