@@ -38,11 +38,21 @@ ProductName = Annotated[str | None, option("What a file.py:object prices: europe
 Scheduler = Annotated[str | None, option("A Dask scheduler to run the slow work on.", "ADDRESS")]
 Spot = Annotated[str | None, option("The underlying's price.", "X", panel="Market")]
 Quotes = Annotated[Path | None, option("A file of implied vols.", "FILE", panel="Market", exists=True, dir_okay=False)]
+Markets = Annotated[
+    Path | None,
+    option(
+        "A row for each underlying: its spot, rates, and vol or quotes.",
+        "FILE",
+        panel="Market",
+        exists=True,
+        dir_okay=False,
+    ),
+]
 Repo = Annotated[str | None, _rate_option("Repo rate")]
 Collateral = Annotated[str | None, _rate_option("Collateral rate")]
 Funding = Annotated[str | None, _rate_option("Funding rate")]
 Dividend = Annotated[str | None, _rate_option("Dividend yield")]
-_MAY_NAME_A_FILE = (Quotes, Repo, Collateral, Funding, Dividend)
+_MAY_NAME_A_FILE = (Quotes, Markets, Repo, Collateral, Funding, Dividend)
 
 
 @dataclass(frozen=True)

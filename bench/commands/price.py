@@ -28,6 +28,7 @@ def price(
     spot: options.Spot = None,
     vol: Annotated[str | None, option("One vol for all rows: 0.25 or 25%.", "X", panel="Market")] = None,
     quotes: options.Quotes = None,
+    markets: options.Markets = None,
     repo: options.Repo = None,
     collateral: options.Collateral = None,
     funding: options.Funding = None,
@@ -57,11 +58,11 @@ def price(
     from models.atomic import write_files
     from pricing import Auto, MonteCarlo, Runner
 
-    check_output(out, [book, quotes, repo, collateral, funding, dividend])
+    check_output(out, [book, quotes, markets, repo, collateral, funding, dividend])
     keywords = vars(files) | {field: given[field] for field in FIELDS if field in given}
     with terminal.progress() as progress, cluster.connect(scheduler) as workers:
-        read = read_book(book, quotes=quotes, implied_vol=implied_vol, needs_market=True, **keywords)
-        check_output(out, [], read.cells.rows)
+        read = read_book(book, quotes=quotes, markets=markets, implied_vol=implied_vol, needs_market=True, **keywords)
+        check_output(out, read.cells.files, read.cells.rows)
         report.prepare(out.parent)
         chosen = pricer_named(pricer, Auto(tolerance=tolerance, simulation=MonteCarlo(paths=paths, seed=seed)))
         runner = Runner(executor=workers.executor if workers else None, progress=functools.partial(progress, "Pricing"))

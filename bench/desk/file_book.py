@@ -10,7 +10,7 @@ import pandas as pd
 from bench.files import quoted_vols
 from bench.files.book_cells import BookCells
 from bench.files.keywords import worded_for_python
-from bench.files.positions import check_forwards
+from bench.files.positions import Group, check_forwards
 from bench.files.quotes import Quotes
 from pricing import Book, Market, Position, Status, Valuation, VolSurface
 from pricing.risk.book import market_fields
@@ -21,6 +21,13 @@ class FileBook(Book):
     """Each position holds the rows of one kind, and results are in the file's order."""
 
     cells: BookCells
+    groups: list[Group]
+
+    @classmethod
+    def of(cls, cells: BookCells, groups: list[Group], market: Mapping[str, Any]) -> "FileBook":
+        places = np.concatenate([group.places for group in groups]) if len(groups) > 1 else None
+        positions = [group.position for group in groups]
+        return cls(positions=positions, places=places, market=market, cells=cells, groups=groups)
 
     def __repr__(self) -> str:
         products = dict.fromkeys(type(position.trade).__name__ for position in self.positions)
@@ -37,6 +44,8 @@ class FileBook(Book):
 
     def value(self, market: Market | None = None, **settings: Any) -> Valuation:
         """As any Book's. A row whose vol comes from well beyond a surface's quotes is EXTRAPOLATED."""
+        if market is not None and self.cells.has_markets:
+            raise ValueError("this book has a market for each underlying, from markets=, so it takes no other")
         fields = market_fields(self.market, market)
         if by_row := [name for name, value in market_fields(market).items() if np.ndim(value)]:
             raise ValueError(f"a book from a file takes one {by_row[0]} for all rows; to vary it, give it a column")
@@ -46,22 +55,28 @@ class FileBook(Book):
                 self.cells.finish()
                 self.check_quotes(fields)
         found = super().value(market, **settings)
-        if surface := self._surface(fields):
-            beyond = self.by_row(lambda p: quoted_vols.extrapolated(surface, p.trade.expiry, p.trade.strike))
-            found.status[beyond & (found.status <= Status.FALLBACK)] = Status.EXTRAPOLATED
+        beyond = self.by_row(lambda position: _is_extrapolated(position, fields))
+        found.status[beyond & (found.status <= Status.FALLBACK)] = Status.EXTRAPOLATED
         return found
 
     def check_quotes(self, market: Mapping[str, Any]) -> None:
         """Refuses quotes that are of another underlying, or that miss their own bids and asks in this market."""
-        if quotes := self._surface(market):
-            quoted_vols.check_one_spot(self.cells)
-        if isinstance(quotes, Quotes):
-            quoted_vols.check_underlying(self.cells, quotes)
-            lines = self.cells.table.cells.index.to_numpy()[slice(None) if self.places is None else self.places]
-            ends = np.cumsum([len(position.quantity) for position in self.positions])
-            for position, its_lines in zip(self.positions, np.split(lines, ends), strict=False):
-                quoted_vols.check_marks(quotes, position.trade, position.market_in(market), its_lines)
+        for cells, quotes in {group.cells: _surface(group.position, market) for group in self.groups}.items():
+            if quotes:
+                quoted_vols.check_one_spot(cells)
+            if isinstance(quotes, Quotes):
+                quoted_vols.check_underlying(cells, quotes)
+        lines = self.cells.table.cells.index.to_numpy()
+        for position, places, _ in self.groups:
+            if isinstance(quotes := _surface(position, market), Quotes):
+                quoted_vols.check_marks(quotes, position.trade, position.market_in(market), lines[places])
 
-    def _surface(self, market: Mapping[str, Any]) -> VolSurface | None:
-        vol = market_fields(market, self.positions[0].market).get("vol")
-        return vol if isinstance(vol, VolSurface) else None
+
+def _surface(position: Position, market: Mapping[str, Any]) -> VolSurface | None:
+    vol = market_fields(market, position.market).get("vol")
+    return vol if isinstance(vol, VolSurface) else None
+
+
+def _is_extrapolated(position: Position, market: Mapping[str, Any]) -> Any:
+    surface = _surface(position, market)
+    return surface is not None and quoted_vols.extrapolated(surface, position.trade.expiry, position.trade.strike)

@@ -8,26 +8,34 @@ from bench.desk.file_book import FileBook
 from bench.files import book_columns, curves, quotes
 from bench.files.book_cells import BookCells
 from bench.files.keywords import worded_for_python
+from bench.files.markets import ManyMarketCells
 from bench.files.numbers import option_spot
 from bench.files.positions import read_positions
 from bench.files.reading import file_options
 from pricing import Csa, Curve
 from pricing.market.market import RATES
+from pricing.risk.book import market_fields
 
-_BOOK_FIELDS = dict.fromkeys(book_columns.FIELDS + quotes.FIELDS)
+_BOOK_FIELDS = dict.fromkeys(book_columns.FIELDS + quotes.FIELDS + ("quotes",))
 _FOR_ALL_ROWS = ("spot", "vol", *RATES, "strike", "expiry", "kind", "csa", "quantity", "multiplier", "fixings")
 
 
 @worded_for_python()
 def read_book(
-    path: str | Path, *, quotes: Any = None, implied_vol: bool = False, needs_market: bool = False, **options: Any
+    path: str | Path,
+    *,
+    markets: str | Path | None = None,
+    implied_vol: bool = False,
+    needs_market: bool = False,
+    **options: Any,
 ) -> FileBook:
     """A CSV, xlsx or Parquet file of trades, as a Book in the file's row order. `.value()` is `bench price`.
 
     These keywords serve the rows that give none: `spot`, `strike`, `threshold` and `own_threshold`, in currency;
     `expiry`, in years or as a tenor or date; `kind`, `csa`, `quantity`, `multiplier` and `fixings`; `vol`, decimal or
     a VolSurface, or else `quotes`, a file; and `repo`, `collateral`, `funding` and `dividend`, each a continuous
-    decimal rate, a Curve or a curve's file. With `implied_vol`, a column of premiums is read too.
+    decimal rate, a Curve or a curve's file. With `implied_vol`, a column of premiums is read too. `markets` is a
+    file with a row for each underlying, which gives its spot, rates, and vol or quotes; the keywords fill its blanks.
 
     The market may be left to `.value(market)`, unless `needs_market` is set or there are files of quotes or premiums
     to check against it. That market takes the place of the keywords; the file's own columns come before both.
@@ -43,15 +51,17 @@ def read_book(
     >>> read_book("book.csv", csa="zero").value(market).total == book.value().total
     True
     """
-    given = {field: options.pop(field, None) for field in (*_FOR_ALL_ROWS, "threshold", "own_threshold")}
+    given = {field: options.pop(field, None) for field in (*_FOR_ALL_ROWS, "quotes", "threshold", "own_threshold")}
     if isinstance(given["csa"], Csa):
         given |= given.pop("csa").given()
-    reading = file_options(_BOOK_FIELDS, **options)
-    cells = BookCells(Path(path), reading, given)
-    positions, places, market = read_positions(cells, quotes, implied_vol, needs_market)
-    book = FileBook(positions=positions, places=places, market=market, cells=cells)
+    reading = file_options(_BOOK_FIELDS, expiry=given["expiry"], **options)
+    if markets is None:
+        cells = BookCells(Path(path), reading, given)
+    else:
+        cells = ManyMarketCells(Path(path), reading, given, Path(markets))
+    book = FileBook.of(cells, *read_positions(cells, implied_vol, needs_market))
     if {"spot", *RATES} <= cells.values.keys():
-        book.check_quotes(market)
+        book.check_quotes(market_fields(book.market))
     reading.check_matched()
     return book
 

@@ -1,8 +1,11 @@
 """Reads a book of trades. Each input comes from a column, and an option fills the cells that are empty."""
 
-from collections.abc import Mapping
+import copy
+import dataclasses
+import datetime
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,17 +13,33 @@ from numpy.typing import NDArray
 
 from bench.files import curves, headers
 from bench.files.book_columns import NAMES, checked
-from bench.files.numbers import blank
+from bench.files.contracts import Contracts, contracts_in, settle_date_order, symbol_columns
+from bench.files.numbers import blank, option_spot
+from bench.files.sheets import sheet_in
 from bench.files.source import Column, Reading
 from bench.files.tables import Table, read_table
 from bench.files.times import with_valuation_date
+from bench.files.underlyings import tickers_by_row
 from pricing import Curve
 from pricing.kernels.rows import Floats
 from pricing.market.market import RATES
 
 
+class Part(NamedTuple):
+    """Rows that share a market, apart from any numbers in their own cells."""
+
+    cells: "BookCells"
+    rows: NDArray[np.int64]
+    market: dict[str, Any]
+    quotes: Any
+    underlying: str | None = None  # where a book has several
+
+
 class BookCells:
     """Inputs are taken one by one, and `finish` then reports every fault at once."""
+
+    has_markets = False
+    borrowed_spot = ""  # in words, if the quotes gave it
 
     def __init__(self, path: Path, reading: Reading, options: Mapping[str, Any]) -> None:
         self.table: Table = read_table(path, lambda row: headers.fit(row, NAMES, ["strike"], reading), reading)
@@ -32,9 +51,62 @@ class BookCells:
         self.checked: set[int] = set()  # the columns that bear on the trades, and were found to add nothing
         self.values: dict[str, Any] = {}  # what each field came to
         self.left_to_market: set[str] = set()  # the fields that a Market will give, when the book is valued
+        self.files = [path]  # those that no option names, too
         self._missing: list[str] = []
+        self._quotes_fault = ""  # what the file of quotes lacks, to be told with what the book does
+        self.contracts = self._contracts()
         for position in self.table.positions("date", NAMES)[:1]:
             self.note_used("date", position)
+
+    def _contracts(self) -> dict[int, Contracts]:
+        """Beside a column of strikes, a symbol in a note or a reference may be another trade's."""
+        table = self.table
+        has_terms = table.positions("strike", NAMES)
+        found = [i for i in symbol_columns(table) if not (has_terms and headers.is_free_text(table.headers[i]))]
+        for expiry in table.positions("expiry", NAMES)[:1] if found else ():
+            settle_date_order(table, found[0], expiry)
+        return {position: contracts_in(table.column(position)) for position in found}
+
+    def borrow_from_quotes(self) -> None:
+        """A download knows its own day and spot, which serve where nothing else gives them."""
+        if spot := self._borrowed(self.options, self.table.source.reading):
+            self.options["spot"], self.borrowed_spot = spot, f"{spot:g}, from {Path(self.options['quotes']).name}"
+
+    def _borrowed(self, options: Mapping[str, Any], reading: Reading) -> float | None:
+        quotes, spots = options.get("quotes"), self.table.find("spot", NAMES)
+        lacks_spot = "spot" not in options and (spots is None or (reading.underlying and blank(spots).any()))
+        if not isinstance(quotes, str | Path) or (reading.date and not lacks_spot):
+            return None
+        try:
+            spot = options.get("spot")
+            spot = spot if isinstance(spot, float) else option_spot(spot, reading)
+            sheet = sheet_in(Path(quotes), spot, reading.for_side_file("quote_expiry"))
+        except ValueError as error:
+            self._quotes_fault = f"\n{error}"
+            return None
+        if reading.date is None and sheet.date:
+            self._set_date(sheet.date)
+            self.origins["date"] = f"{sheet.date}, from {sheet.name}"
+        return sheet.spot if lacks_spot else None
+
+    def _set_date(self, date: datetime.date | None) -> None:
+        self.table.source.reading = dataclasses.replace(self.table.source.reading, date=date)
+
+    def where(self, rows: NDArray[np.int64], reading: Reading) -> "BookCells":
+        """Some rows, once their cells have been read."""
+        view = copy.copy(self)
+        source = dataclasses.replace(self.table.source, reading=reading, _shown=[])
+        view.table, view.rows, view.origins = dataclasses.replace(self.table.where(rows), source=source), len(rows), {}
+        view.values = {field: values[rows] if np.ndim(values) else values for field, values in self.values.items()}
+        return view
+
+    def parts(self, fields: Mapping[str, Any]) -> Iterator[Part]:
+        market = {field: fields[field] for field in ("spot", "vol", *RATES) if field in fields}
+        yield Part(self, np.arange(self.rows), market, self.options.get("quotes"))
+
+    def check_vol_sources(self) -> None:
+        if "quotes" in self.options and self.has("vol"):
+            raise ValueError("both --quotes and a vol column or --vol give vol; leave one out")
 
     def has(self, field: str) -> bool:
         return field in self.options or self.table.find(field, NAMES) is not None
@@ -46,23 +118,48 @@ class BookCells:
 
     def _read(self, field: str, default: float | None, empty: float | None) -> Any:
         column, option = self.table.find(field, NAMES), self.option(field)
-        if column is None:
+        spelling = list(self.contracts.values()) if field in ("strike", "expiry", "kind") else []
+        if field == "expiry" and not (column or spelling):
+            self.table.source.reading.matched.add("--expiry")
+        if column is None and not spelling:
             if option is None and default is None:
                 self._missing.append(field)
             return default if option is None else option
-        values = checked(column, field)
-        self.note_used(field, self.table.positions(field, NAMES)[0], values)
+        values = checked(column, field) if column else np.full(self.rows, np.nan)
         gaps = np.isnan(values)
-        gaps[gaps] = blank(column.where(gaps))
+        if column:
+            self.note_used(field, self.table.positions(field, NAMES)[0], values)
+            gaps[gaps] = blank(column.where(gaps))
+        else:
+            column = spelling[0].column
+            self.origins[field] = f"the symbols in column {column.name}"
+        for contracts in spelling:
+            values = self._with_symbols(field, values, contracts)
+            gaps &= ~contracts.gives(field)
+        if field == "expiry" and option is not None:
+            if gaps.any():
+                self.table.source.reading.matched.add("--expiry")
+            elif "quotes" in self.options or self.has_markets:
+                return values  # the option may be for a chain, and is refused later if nothing takes it
         if gaps.any() and (option is not None or empty is not None):
             column.where(gaps).reject(column.where(gaps).text.str.startswith("#"), "is a spreadsheet's error")
-        if option is not None and (isinstance(option, Curve) or not gaps.any()):
+        if option is not None and (not isinstance(option, float) or not gaps.any()):
             raise ValueError(f"both {self.origins[field]} and --{field.replace('_', '-')} give {field}; leave one out")
         if option is not None:
             self.origins[field] += f", and {self.options[field]} where it is empty"
         elif empty is None:
-            column.reject(gaps, "gives no value")
+            column.reject(gaps, f"gives no {field if spelling and column is spelling[0].column else 'value'}")
         return np.where(gaps, next((x for x in (option, empty) if x is not None), np.nan), values)
+
+    def _with_symbols(self, field: str, values: Floats, contracts: Contracts) -> Floats:
+        if field == "kind":  # all that state it are compared later
+            return np.where(np.isnan(values), contracts.values(field), values)
+        if self.table.source.wants("--date") and field == "expiry":
+            return values
+        merged = contracts.merged(field, values, self.origins[field])
+        if field == "expiry":
+            contracts.column.reject(np.isnan(values) & (merged < 0), "expired before the valuation date")
+        return merged
 
     def spot_or(self, otherwise: Any) -> Any:
         """A column of spots comes before any other."""
@@ -74,6 +171,8 @@ class BookCells:
         if column is None:
             return None
         self.note_used(field, self.table.positions(field, NAMES)[0])
+        if field == "underlying" and column.cells.name in self.contracts:
+            return pd.factorize(tickers_by_row(self.table)[1].replace("", None))[0]
         return pd.factorize(column.names.mask(blank(column)))[0]
 
     def in_cells(self, field: str) -> Any:
@@ -97,14 +196,19 @@ class BookCells:
             raise ValueError(f"--{field.replace('_', '-')}, for line {line} of {self.table.source.name}, {reason}")
 
     def finish(self) -> None:
-        if self._missing:
-            first = self._missing[0]
-            raise ValueError(
-                f"nothing gives {', '.join(self._missing)}. {self.table.source.name} has {self.table.listed()}: "
-                f"name a column, as in --column {first}=NAME"
-                + ("" if first == "premium" else f", or give one value for all rows, as in --{first}")
-            )
-        self.table.source.raise_faults()
+        """One message tells all that the book lacks, with its bad cells and what its quotes lack."""
+        told = [
+            f"nothing gives {', '.join(self._missing)}. {self.table.source.name} has {self.table.listed()}: "
+            f"name a column, as in --column {first}=NAME"
+            + ("" if first == "premium" else f", or give one value for all rows, as in --{first}")
+            for first in self._missing[:1]
+        ]
+        try:
+            self.table.source.raise_faults()
+        except ValueError as error:
+            told.append(str(error))
+        if told:
+            raise ValueError("\n".join(told) + self._quotes_fault)
 
     def unused(self) -> list[int]:
         return sorted(set(range(len(self.table.headers))) - self.parsed.keys() - self.checked)
@@ -121,10 +225,15 @@ class BookCells:
         if field not in self.options:
             return None
         self.origins[field] = f"--{field.replace('_', '-')} {self.options[field]}"
+        if field == "spot" and self.borrowed_spot:
+            self.origins[field] = self.borrowed_spot
         if field in RATES:
             return curves.read_rate(field, self.options[field], self.table.source.reading)
         column = Column.of_option(f"--{field.replace('_', '-')}", self.options[field], self.table.source.reading)
         value = checked(column, field)
+        if field == "expiry" and column.source.wants("--date"):
+            self.table.source.fault("--expiry is a date, so --date must give the valuation date", "--date")
+            return np.nan
         column.reject(np.isnan(value) & blank(column), "gives no value")
         column.source.raise_faults()
         return value.item()

@@ -108,8 +108,8 @@ class Chain:
         )
         if not (any(named) or is_twinned):
             return [({field: table.need(field, NAMES) for field in fields}, 0.0)], False
-        if not left and len(self.symbols) == 2:
-            left = "put" if self._contracts(0).terms["kind"].mean() < 0 else "call"  # type: ignore[union-attr]
+        if not left and (contracts := self._contracts(0)):
+            left = "put" if contracts.terms["kind"].mean() < 0 else "call"
         signs = [-1.0, 1.0] if left == "put" else [1.0, -1.0]
         sides = [
             ({f: table.column(found[-place]) for f, found in twins.items() if found} | named[sign < 0], sign)
@@ -128,7 +128,11 @@ class Chain:
     def _contracts(self, place: int | None) -> Contracts | None:
         if not self.symbols or (place is not None and len(self.symbols) != 2):
             return None
-        return contracts_in(self.table.column(self.symbols[place or 0]))
+        column = self.table.column(self.symbols[place or 0])
+        is_label = (
+            len(column.text) > 2 and column.text.nunique() == 1 and self._positions("strike")
+        )  # of the whole file
+        return None if is_label else contracts_in(column)
 
     def _strip(self, side: Side, sign: float, place: int | None) -> Strip:
         if side.keys() & {"bid", "premium"}:  # then a vol is a bystander, and a feed may write anything for none
@@ -167,15 +171,15 @@ class Chain:
     def _expiries(self, quoted: Mask, place: int | None, contracts: Contracts | None) -> Floats:
         column, source = self._column("expiry", place), self.table.source
         column = column.where(quoted) if column else None
-        if self.blocks.expiry and not (column and any(map(is_tenor_or_date, column.text.head(1)))):
-            if not (column and any(map(looks_numeric, column.text.head(1)))):
-                column = self.blocks.expiry.where(quoted)  # a row's own cell may leave out the year
+        first = column.text.head(1) if column else []
+        if self.blocks.expiry and not any(is_tenor_or_date(cell) or looks_numeric(cell) for cell in first):
+            column = self.blocks.expiry.where(quoted)  # a row's own cell may leave out the year
         if column is None and contracts is None:
             return np.full(quoted.sum(), self._only_expiry())
         values = years(column) if column else np.full(quoted.sum(), np.nan)
         if contracts and not source.wants("--date"):
             values = contracts.merged("expiry", values, f"column {column.name}" if column else "")
-        _reject_gaps(column, contracts, "day")
+        _reject_gaps(column, contracts, "expiry")
         if source.reading.expiry and np.allclose(values, _option_years(self.table), rtol=0, atol=1e-3):
             source.reading.matched.add("--expiry")
         return values
@@ -258,8 +262,8 @@ def _option_years(table: Table) -> float:
     return value
 
 
-def _reject_gaps(column: Column | None, contracts: Contracts | None, term: str) -> None:
-    unspelt = contracts.terms[term].fillna("").eq("").to_numpy() if contracts else True
+def _reject_gaps(column: Column | None, contracts: Contracts | None, field: str) -> None:
+    unspelt = ~contracts.gives(field) if contracts else True
     if column:
         column.reject(blank(column) & unspelt, "gives no value")
     elif contracts:

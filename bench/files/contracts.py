@@ -45,11 +45,17 @@ class Contracts(NamedTuple):
     def where(self, chosen: np.typing.NDArray[np.bool_]) -> "Contracts":
         return Contracts(self.column.where(chosen), self.terms[chosen])
 
+    def gives(self, field: str) -> np.typing.NDArray[np.bool_]:
+        return (self.terms["day"] != "" if field == "expiry" else self.terms[field].notna()).to_numpy(bool)
+
     def values(self, field: str) -> Floats:
         """Of "strike", "kind" or "expiry"."""
         if field != "expiry":
             return self.terms[field].to_numpy(float)
-        return years(Column(self.column.header, self.terms["day"], self.column.source))
+        days = np.full(len(self.terms), np.nan)
+        dated = self.gives(field)
+        days[dated] = years(Column(self.column.header, self.terms["day"][dated], self.column.source))
+        return days
 
     def merged(self, field: str, stated: Floats, origin: str) -> Floats:
         """What `origin` states, with its gaps filled from the symbols. The two must agree."""

@@ -4,6 +4,7 @@ import dataclasses
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,7 @@ NAMES = {
     "discount": ("discountfactor discountfactors discount df", "price"),
     "date": headers.VALUATION_DATE,
 }
+IMPLIED: Any = "implied"  # in place of a repo rate, until the quotes have given one
 _LARGEST_DISCOUNT = 2.0
 _LARGEST_BARE_ZERO_RATE = 0.2
 _WIDEST_BARE_RANGE = 0.1
@@ -45,7 +47,9 @@ def read_rate(field: str, given: object, reading: Reading) -> float | Curve:
         return given
     if not looks_numeric(value := str(given)):
         if not Path(value).is_file():
-            implied = "; rates are not implied from quotes" * (value.lower() == "implied")
+            if field == "repo" and value.lower() == IMPLIED:
+                return IMPLIED
+            implied = "; only --repo is implied from quotes" * (value.lower() == IMPLIED)
             raise ValueError(f"--{field}: {value!r} is neither a number nor a file{implied}")
         return curve_in(Path(value), field, reading.for_side_file("curve_time"))
     column = Column.of_option(f"--{field}", value, reading)

@@ -81,7 +81,7 @@ class Description:
         """1 for a call, -1 for a put, and NaN where a cell says neither or both."""
         calls, puts = (
             (self.has(rf"\b{word}s?\b") if self.names_contract else self.says(f"{word}s?"))
-            | self.has(rf"\d{{6}} ?{word[0]}\d{{8}}\b")  # an OCC symbol
+            | self.has(rf"\d{{6}} ?{word[0]}\d{{8}}\b")  # an OCC symbol, among other words
             | self.has(f"^o{word[0]}[eabx][a-z]{{3}}$") & ("cfi" in self.header)
             for word in ("call", "put")
         )

@@ -26,6 +26,8 @@ def kinds(book: BookCells, described: Mapping[int, Description]) -> Any:
     for position, description in described.items():
         signs = _coded(description, SIGNS, r"\b(type|kind|right|c ?p|p ?c|call|put|opt\w*)\b")
         stated[position] = np.where(np.isnan(signs), description.kinds(), signs)
+    for position, contracts in book.contracts.items():
+        stated[position] = np.where(contracts.gives("kind"), contracts.values("kind"), stated.get(position, np.nan))
     # A header such as "type" may be about something else.
     named = book.table.positions("kind", NAMES)
     is_named = "kind" in book.table.source.reading.columns or any(_has(book, i, SIGNS) for i in named)

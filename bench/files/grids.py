@@ -70,8 +70,8 @@ def strips(table: Table, across: list[int], spot: float) -> tuple[str, list[Stri
         unsure = (numbers(down.on_trial()) > LARGEST_BARE_YEARS) & (not expiries_across)
         down.reject(
             unsure,
-            "is a lot of years. If strikes run down and years across, say --across years; "
-            "or else say --unit expiry=days, weeks or months",
+            "is a lot of years. If strikes run down and years across, write 'strike' in the corner, or say "
+            "--across years; or else say --unit expiry=days, weeks or months",
         )
         if unsure.any():
             table.source.raise_faults()

@@ -115,7 +115,7 @@ def _read_text(column: Column) -> tuple[Floats, Mask]:
     unsure = point & comma & tidy.str.contains("[.,]").to_numpy()
     mark = mark or _decimal_mark(text)
     if mark is None:
-        unsure &= ~(tidy.str.contains(".", regex=False).to_numpy() & (source.usual_decimal == "."))
+        unsure &= ~(tidy.str.contains(".", regex=False).to_numpy() & (percent | (source.usual_decimal == ".")))
         column.reject(
             unsure,
             "could have a decimal mark or a thousands separator; say --decimal point or --decimal comma",

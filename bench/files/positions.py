@@ -3,15 +3,16 @@
 import enum
 import itertools
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from bench.files import directions, premiums, quoted_vols
-from bench.files.book_cells import BookCells
+from bench.files.book_cells import BookCells, Part
 from bench.files.book_columns import NAMES
+from bench.files.curves import IMPLIED
 from bench.files.descriptions import check_products, descriptions, options_on_futures
 from bench.files.numbers import numbers
 from bench.files.screening import screen
@@ -40,13 +41,20 @@ class Growth(enum.IntEnum):
     FUTURE = 2  # which costs nothing to hold, so it is its own forward
 
 
-def read_positions(
-    book: BookCells, quotes: Any, implied: bool, needs_market: bool
-) -> tuple[list[Position], NDArray[np.int64] | None, Fields]:
-    """The positions, with any market columns; each of their rows' place in the file; and the market of the options."""
-    if quotes is None and isinstance(book.options.get("vol"), VolSurface):
-        quotes = book.options.pop("vol")
-    needs_market |= implied or not isinstance(quotes, VolSurface | None)
+class Group(NamedTuple):
+    position: Position  # with any market of its own
+    places: NDArray[np.int64]  # of its rows, in the file
+    cells: BookCells  # of all the rows on its underlying
+
+
+def read_positions(book: BookCells, implied: bool, needs_market: bool) -> tuple[list[Group], Fields]:
+    """The positions, and the market that they share."""
+    if "quotes" not in book.options and isinstance(book.options.get("vol"), VolSurface):
+        book.options["quotes"] = book.options.pop("vol")
+    quotes = book.options.get("quotes")
+    needs_market |= implied or book.has_markets or not isinstance(quotes, VolSurface | None)
+    book.check_vol_sources()
+    book.borrow_from_quotes()
     terms = {field: np.broadcast_to(book.take(field, default=np.nan, empty=np.nan), book.rows) for field in _RARE_TERMS}
     has = {field: ~np.isnan(values) for field, values in terms.items()}
     fields = {field: book.take(field) for field in ("strike", "expiry")}
@@ -54,10 +62,8 @@ def read_positions(
     fields["csa"] = book.take("csa", default=np.nan, empty=np.nan)
     fields["dividend"] = book.take("dividend", default=0.0)
     book.origins.setdefault("dividend", "none given, so 0")
-    if quotes and book.has("vol"):
-        raise ValueError("both --quotes and a vol column or --vol give vol; leave one out")
     if book.has("vol") or (needs_market and not (quotes or implied)):
-        fields["vol"] = book.take("vol")
+        fields["vol"] = book.take("vol", empty=np.nan if implied and book.has_markets else None)
     if not needs_market:
         book.left_to_market = {"spot", *RATES, *([] if quotes else ["vol"])} - fields.keys()
     premium = book.take("premium", empty=np.nan) if implied else None
@@ -67,6 +73,7 @@ def read_positions(
             "premium", exotic & ~np.isnan(book.in_cells("premium")), "is not for a plain European, so implies no vol"
         )
     described = dict(descriptions(book))
+    book.checked.update(book.contracts)
     on_future = options_on_futures(book, described)
     book.values["kind"] = directions.kinds(book, described)
     quantity = np.broadcast_to(directions.quantities(book, described), book.rows)
@@ -85,31 +92,52 @@ def read_positions(
     sets = _netting_sets(book, nonlinear, fields | {name: terms[name] for name in _THRESHOLDS}, growth, carry)
     book.finish()
     screen(book)
-    fields |= {name: np.broadcast_to(fields[name], book.rows) for name in ("strike", "expiry")}
-    fields["kind"] = np.where(book.values["kind"] > 0, "call", "put")
+    by_row = {name: np.broadcast_to(fields[name], book.rows) for name in ("strike", "expiry")}
+    by_row |= {"csa": fields["csa"], "kind": np.where(book.values["kind"] > 0, "call", "put")}
     if premium is not None:
-        premium = premiums.in_currency(book, premium, fields)
-    if quotes:
-        fields["vol"] = quoted_vols.surface_for(book, quotes, fields)
-    market = {name: fields.pop(name) for name in ("spot", "vol", *RATES) if name in fields}
-    columns = {name: market.pop(name) for name in list(market) if np.ndim(market[name])}
+        # Only the premiums' size is in doubt, so a rate that is not known yet may as well be 0.
+        known = {name: 0.0 if v is IMPLIED else np.nan_to_num(v) if np.ndim(v) else v for name, v in fields.items()}
+        premium = premiums.in_currency(book, premium, known | by_row)
+    held = {"quantity": quantity, "netting_set": sets, "premium": premium, "growth": growth, "nonlinear": nonlinear}
+    groups, shared = [], {}
+    for part in book.parts(fields):
+        its = _picked(by_row, part.rows)
+        market = _with_quotes(book, part, its)
+        if not book.has_markets:
+            shared = {name: market.pop(name) for name in list(market) if not np.ndim(market[name])}
+        groups += _groups(part, its, market, _picked(terms, part.rows), _picked(held, part.rows))
+    return groups, shared
 
-    positions, places, lines = [], [], book.table.cells.index
-    for source, (chosen, make, its_terms) in itertools.product(Growth, _products(terms, has, nonlinear)):
-        if (rows := np.flatnonzero(chosen & (growth == source))).size:
-            by_row = {"quantity": quantity, "netting_set": sets if make is _under_thresholds else None}
+
+def _with_quotes(book: BookCells, part: Part, trades: Fields) -> Fields:
+    """The part's market. The book's own vols come before those of quotes that serve only to imply the repo."""
+    prefix = f"{part.underlying}: " if part.underlying else ""
+    if part.quotes is None:
+        if part.market.get("repo") is IMPLIED:
+            raise ValueError(f"{prefix}--repo implied takes the forwards from a chain of prices, so it needs --quotes")
+        return dict(part.market)
+    found = quoted_vols.market_from(part.cells, part.quotes, trades | part.market)
+    if part.underlying:
+        book.origins |= {f"{field} of {part.underlying}": words for field, words in part.cells.origins.items()}
+    return part.market | found | ({"vol": part.market["vol"]} if "vol" in part.market else {})
+
+
+def _groups(part: Part, trades: Fields, market: Fields, terms: Fields, held: Fields) -> Iterator[Group]:
+    has, lines = {field: ~np.isnan(values) for field, values in terms.items()}, part.cells.table.cells.index
+    for source, (chosen, make, its_terms) in itertools.product(Growth, _products(terms, has, held["nonlinear"])):
+        if (rows := np.flatnonzero(chosen & (held["growth"] == source))).size:
+            by_row = {"quantity": held["quantity"]}
+            by_row["netting_set"] = held["netting_set"] if make is _under_thresholds else None
             by_row["forward"] = terms["forward"] if source == Growth.FORWARD_COLUMN else None
-            by_row["premium"] = premium if make is European else None
+            by_row["premium"] = held["premium"] if make is European else None
             position = Position(
-                trade=make(**_picked(fields | its_terms(), rows)),
-                market=_picked(columns, rows),
+                trade=make(**_picked(trades | its_terms(), rows)),
+                market=_picked(market, rows),
                 on_future=source == Growth.FUTURE,
                 name=f"the {rows.size:,} rows of the same kind as line {lines[rows[0]]}, counted from 0",
                 **_picked(by_row, rows),
             )
-            positions.append(position)
-            places.append(rows)
-    return positions, np.concatenate(places) if len(places) > 1 else None, market
+            yield Group(position, part.rows[rows], part.cells)
 
 
 def _picked(fields: Fields, rows: NDArray[np.int64]) -> Fields:
@@ -154,14 +182,14 @@ def _check_terms(book: BookCells, has: Mapping[str, Mask], terms: Fields) -> Non
 
 def _check_one_spot_serves(book: BookCells) -> None:
     labels = book.labels("underlying")
-    if book.table.find("spot", NAMES):
+    if book.has_markets or book.table.find("spot", NAMES):
         return
     column, tickers = underlyings(book.table)
     named = book.table.find("underlying", NAMES)
     if (column := named or column) and (not are_one(tickers) or (labels is not None and labels.max() > 0)):
         raise ValueError(
             f"{book.table.source.name}: column {column.name} gives several underlyings, so the book needs a column "
-            f"for spot, not one --spot. Or pick one with --where; {column.if_harmless}"
+            f"for spot, or --markets, not one --spot. Or pick one with --where; {column.if_harmless}"
         )
     if named and not tickers and (spot := book.values.get("spot")):
         move = np.abs(numbers(named.on_trial()) / spot - 1)
@@ -186,7 +214,14 @@ def _netting_sets(book: BookCells, nonlinear: Mask, fields: Fields, growth: Floa
     if names is None:
         reason += "; a counterparty's rows are one set unless a column 'netting set' divides them"
     common: Fields = {name: fields.get(name) for name in ("spot", "vol", *RATES, *_THRESHOLDS)}
-    common |= {"underlying": book.labels("underlying"), "counterparty": parties}
+    common |= {"underlying": (owners := book.labels("underlying")), "counterparty": parties}
+    for row in (
+        np.flatnonzero(netted & (owners != owners[leader]))[:1] if book.has_markets and owners is not None else ()
+    ):
+        lines = book.table.cells.index
+        raise ValueError(
+            f"{book.table.source.name}: lines {lines[leader[row]]} and {lines[row]}: the underlying {reason}"
+        )
     for name, values in common.items():
         if np.ndim(values):
             codes = pd.factorize(values)[0]

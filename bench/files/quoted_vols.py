@@ -23,6 +23,11 @@ _SHARE_OF_MID = 0.02
 _SHARE_OF_SPOT = 2e-4
 
 
+def market_from(book: BookCells, given: str | Path | VolSurface, fields: Fields) -> Fields:
+    """The fields of a market that the quotes give."""
+    return {"vol": surface_for(book, given, fields)}
+
+
 def surface_for(book: BookCells, given: str | Path | VolSurface, fields: Fields) -> VolSurface:
     check_one_spot(book)
     if isinstance(given, VolSurface):

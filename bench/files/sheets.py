@@ -109,11 +109,9 @@ def _on_its_day(table: Table, titles: Titles, symbols: list[int]) -> Table:
     source, today = table.source, table.source.reading.date
     if today is None and len(titles.days) == 1:
         source.reading = replace(source.reading, date=titles.days[0])
-    elif today and titles.days and not table.positions("date", names):
-        if all(abs((day - today).days) > _LONGEST_WEEKEND for day in titles.days):
-            source.fault(
-                f"it is dated {titles.days[0]}, and the valuation date is {today}. Change --date; or {_IGNORE_TITLE}"
-            )
+    is_stale = today and titles.days and all(abs((day - today).days) > _LONGEST_WEEKEND for day in titles.days)
+    if is_stale and not table.positions("date", names):
+        source.fault(f"it is dated {titles.days[0]}, and not {today}. Change --date; or {_IGNORE_TITLE}")
     return table
 
 

@@ -14,14 +14,18 @@ from bench.files.times import date_of
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DAY = re.compile(
-    rf"(?i)(?<![\d.])(?:\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.](?:20)?\d\d|\d\d?[ -]?{_MONTH}[ ,-]{{0,2}}'?(?:20)?\d\d"
+    rf"(?i)(?<![\d.])(?:\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.](?:20)?\d\d"
+    rf"|\d\d?[ -]?{_MONTH}[ ,-]{{0,2}}'?(?:20)?\d\d"
     rf"|{_MONTH} \d\d?(?:st|nd|rd|th)?(?:,? 20| ?')\d\d)(?![\d:])"
 )
 _SPOT = (
     r"(?i)(?:last(?: price| sale)?|spot(?: price| ref\w*)?|(?:underlying|stock|index) (?:price|last|value|level)"
     r"|underlying(?: index| stock)?(?=\s*:))\s*[:=]?\s*(?:[A-Z]+ )?(?=[^A-Z]*$| as o[fn])"
 )
-_DATED = r"(?i)(?:^(?:(?:valuation|quote|pricing|trade|business) )?date|\bas (?:of|at|on)|quotes? for \S+ on)\W*(?:\w+day\W*)?$"
+_DATED = (
+    r"(?i)(?:^(?:(?:valuation|quote|pricing|trade|business) )?date|\bas (?:of|at|on)|quotes? for \S+ on)"
+    r"\W*(?:\w+day\W*)?$"
+)
 _TICKER = r"^[$^]?([A-Z][A-Z.]{0,6}) \(.*\)$|quotes? for [$^]?([A-Z][A-Z.]{0,6}) on "
 _SIDE = r"(?i)\b(call|put)s?\b"
 _DAYS_LEFT = r"(?i)\((\d{1,4}) ?(?:d|dte|days?)?\)"

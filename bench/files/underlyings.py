@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from bench.files import headers
 from bench.files.contracts import contracts_in, symbol_columns
@@ -51,26 +52,37 @@ def are_one(tickers: set[str]) -> bool:
     return len(_without_weeklies(tickers)) <= 1
 
 
-def roots_of(ticker: str) -> list[str]:
-    return [ticker, *(ticker + letters for letters in _OTHER_ROOTS)]
+def matches_of(table: Table, listed: pd.Series) -> tuple[NDArray[np.int64], list[str], list[list[int]]]:
+    """Each row's place among the table's underlyings; their names; and for each, its places in `listed`.
+
+    A name matches itself, or else its ticker alone: "VOD LN" is "VOD", and is not "VOD US". Only a contract's root
+    may be a weekly's, since SNAP is not SNA.
+    """
+    column, found = tickers_by_row(table)
+    is_root = column is None or column.cells.name in symbol_columns(table) or headers.key(column.header) == "root"
+    codes, names = pd.factorize(found if is_root or column is None else column.names.str.upper())
+    names, listed = pd.Series(names, dtype="str"), as_names(listed).str.upper()
+    by_name, by_ticker = (pd.RangeIndex(len(listed)).groupby(key.to_numpy()) for key in (listed, tickers(listed)))
+    places = []
+    for name, ticker in zip(names, tickers(names), strict=True):
+        stems = [ticker, *(ticker.removesuffix(letters) for letters in _OTHER_ROOTS if is_root)]
+        alike = ([i for i in by_ticker.get(stem, []) if " " not in name or " " not in listed.iloc[i]] for stem in stems)
+        places.append(list(by_name.get(name, [])) or next(filter(None, alike), []))
+    return codes, names.tolist(), places
 
 
 def of_one_underlying(table: Table) -> Table:
     """A file that serves several of a book's underlyings gives each its own rows."""
     if (wanted := table.source.reading.underlying) is None:
         return table
-    column, found = tickers_by_row(table)
-    if column is None or are_one(set(found.unique()) - {""}):
+    column, found = underlyings(table)
+    if column is None or len(found) <= 1:
         return table
-    ticker = tickers(pd.Series([wanted], dtype="str")).item()
-    chosen = (column.names == as_names(pd.Series([wanted], dtype="str")).item()).to_numpy()
-    if not chosen.any():  # SPXW is a root of SPX, but SNAP beside SNA is another share
-        is_root = column.cells.name in symbol_columns(table) or headers.key(column.header) == "root"
-        chosen = found.isin(roots_of(ticker) if is_root else [ticker]).to_numpy()
-    if not np.any(chosen):
+    codes, _, places = matches_of(table, pd.Series([wanted], dtype="str"))
+    if not any(places):
         raise ValueError(f"{table.source.name}: column {column.name} names several underlyings, and not {wanted}")
-    return table.where(chosen)
+    return table.where(np.array(list(map(bool, places)))[codes])
 
 
 def _without_weeklies(tickers: set[str]) -> set[str]:
-    return tickers - {root for ticker in tickers for root in roots_of(ticker)[1:]}
+    return tickers - {ticker + letters for ticker in tickers for letters in _OTHER_ROOTS}

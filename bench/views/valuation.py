@@ -11,6 +11,7 @@ from bench.views.formats import UNUSUAL_RATES, count, money
 
 def document(priced: PricedBook, cells: BookCells, renamed: Mapping[str, str]) -> Document:
     yield Table("Where each input came from", ["Input", "Source"], list(cells.origins.items()), labels=2)
+    yield from dict.fromkeys(cells.table.source.reading.notes)
     if checked := sorted(cells.checked - cells.parsed.keys()):
         yield f"Checked, and found to change nothing: {cells.table.listed(checked)}."
     if unused := cells.unused():

@@ -182,7 +182,8 @@ DOWNLOADS = {
     "deribit": Download(
         "instrument_name,bid_price,ask_price,mark_price,mark_iv,underlying_price,index_price\n"
         + "".join(
-            f"ETH-{f'{o.day:%-d%b%y}'.upper()}-{o.k}-{o.cp},{o.bid / SPOT},{o.ask / SPOT},0.1,{o.pct},{SPOT + o.days},{SPOT}\n"
+            f"ETH-{f'{o.day:%-d%b%y}'.upper()}-{o.k}-{o.cp},{o.bid / SPOT},{o.ask / SPOT},"
+            f"0.1,{o.pct},{SPOT + o.days},{SPOT}\n"
             for o in OPTIONS
         ),
         DATE,

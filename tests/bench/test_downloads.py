@@ -75,11 +75,11 @@ def test_every_download_gives_the_same_quotes(read, layout, saved):
 
 
 def test_one_message_lists_all_that_is_missing(read):
-    with pytest.raises(ValueError, match="Add --expiry 2027-06-04 --date YYYY-MM-DD --spot PRICE$"):
+    with pytest.raises(ValueError, match=r"Add --expiry 2027-06-04 --date YYYY-MM-DD --spot PRICE$"):
         read(NSE, "option-chain-ED-XYZ-04-Jun-2027.csv")
     with pytest.raises(ValueError, match=r"(?s)latest trade was on 2026-12-30.*Add --spot PRICE --date 2026-12-30$"):
         read(DOWNLOADS["yfinance"].text)
-    with pytest.raises(ValueError, match="Add --spot PRICE --date-order ORDER --date YYYY-MM-DD --unit vol=percent$"):
+    with pytest.raises(ValueError, match=r"Add --spot PRICE --date-order ORDER --date YYYY-MM-DD --unit vol=percent$"):
         read("expiry,4000,5000\n" + "04/05/2027,25,24\n" * 30)
 
 
