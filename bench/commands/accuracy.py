@@ -29,8 +29,9 @@ def accuracy(
     By default the surface is the shipped stand-in, the rates are the paper's, and only `ensemble`
     decides the exit code. With --model, the models named decide it.
     """
+    from bench.files.curves import IMPLIED, read_rates
     from bench.files.numbers import option_spot
-    from bench.files.quotes import FIELDS, IMPLIED, carry_of, quotes_in
+    from bench.files.quotes import FIELDS, quotes_in
     from bench.files.reading import file_options
     from bench.paper import published as paper
     from bench.paper.accuracy import run_accuracy
@@ -45,7 +46,7 @@ def accuracy(
     checked_tolerance("price", tolerance)
     report.prepare(out)
     reading = file_options(FIELDS, **vars(files))
-    given = carry_of(reading, repo, collateral=collateral, funding=funding, dividend=dividend)
+    given = read_rates(reading, repo=repo, collateral=collateral, funding=funding, dividend=dividend)
     rates = paper.RATES | given
     if quotes is None and (spot or files.date or rates["repo"] == IMPLIED):
         raise ValueError("--spot, --date and --repo implied describe a file of quotes, so they need --quotes")

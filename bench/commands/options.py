@@ -40,11 +40,21 @@ Spot = Annotated[str | None, option("The underlying's price.", "X", panel="Marke
 Quotes = Annotated[
     Path | None, option("A chain, or implied vols.", "FILE", panel="Market", exists=True, dir_okay=False)
 ]
+Markets = Annotated[
+    Path | None,
+    option(
+        "A row for each underlying: its spot, rates, and vol or quotes.",
+        "FILE",
+        panel="Market",
+        exists=True,
+        dir_okay=False,
+    ),
+]
 Repo = Annotated[str | None, _rate_option("Repo rate, or `implied` by a chain's bids and asks")]
 Collateral = Annotated[str | None, _rate_option("Collateral rate")]
 Funding = Annotated[str | None, _rate_option("Funding rate")]
 Dividend = Annotated[str | None, _rate_option("Dividend yield")]
-_MAY_NAME_A_FILE = (Quotes, Repo, Collateral, Funding, Dividend)
+_MAY_NAME_A_FILE = (Quotes, Markets, Repo, Collateral, Funding, Dividend)
 
 
 @dataclass(frozen=True)

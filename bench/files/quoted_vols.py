@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from bench.files.book_cells import BookCells
-from bench.files.book_columns import NAMES
-from bench.files.quotes import AS_EUROPEAN, IMPLIED, Quotes, is_implied, quotes_in
+from bench.files.curves import IMPLIED
+from bench.files.quotes import AS_EUROPEAN, Quotes, quotes_in
 from bench.files.source import Mask
 from bench.files.underlyings import are_one, underlyings
 from models.domain import Fields
@@ -34,40 +34,27 @@ _POORLY_MET, _OVERRULED = 0.8, 0.5  # as shares of an expiry's quotes
 _MOST_NAMED = 8
 
 
-def implied_fields(book: BookCells, given: object) -> set[str]:
-    """What the quotes will give, under `--repo implied`."""
-    if not is_implied(book.options.get("repo")):
-        return set()
-    if given is None or (isinstance(given, VolSurface) and getattr(given, "carry", None) != IMPLIED):
-        raise ValueError("--repo implied needs --quotes, with the bids and asks of calls and puts")
-    if column := book.table.find("repo", NAMES):
-        raise ValueError(f"both column {column.name} and --repo implied give repo; leave one out")
-    return {"repo"} if book.has("spot") else {"repo", "spot"}
-
-
 def market_from(book: BookCells, given: str | Path | VolSurface, fields: Fields) -> Fields:
     """The surface; and under `--repo implied`, the rates that give its forwards."""
     check_one_spot(book)
     spot = float(np.max(fields["spot"])) if "spot" in fields else None
     names = [name for name in ("repo", "dividend", "collateral") if name in fields]
     rates: Fields = {name: float(np.median(fields[name])) if np.ndim(fields[name]) else fields[name] for name in names}
-    wants_forwards = is_implied(book.options.get("repo"))
     if not isinstance(given, VolSurface):
-        reading = book.table.source.reading.for_side_file("quote_expiry")
-        given = quotes_in(Path(given), spot, reading, **{"repo": IMPLIED} | rates)
+        given = quotes_in(Path(given), spot, book.table.source.reading.for_side_file("quote_expiry"), **rates)
         book.origins |= _origins(given)
-    elif isinstance(given, Quotes) and given.carry == "assumed" and given.bid_vols is None and "repo" in rates:
-        given = replace(given, spot=spot or given.spot, repo=rates["repo"], dividend=rates["dividend"], carry="given")
-    if not (wants_forwards and isinstance(given, Quotes)):
+    if rates.get("repo") is not IMPLIED:
+        if isinstance(given, Quotes) and given.carry == "assumed" and given.bid_vols is None and "repo" in rates:
+            given = replace(given, spot=spot or given.spot, repo=rates["repo"], dividend=rates["dividend"])
         return {"vol": given}
-    times = np.unique(given.expiries)
-    found, growth = growth_curve(times, np.asarray(given.forward(times)), spot or given.spot)
-    implied = {"repo": combined(growth, rates["dividend"], 1), "dividend": rates["dividend"]}
-    book.origins["repo"] = f"implied by put-call parity in {given.name}; the forwards are the same for any dividend"
+    if not (isinstance(given, Quotes) and given.carry == IMPLIED):
+        raise ValueError("--repo implied needs --quotes to be a chain with the bids and asks of calls and puts")
     if spot is None:
-        implied["spot"], book.origins["spot"] = found, f"{found:.6g}, from {given.name}"
-    book.values |= implied
-    return implied | {"vol": given}
+        raise ValueError("--repo implied needs --spot too")
+    times = np.unique(given.expiries)
+    _, growth = growth_curve(times, np.asarray(given.forward(times)), spot)
+    book.origins["repo"] = f"implied by put-call parity in {given.name}; the forwards are the same for any dividend"
+    return {"vol": given, "repo": combined(growth, rates["dividend"], 1), "dividend": rates["dividend"]}
 
 
 def when(quotes: Quotes, expiry: float) -> str:

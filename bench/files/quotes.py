@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bench.files import curves, quote_layouts
+from bench.files.curves import IMPLIED
 from bench.files.sheets import SMALLEST_VOL, Sheet, sheet_in
 from bench.files.source import Reading
 from pricing import Curve, FittedSurface, Market, VolSurface, imply_market
@@ -17,7 +18,6 @@ from pricing.chains.choosing import FEWEST_QUOTES, SERIES, drop
 from pricing.market.fitted import FITTED_VOLS
 
 FIELDS = (*quote_layouts.NAMES, *curves.NAMES)  # what --column may name, where quotes and curves are read
-IMPLIED = "implied"
 AS_EUROPEAN = (
     "Quotes are taken as European. For American options, forwards from near the money and vols from out of the money "
     "are close, but they keep the premium for early exercise"
@@ -63,17 +63,6 @@ class Quotes(FittedSurface):
 
     def __repr__(self) -> str:
         return f"Quotes({self.name}: {len(self.vols):,} kept and {self.dropped_count:,} dropped, spot={self.spot:g})"
-
-
-def is_implied(repo: object) -> bool:
-    return isinstance(repo, str) and repo.strip().lower() == IMPLIED
-
-
-def carry_of(reading: Reading, repo: object, **others: object) -> dict[str, Any]:
-    """The rates that were given, as `quotes_in` takes them."""
-    return curves.read_rates(reading, **others) | (
-        {"repo": IMPLIED} if is_implied(repo) else curves.read_rates(reading, repo=repo)
-    )
 
 
 def quotes_in(

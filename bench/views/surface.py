@@ -2,7 +2,8 @@
 
 from bench.desk.arbitrage import Breach
 from bench.desk.inspection import Fit, Inspection, Series, Smile
-from bench.files.quotes import AS_EUROPEAN, IMPLIED
+from bench.files.curves import IMPLIED
+from bench.files.quotes import AS_EUROPEAN
 from bench.views.document import Document, Figure, Heading, Note, Table
 from bench.views.formats import MISSING, count, money, percent, scientific
 

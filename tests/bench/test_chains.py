@@ -92,11 +92,11 @@ def test_the_report_gives_the_line_of_a_stale_quote(bench):
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        (PRICE.replace("--quotes chain.csv", "--vol 0.2") + " --repo implied", "needs --quotes"),
+        (PRICE.replace("--quotes chain.csv", "--vol 0.2") + " --repo implied --spot 5000", "needs --quotes"),
         (PRICE.replace("chain.csv", "vols.csv") + " --repo implied --spot 5000", "no forward can be implied"),
-        (PRICE.replace("book.csv", "repo.csv") + " --repo implied", "both column 'repo' and --repo implied"),
+        (PRICE.replace("book.csv", "repo.csv") + " --repo implied", "both column 'repo' and --repo"),
         (PRICE.replace("chain.csv", "twice.csv") + " --repo implied", "give different prices"),
-        (f"{PRICE} --repo implied --dividend implied", "only the repo"),
+        (f"{PRICE} --repo implied --dividend implied", "only --repo"),
         ("surface chain.csv --repo 3%", "--spot must give it"),
         ("accuracy --repo implied", "need --quotes"),
     ],
