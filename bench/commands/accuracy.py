@@ -53,7 +53,7 @@ def accuracy(
     carry = given.get("repo"), rates["dividend"], given.get("collateral"), paper.RATES["repo"]
     surface = quotes_in(quotes, option_spot(spot, reading), reading, *carry) if quotes else paper.stand_in()
     if rates["repo"] == IMPLIED:
-        rates["repo"] = surface.repo
+        rates["repo"] = surface.repo or 0.0
     reading.check_matched()
     with terminal.progress() as progress:
         progress("Loading the models", 0)

@@ -80,7 +80,7 @@ def inspect_quotes(quotes: Quotes) -> Inspection:
         layout=quotes.layout,
         spot=quotes.spot,
         date=quotes.date,
-        carry={"repo": describe(quotes.repo), "dividend": describe(quotes.dividend)},
+        carry={"repo": describe(quotes.repo or 0.0), "dividend": describe(quotes.dividend)},
         smiles=[Smile(**smile) for smile in smiles.to_dict("records")],
         dropped=quotes.dropped,
         arbitrage=breaches(quotes, rows, smiles),

@@ -2,7 +2,6 @@
 
 import datetime
 import itertools
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -44,8 +43,6 @@ def market_from(book: BookCells, given: str | Path | VolSurface, fields: Fields)
         given = quotes_in(Path(given), spot, book.table.source.reading.for_side_file("quote_expiry"), **rates)
         book.origins |= _origins(given)
     if rates.get("repo") is not IMPLIED:
-        if isinstance(given, Quotes) and given.carry == "assumed" and given.bid_vols is None and "repo" in rates:
-            given = replace(given, spot=spot or given.spot, repo=rates["repo"], dividend=rates["dividend"])
         return {"vol": given}
     if not (isinstance(given, Quotes) and given.carry == IMPLIED):
         raise ValueError("--repo implied needs --quotes to be a chain with the bids and asks of calls and puts")

@@ -92,7 +92,7 @@ def quotes_in(
         carry, repo = "assumed", assumed_repo
     if sheet.spot is None and carry != IMPLIED:
         raise ValueError(
-            f"{sheet.name} holds no spot, so --spot must give it" + "; or say --repo implied" * pairs.any()
+            f"{sheet.name} holds no spot, so --spot must give it" + "; or say --repo implied" * bool(pairs.any())
         )
     market = {"spot": sheet.spot, "repo": None if carry == IMPLIED else repo, "dividend": dividend}
     try:
@@ -102,7 +102,8 @@ def quotes_in(
     if surface is None:
         reasons = "; ".join(f"{len(lines):,} because {reason}" for reason, lines in _dropped(rows).items())
         raise ValueError(f"{sheet.name} has no usable quotes. Dropped: {reasons or 'none'}")
-    return Quotes(**surface.given(), **_about(sheet), carry=carry, rows=rows, series=series)
+    fields = surface.given() | ({"repo": None} if carry == "assumed" and not by_prices else {})  # a Market may give it
+    return Quotes(**fields, **_about(sheet), carry=carry, rows=rows, series=series)
 
 
 def _about(sheet: Sheet) -> dict[str, Any]:

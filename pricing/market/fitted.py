@@ -1,7 +1,7 @@
 """A surface that allows no arbitrage."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,8 +33,9 @@ class FittedSurface(VolSurface):
     """Smooth vols, as near the quotes as they can be with no butterfly or calendar arbitrage at any strike or date.
 
     The quotes are given as for a VolSurface, and it goes wherever one goes. With `bid_vols` and `ask_vols` it aims
-    inside them, and sets stale quotes aside. It is free of arbitrage at its own forwards: those of `spot`, `repo` and
-    `dividend`, each one number or a Curve. The fit is made at the first lookup.
+    inside them, and sets stale quotes aside. It is free of arbitrage at the forwards of `spot`, `repo` and `dividend`,
+    each one number or a Curve. With no repo, it takes both rates from any Market that it is in, and on its own a repo
+    of 0. The fit is made at the first lookup.
 
     >>> surface = FittedSurface(expiries=[1, 1, 1], strikes=[90, 100, 110], vols=[0.24, 0.2, 0.18], spot=100)
     >>> surface.vol(expiry=1, strike=[90, 95, 100]).round(3).tolist()
@@ -42,7 +43,7 @@ class FittedSurface(VolSurface):
     """
 
     spot: float
-    repo: float | Curve = 0.0
+    repo: float | Curve | None = None
     dividend: float | Curve = 0.0
     bid_vols: Field = None
     ask_vols: Field = None
@@ -52,7 +53,7 @@ class FittedSurface(VolSurface):
         super().__post_init__()
         check_limits("strikes", given[1], LIMITS["spot"])
         check_limits("vols", given[2], FITTED_VOLS)
-        for name in ("spot", "repo", "dividend"):
+        for name in ("spot", "dividend") if self.repo is None else ("spot", "repo", "dividend"):
             self.__dict__[name] = one_value(name, getattr(self, name))
         if (self.bid_vols is None) != (self.ask_vols is None):
             raise ValueError("bid_vols and ask_vols go together")
@@ -69,6 +70,14 @@ class FittedSurface(VolSurface):
             for row in np.flatnonzero(sign * (line - vols) > 0)[:1]:
                 raise ValueError(f"{name} is {side} vols in row {row}: {line[row]:g} against {vols[row]:g}")
             self.__dict__[name] = read_only(line[order])
+
+    def under(self, repo: Any, dividend: Any) -> VolSurface:
+        if self.repo is not None or np.ndim(repo) or np.ndim(dividend):
+            return self
+        last = self.__dict__.get("_last")
+        if last is None or (last.repo, last.dividend) != (repo, dividend):
+            last = self.__dict__["_last"] = replace(self, repo=repo, dividend=dividend)
+        return last
 
     @property
     def _sides(self) -> tuple[Floats, Floats]:
@@ -91,14 +100,14 @@ class FittedSurface(VolSurface):
     @functools.cached_property
     def _tables(self) -> tuple[Any, ...]:
         times, pieces, cubics = self._fit
-        starts, zero_rates, rates = combined(self.repo, self.dividend, -1).segments
+        starts, zero_rates, rates = combined(self.repo or 0.0, self.dividend, -1).segments
         lines = pieces.padded()
         origins = np.append(pieces.origins[lines[0]], pieces.origins[lines])
         tables = starts, starts * zero_rates, rates, times, origins, np.append(0 * cubics[lines[0]], cubics[lines])
         return self.spot, *map(read_only, tables)
 
     def _log_moneyness(self, expiry: Column, strike: Column) -> Any:
-        return np.log(strike) - np.log(self.spot) - log_growth(self.repo, self.dividend, expiry)
+        return np.log(strike) - np.log(self.spot) - log_growth(self.repo or 0.0, self.dividend, expiry)
 
     def vol(self, *, expiry: Field, strike: Field) -> Column:
         """At any expiries and strikes, which broadcast together. NaN where one is negative."""
@@ -120,7 +129,7 @@ class FittedSurface(VolSurface):
 
     def forward(self, expiry: Field) -> Column:
         """In currency, for an expiry in years."""
-        return self.spot * np.exp(log_growth(self.repo, self.dividend, as_numbers("expiry", expiry)))
+        return self.spot * np.exp(log_growth(self.repo or 0.0, self.dividend, as_numbers("expiry", expiry)))
 
     def density(self, *, expiry: Field, strike: Field) -> Column:
         """Of the underlying at expiry, per unit of currency: the undiscounted call's second derivative in strike."""

@@ -56,7 +56,7 @@ class Market(Inputs):
             raise ValueError("vol is missing: only implied_vol takes a Market without one")
         if self.rows != IRREGULAR:
             return self.columns
-        return tuple(_number_at(column, strike, expiry) for column in self.columns)
+        return tuple(self._number_at(column, strike, expiry) for column in self.columns)
 
     def at(self, trade: Any) -> "Market":
         """This market with its curves and surface read off at the trade's expiries and strikes."""
@@ -77,8 +77,7 @@ class Market(Inputs):
         rate = {name: average_rate(self.column(name), trade.column("expiry")) for name in RATES}
         return bool(np.all(rate["collateral"] <= rate["repo"]) and np.all(rate["repo"] <= rate["funding"]))
 
-
-def _number_at(column: Any, strike: Column, expiry: Column) -> Column:
-    if isinstance(column, VolSurface):
-        return column.vol(expiry=expiry, strike=strike)
-    return 0.0 if isinstance(column, Dynamics) else average_rate(column, expiry)  # its fields stand in for the vol
+    def _number_at(self, column: Any, strike: Column, expiry: Column) -> Column:
+        if isinstance(column, VolSurface):
+            return column.under(self.column("repo"), self.column("dividend")).vol(expiry=expiry, strike=strike)
+        return 0.0 if isinstance(column, Dynamics) else average_rate(column, expiry)  # its fields stand in for the vol

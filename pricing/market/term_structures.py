@@ -94,6 +94,10 @@ class VolSurface(Frozen):
         at = as_numbers("expiry", expiry), as_numbers("strike", strike)
         return look_up(surface_vols, self.__dict__["_smiles"], *at)
 
+    def under(self, repo: Any, dividend: Any) -> "VolSurface":
+        """What a Market with these rates reads its vols from."""
+        return self
+
 
 def _nodes(**fields: tuple[Field, tuple[float, float]]) -> list[Floats]:
     """Checks the fields, sorts them by all but the last, and drops exact repeats."""

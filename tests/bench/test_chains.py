@@ -31,12 +31,17 @@ def marks(bench, options):
 def test_five_strikes_give_their_forward_and_vols(unrendered, bench, options):
     strike, vol = np.array([90, 95, 100, 105, 110]), np.array([0.25, 0.23, 0.21, 0.195, 0.185])
     mids = {kind: np.exp(-0.02) * black(101.3, strike, vol * 0.5**0.5, sign) for kind, sign in (("C", 1), ("P", -1))}
-    sides = [pd.DataFrame({"type": kind, "strike": strike, "bid": m - 0.05, "ask": m + 0.05}) for kind, m in mids.items()]
+    sides = [
+        pd.DataFrame({"type": kind, "strike": strike, "bid": m - 0.05, "ask": m + 0.05}) for kind, m in mids.items()
+    ]
     pd.concat(sides).assign(expiry=0.5).to_csv("chain.csv", index=False)
     assert bench(f"surface chain.csv --out fit.csv {options}").code == 0
     table = pd.read_csv("fit.csv")
     assert list(table["forward"]) == pytest.approx([101.3] * 5, abs=1e-4)
-    assert (list(table["vol"]), list(table["fitted_vol"])) == (pytest.approx(vol, abs=2e-5), pytest.approx(vol, abs=3e-4))
+    assert (list(table["vol"]), list(table["fitted_vol"])) == (
+        pytest.approx(vol, abs=2e-5),
+        pytest.approx(vol, abs=3e-4),
+    )
 
 
 @pytest.mark.parametrize(
@@ -62,7 +67,9 @@ def test_rates_that_parity_contradicts_mark_nothing(unrendered, bench):
     save(chain())
     run = bench(f"{PRICE} --repo 4% --spot 5000")
     assert (run.code, "--repo implied" in run.err, Path("out.csv").exists()) == (2, True, False)
-    assert "disagree with put-call parity at 3" in " ".join(bench("surface chain.csv --repo 4% --spot 5000").out.split())
+    assert "disagree with put-call parity at 3" in " ".join(
+        bench("surface chain.csv --repo 4% --spot 5000").out.split()
+    )
 
 
 def test_thin_and_stale_expiries_are_named_and_far_trades_say_so(unrendered, bench):
@@ -129,8 +136,7 @@ def test_python_marks_as_the_command_does(bench):
 
 def test_accuracy_takes_our_vols_under_the_papers_interpolation(unrendered, bench):
     save(chain())
-    run = bench("accuracy --quotes chain.csv --repo implied --model ensemble --paths 1000")
-    assert run.code in (0, 1, 3), run.err
+    assert bench("accuracy --quotes chain.csv --repo implied --model ann --paths 1000").code == 0
     quotes = read_quotes("chain.csv")
     assert quotes.vols.max() < 0.49
     between = quotes.surface.vol(expiry=0.1, strike=quotes.strikes[:2].mean())

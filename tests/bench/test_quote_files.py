@@ -135,7 +135,7 @@ def test_the_command_says_what_it_dropped_and_reads_its_own_output(bench):
     write(SAME["junk and repeats"])
     report = bench(SURFACE)
     assert all(reason in report.out for reason in ("has expired", "repeats", "has no vol", "below 0.1%"))
-    assert pd.read_csv("clean.csv").to_dict("list") == EXPECTED
+    assert pd.read_csv("clean.csv")[list(EXPECTED)].to_dict("list") == EXPECTED
     assert Path("clean-report-smiles.png").exists()
     assert bench("accuracy --quotes clean.csv --spot 5000 --model ensemble --paths 2000 --repo 3%").code == 0
     assert "would overwrite" in bench("surface clean.csv --spot 5000 --out clean.csv").err

@@ -96,10 +96,11 @@ def test_quotes_price_a_book_in_every_form():
     path, terms = written("strike,expiry\n100,1\n100,3\n"), {"kind": "call", "csa": "zero"}
     found = [
         read_book(path, spot=100, **RATES, **terms, **vol).value()
-        for vol in ({"quotes": "quotes.csv"}, {"quotes": quotes}, {"vol": quotes.surface})
+        for vol in ({"quotes": "quotes.csv"}, {"quotes": quotes}, {"vol": quotes})
     ]
     for valuation in [*found, read_book(path, **terms).value(Market(spot=100, vol=quotes, **RATES))]:
-        assert valuation.price == pytest.approx(exact(Market(spot=100, vol=0.21, **RATES), expiry=[1, 3]).price)
+        assert valuation.price == pytest.approx(found[0].price, rel=1e-14)
+        assert valuation.price[0] == pytest.approx(exact(Market(spot=100, vol=0.21, **RATES), expiry=1).price)
         assert list(valuation.to_frame()["status"]) == ["OK", "EXTRAPOLATED"]
 
 

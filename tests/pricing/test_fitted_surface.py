@@ -11,7 +11,18 @@ from scipy.integrate import simpson
 
 from bench.speed import smiles
 from bench.speed.peers import quantlib
-from pricing import Asian, Auto, ClosedForm, Curve, European, FittedSurface, Market, Unsupported, VolSurface, imply_market
+from pricing import (
+    Asian,
+    Auto,
+    ClosedForm,
+    Curve,
+    European,
+    FittedSurface,
+    Market,
+    Unsupported,
+    VolSurface,
+    imply_market,
+)
 from pricing.market.smiles import fit
 from tests import chains
 
@@ -27,15 +38,24 @@ def misses(surface):
     return surface.vol(expiry=surface.expiries, strike=surface.strikes) - surface.vols
 
 
-def arbitrage(surface):
+def arbitrage(surface, repo=None):
     """The kinds that the public prices allow, from well before the quotes to long after, and far into the wings."""
-    market = Market(spot=surface.spot, vol=surface, repo=surface.repo, dividend=surface.dividend, collateral=0, funding=0)
+    market = Market(
+        spot=surface.spot,
+        vol=surface,
+        repo=repo or surface.repo or 0,
+        dividend=surface.dividend,
+        collateral=0,
+        funding=0,
+    )
     quoted = np.unique(surface.expiries)
     expiry = np.unique([*quoted, *quoted * 0.98, *quoted * 1.02, *np.geomspace(quoted[0] / 30, 9 * quoted[-1], 25)])
     expiry, moneyness = expiry[:, None], np.exp(0.02 * np.sinh(np.linspace(-5.7, 5.2, 1501)))
     forward, found = market.forward(expiry), set()
     for kind, sign, side in (("put", -1, moneyness[moneyness < 1.01]), ("call", 1, moneyness[moneyness > 0.99])):
-        price = ClosedForm().price(European(strike=forward * side, expiry=expiry, kind=kind, csa=1), market).price / forward
+        price = (
+            ClosedForm().price(European(strike=forward * side, expiry=expiry, kind=kind, csa=1), market).price / forward
+        )
         slope, rounding = np.diff(price) / np.diff(side), 1e-11 * price[:, 1:] / np.diff(side) + 1e-290
         tests = {
             "butterfly": np.diff(slope) >= -rounding[:, 1:] - rounding[:, :-1],
@@ -91,6 +111,13 @@ def test_a_flat_smile_stays_flat_everywhere(strikes):
     surface = fitted([[0.01], [0.5], [2]], strikes, 0.2, repo=SLOPED)
     expiry = np.array([0, 1e-9, 0.003, 0.1, 1, 1e4])[:, None]
     assert surface.vol(expiry=expiry, strike=[0, 1e-300, 1, 99, 1e3, 1e300]) == pytest.approx(0.2, abs=1e-9)
+
+
+def test_with_no_repo_it_follows_its_markets_forwards():
+    quotes = [[1], [1.1]], [70, 100, 130, 160], [[0.36, 0.3, 0.26, 0.24], [0.345, 0.288, 0.25, 0.231]]
+    assert arbitrage(fitted(*quotes, repo=0), repo=0.3) == {"calendar"}
+    surface = fitted(*quotes)
+    assert arbitrage(surface, repo=0.3) == arbitrage(surface, repo=SLOPED) == set()
 
 
 def test_between_flat_smiles_total_variance_is_linear():
@@ -149,7 +176,9 @@ def test_it_goes_where_a_vol_surface_goes():
 def test_a_lookup_does_not_depend_on_its_neighbours():
     surface, (expiry, strike, _) = smiles.surface_of(*smiles.grid()), smiles.lookups()
     vols = surface.vol(expiry=expiry, strike=strike)
-    assert list(vols[::97]) == [surface.vol(expiry=t, strike=k) for t, k in zip(expiry[::97], strike[::97], strict=True)]
+    assert list(vols[::97]) == [
+        surface.vol(expiry=t, strike=k) for t, k in zip(expiry[::97], strike[::97], strict=True)
+    ]
     assert np.isnan(surface.vol(expiry=[-1, np.nan, 1, 1], strike=[100, 100, -1, np.nan])).all()
 
 

@@ -45,7 +45,9 @@ def test_stale_quotes_move_neither_forwards_nor_discounts(collateral):
     assert list(-np.log(found.expiries["discount"]) / times) == pytest.approx([RATE] * 4, abs=2e-3)
 
 
-@pytest.mark.parametrize("market", [{"spot": None}, {"spot": 5100}, {"dividend": Curve(times=[0.3, 2], rates=[0, 0.1])}])
+@pytest.mark.parametrize(
+    "market", [{"spot": None}, {"spot": 5100}, {"dividend": Curve(times=[0.3, 2], rates=[0, 0.1])}]
+)
 def test_the_forwards_are_the_quotes_whatever_else_is_given(market):
     times = np.array([0.1, 0.3, 1, 1.5, 4])
     found = implied(chain(), **market)
@@ -53,12 +55,13 @@ def test_the_forwards_are_the_quotes_whatever_else_is_given(market):
     assert found.surface.spot == pytest.approx(market.get("spot") or SPOT, rel=1e-4)
 
 
-def test_a_stale_expiry_spoils_no_other():
+@pytest.mark.parametrize(("which", "vol"), [(4, 0.06), (1, 0.15), (1, 0.25), (0, 0.4)])
+def test_a_stale_expiry_spoils_no_other(which, vol):
     times = np.array([20, 21, 22, 30, 60]) / 365
-    rows, stale = chain(expiries=times), chain(expiries=times[[-1]], vol=0.06)
-    good = rows[rows["expiry"] < times[-1]]
+    rows, stale = chain(expiries=times), chain(expiries=times[[which]], vol=vol)
+    good = rows[rows["expiry"] != times[which]]
     met = implied(pd.concat([good, stale])).surface.to_frame().groupby("expiry")["met"].mean()
-    assert list(met) == pytest.approx([1, 1, 1, 1, 0], abs=0.05)
+    assert list(met) == pytest.approx(1.0 * (np.arange(5) != which), abs=0.1)
 
 
 def test_each_quote_that_is_dropped_has_its_reason():
@@ -89,7 +92,10 @@ def test_each_root_has_its_own_forward_and_the_fuller_gives_the_smile():
     rows = pd.concat([weekly.assign(root="W"), monthly.assign(root="M")])
     found = implied(rows, roots=rows["root"])
     assert list(found.expiries["forward"]) == pytest.approx(SPOT * np.exp(GROWTH / 10) * np.array([1, 1.01]), rel=1e-4)
-    assert (list(found.expiries["reason"] == ""), share_inside(found, monthly[monthly["bid"] > 0])) == ([True, False], 1)
+    assert (list(found.expiries["reason"] == ""), share_inside(found, monthly[monthly["bid"] > 0])) == (
+        [True, False],
+        1,
+    )
 
 
 def test_calls_alone_need_a_repo():

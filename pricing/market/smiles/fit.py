@@ -26,7 +26,7 @@ def fit(targets: Targets, lift: float) -> tuple[Splines, Floats]:
         knots_for(k[rows], rough[rows], _MOST_KNOTS[bool(has_spreads)], shared)
         for rows, has_spreads in zip(targets.rows, targets.has_spreads, strict=True)
     ]
-    units = np.array([np.interp(0.0, k[rows], rough[rows]) for rows in targets.rows])
+    units = targets.at_the_money
     splines = Splines(knots, units, lift * units[-1])
     floors = _FLOOR * np.minimum.accumulate(np.minimum.reduceat(targets.variance, targets.firsts)[::-1])[::-1]
     rising = _FLAT_RISE ** np.arange(len(units))

@@ -13,6 +13,8 @@ from pricing.market.smiles.splines import Places
 _FIRST_TOLERANCE, _LAST_TOLERANCE = 1e-4, 1e-6  # in vol
 _SHARE_OF_ERROR = 0.1
 _LEAST_EMPHASIS = 0.4
+_LOOSE_IF_WILD, _LOOSE_IF_STALE = (30.0, 0.01), (400.0, 0.1)  # in half spreads, and in vol
+_STALE_FALL = 0.97  # of variance at the money, from one expiry to the next
 _ODD_VOL = 0.01  # a plain vol that is missed by this counts half
 _ODD_SPREADS = 3.0  # in half spreads, likewise
 _SETTLED_VOL, _SETTLED_SPREADS = 1e-4, 0.2
@@ -43,6 +45,9 @@ class Targets:
         self._tightest = np.sqrt(self._counts / _PLENTY).clip(0.2, 1)
         self._trust = self._trusted(np.abs(variance - self.rough) / self._unit)
         self._tolerance = np.where(self.has_spreads, 4 * self._tightest, _FIRST_TOLERANCE)
+        self._usual, self._is_tightening = self._tolerance, False
+        self.at_the_money = np.array([np.interp(0.0, k[rows], self.rough[rows]) for rows in self.rows])
+        self._start_loose(_out_of_order(times, self.at_the_money, self.quoted), _LOOSE_IF_STALE)
         self._emphasis = np.ones(len(k))
         self._pushed = np.zeros((2, len(k)), bool)
 
@@ -57,11 +62,15 @@ class Targets:
     def weights(self) -> Floats:
         return self._emphasis * self._trust / (self._unit * self._tolerance[self.smile]) ** 2
 
+    def _start_loose(self, chosen: Any, tolerances: tuple[float, float]) -> None:
+        self._tolerance = np.where(chosen, np.where(self.has_spreads, *tolerances), self._tolerance)
+
     def loosen(self) -> None:
         self._tolerance = 2 * self._tolerance
 
     def reweigh(self, fitted: Floats, is_wild: Any) -> None:
         """A wild smile starts again, far stiffer."""
+        before = self._tolerance
         misses = np.abs(np.where(is_wild[self.smile], self.rough, fitted) - self.variance) / self._unit
         self._trust = self._trusted(misses)
         # Lawson's rule shares out small misses, so that the worst is least.
@@ -74,7 +83,8 @@ class Targets:
         self._tolerance = np.where(
             self.has_spreads, np.maximum(self._medians(misses), self._tolerance / 4).clip(self._tightest), plain
         )
-        self._tolerance[is_wild] = np.where(self.has_spreads, 30.0, _ODD_VOL)[is_wild]
+        self._start_loose(is_wild, _LOOSE_IF_WILD)
+        self._is_tightening = bool(np.any(is_wild | ((self._tolerance > self._usual) & (self._tolerance < before / 2))))
         self._pushed |= np.array([-1, 1])[:, None] * (fitted - self._centre) > 0.8 * self._inside
         self._pushed &= misses < 2 * _ODD_SPREADS
 
@@ -86,4 +96,24 @@ class Targets:
         return quote, inward, outside, _PUSH * self._trust[quote] / self._tolerance[self.smile[quote]] ** 2
 
     def is_settled(self, move: Floats) -> bool:
-        return bool(np.all(np.abs(move) < self._unit * np.where(self._spread, _SETTLED_SPREADS, _SETTLED_VOL)))
+        allowed = self._unit * np.where(self._spread, _SETTLED_SPREADS, _SETTLED_VOL)
+        return not self._is_tightening and bool(np.all(np.abs(move) < allowed))
+
+
+def _out_of_order(times: Floats, variances: Floats, quoted: Floats) -> Any:
+    """The fewest smiles without which variance at the money would rise with expiry. On a tie, the oddest."""
+    left_out = (quoted[0] <= 0) & (quoted[1] >= 0)
+    judged = np.flatnonzero(left_out)
+    variances, level = variances[judged], np.log(variances / times)[judged]
+    if np.all(variances >= _STALE_FALL * np.maximum.accumulate(variances)):
+        return np.zeros(len(times), bool)
+    worth = 1 - 0.1 * np.tanh(np.abs(level - median_filter(level, 5, mode="mirror")))
+    previous = np.full(len(judged), -1)
+    for i in range(1, len(judged)):
+        if (before := worth[:i] * (variances[i] >= _STALE_FALL * variances[:i])).any():
+            previous[i] = before.argmax()
+            worth[i] += before.max()
+    i = int(worth.argmax())
+    while i >= 0:
+        left_out[judged[i]], i = False, previous[i]
+    return left_out
