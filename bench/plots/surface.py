@@ -24,7 +24,9 @@ def _fits(record: Inspection, surface: FittedSurface) -> bytes:
     least = int(np.argmin([(smile.met or 0) / smile.quotes for smile in smiles]))
     spread = np.linspace(0, len(smiles) - 1, min(len(smiles), _MOST_FITS)).round().astype(int)
     spread[np.abs(spread - least).argmin()] = least
-    figure, panels = canvas(len(spread), 3, 0.7 + 1.9 * len(spread))
+    figure, panels = canvas(len(spread), 3, height := 0.7 + 1.9 * len(spread))
+    figure.set_layout_engine(None)  # measuring so many panels takes longer than drawing them
+    figure.subplots_adjust(left=0.07, right=0.98, bottom=0.5 / height, top=1 - 0.35 / height)
     for smile, (vols, misses, density) in zip((smiles[i] for i in spread), panels, strict=True):
         rows, expiry = quoted[quoted["expiry"] == smile.expiry], smile.expiry
         deviation = min(surface.vol(expiry=expiry, strike=smile.forward) * np.sqrt(expiry), 0.6)

@@ -44,7 +44,7 @@ class Pairs:
             return 1.0, np.inf
         others = ~np.eye(count, dtype=bool)
         rise, run = (np.subtract.outer(line, line)[others].reshape(count, -1) for line in (near.gap, near.strike))
-        slope = np.median(np.median(rise / run, axis=1))
+        slope = float(np.median(np.median(rise / run, axis=1)))
         level = np.median(near.gap - slope * near.strike)
         scale = near.scale(near.gap - level - slope * near.strike)
         for _ in range(_ROUNDS):
@@ -52,7 +52,8 @@ class Pairs:
             if np.count_nonzero(weights) < 2:
                 return 1.0, np.inf
             apart = self.strike - (centre := np.average(self.strike, weights=weights))
-            slope = (weights * apart) @ self.gap / (spread := weights @ apart**2)
+            spread = float(weights @ apart**2)
+            slope = float((weights * apart) @ self.gap) / spread
             level = np.average(self.gap, weights=weights) - slope * centre
         return (-slope, scale / np.sqrt(3 * spread)) if _DISCOUNTS[0] < -slope < _DISCOUNTS[1] else (1.0, np.inf)
 

@@ -21,7 +21,7 @@ _WATCHED_BELOW, _WILD = 0.06, -1.5
 class Constraints:
     """A cell is a range of k in which a smile and the next are one cubic each. What was once at fault stays bound."""
 
-    def __init__(self, splines: Splines, quoted: Floats) -> None:
+    def __init__(self, splines: Splines, times: Floats, quoted: Floats) -> None:
         """`quoted` has each smile's lowest and highest k."""
         self._splines, smile, knots, units = splines, splines.smile, splines.knots, splines.units
         owner, k = np.append(smile, smile[smile > 0] - 1), np.append(knots, knots[smile > 0])
@@ -43,7 +43,8 @@ class Constraints:
         third = (high - low)[cell] * np.tile([1 / 3, -1 / 3], len(cell) // 2)
         self._rise_columns, basis, _ = self._both(cell, np.where(third > 0, low[cell], high[cell]))
         self._controls, self._pair = basis[:, 0] + third[:, None] * basis[:, 1], smile[cell]
-        rise = np.maximum(1 - units[smile] / units[later], 0) * beyond.max(axis=0).clip(0, 1)
+        rise = (1 - units[smile] / units[later]).clip(0, 1 - times[smile] / times[later])
+        rise *= beyond.max(axis=0).clip(0, 1)
         self._rise_margin = _RISE_MARGINS[0] + _RISE_MARGINS[1] * rise[cell]
         self._is_wing, self._kept = beyond.max(axis=0)[cell] >= 0, np.zeros(len(cell), bool)
 
@@ -78,7 +79,9 @@ class Constraints:
         self._watched |= is_new
         if falls.any():  # to mend one wing may push the next smile's, and so on
             early, late = self._control_points(coefficients)
-            self._kept |= (self._is_wing & (late < _NEAR_RISE * early)) | np.isin(self._pair, self._pair[falls & ~self._is_wing])
+            self._kept |= (self._is_wing & (late < _NEAR_RISE * early)) | np.isin(
+                self._pair, self._pair[falls & ~self._is_wing]
+            )
         return not (too_low.any() or falls.any())
 
     def rows(self, coefficients: Floats) -> Rows:

@@ -14,7 +14,7 @@ _FLATTENING = 1e-2  # a wing levels off over about ten deviations
 _STIFF_WINGS = 5.0  # the bend at the last of some plain vols is mostly their noise, and must not carry on
 _FLOOR = 0.5  # of the least variance that is quoted, then or later
 _NEAR_FLOOR = 1.5
-_FLAT_RISE = 1.001
+_FLAT_RISE = 1.0001
 _FITTING_ROUNDS, _ROUNDS = 12, 40  # the later ones only clear arbitrage
 _GAUSS = 0.5 + np.array([-0.5, 0.5]) / np.sqrt(3)
 
@@ -36,7 +36,7 @@ def fit(targets: Targets, lift: float) -> tuple[Splines, Floats]:
 
 def _solve(splines: Splines, targets: Targets, floors: Floats, flat: Floats) -> Floats:
     """From flat smiles, which allow no arbitrage. Floors on the coefficients are floors on the splines."""
-    constraints, roughness = Constraints(splines, targets.quoted), _roughness(splines, targets)
+    constraints, roughness = Constraints(splines, targets.times, targets.quoted), _roughness(splines, targets)
     columns, basis, _ = splines.rows_in(splines.pieces.find(targets.smile, targets.k), targets.k)
     terms = matrix([Rows(columns, basis[:, 0], targets.variance), roughness], splines.count)
     weighted, transposed, aims = terms.copy(), terms.T.tocsr(), np.append(targets.variance, roughness.aim)
@@ -58,7 +58,7 @@ def _solve(splines: Splines, targets: Targets, floors: Floats, flat: Floats) -> 
         is_wild = constraints.wild_smiles(coefficients) if done == 0 else np.zeros(len(splines.units), bool)
         coefficients = np.where(is_wild[splines.smile], flat, coefficients)
         before, fitted = fitted, (terms @ coefficients)[: len(columns)]
-        is_last = done + 1 >= _FITTING_ROUNDS or (done > 0 and targets.is_settled(fitted - before))
+        is_last = done + 1 >= _FITTING_ROUNDS or (done > 0 and targets.is_settled(fitted, before))
         if constraints.watch(coefficients) and is_last:
             return coefficients
         if is_fitting:

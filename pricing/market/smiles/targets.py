@@ -18,6 +18,7 @@ _STALE_FALL = 0.97  # of variance at the money, from one expiry to the next
 _ODD_VOL = 0.01  # a plain vol that is missed by this counts half
 _ODD_SPREADS = 3.0  # in half spreads, likewise
 _SETTLED_VOL, _SETTLED_SPREADS = 1e-4, 0.2
+_SETTLED_SHARE = 0.2  # of a plain vol's miss, by which it may still be moving
 _LEAST_SPREAD = 1e-5  # in vol
 _NARROWEST = 0.2  # of its neighbours' spreads: a locked quote is no more exact than they are
 _PLENTY = 100  # of quotes with spreads; where there are fewer, each counts for more against smoothness
@@ -29,7 +30,7 @@ class Targets:
     """Total variances, in order of smile and k = ln(strike / forward), with those of their bids and asks."""
 
     def __init__(self, times: Floats, smile: Places, k: Floats, variance: Floats, bid: Floats, ask: Floats) -> None:
-        self.smile, self.k, self.variance = smile, k, variance
+        self.times, self.smile, self.k, self.variance = times, smile, k, variance
         self._counts = np.bincount(smile)
         self.firsts = np.cumsum(self._counts) - self._counts
         self.rows = [slice(first, first + count) for first, count in zip(self.firsts, self._counts, strict=True)]
@@ -88,16 +89,17 @@ class Targets:
         self._pushed |= np.array([-1, 1])[:, None] * (fitted - self._centre) > 0.8 * self._inside
         self._pushed &= misses < 2 * _ODD_SPREADS
 
-    def edges(self, fitted: Floats) -> tuple[Any, Floats, Floats, Floats]:
+    def edges(self, fitted: Floats) -> tuple[Any, ...]:
         """The quotes that the fit has come near leaving; the way back in, per half spread; how far; and the cost."""
         side, quote = np.nonzero(self._pushed)
         inward = (1 - 2 * side) / self._unit[quote]
         outside = inward * (self._centre - fitted)[quote] - self._inside[quote] / self._unit[quote]
         return quote, inward, outside, _PUSH * self._trust[quote] / self._tolerance[self.smile[quote]] ** 2
 
-    def is_settled(self, move: Floats) -> bool:
-        allowed = self._unit * np.where(self._spread, _SETTLED_SPREADS, _SETTLED_VOL)
-        return not self._is_tightening and bool(np.all(np.abs(move) < allowed))
+    def is_settled(self, fitted: Floats, before: Floats) -> bool:
+        plain = _SETTLED_VOL * self._unit + _SETTLED_SHARE * np.abs(fitted - self.variance)
+        allowed = np.where(self._spread, _SETTLED_SPREADS * self._unit, plain)
+        return not self._is_tightening and bool(np.all(np.abs(fitted - before) < allowed))
 
 
 def _out_of_order(times: Floats, variances: Floats, quoted: Floats) -> Any:
