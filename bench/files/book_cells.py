@@ -99,7 +99,7 @@ class BookCells:
     def where(self, rows: NDArray[np.int64], reading: Reading) -> "BookCells":
         """Some rows, once their cells have been read."""
         view = copy.copy(self)
-        source = dataclasses.replace(self.table.source, reading=reading, _shown=[])
+        source = self.table.source.afresh(reading)
         view.table, view.rows, view.origins = dataclasses.replace(self.table.where(rows), source=source), len(rows), {}
         view.values = {field: values[rows] if np.ndim(values) else values for field, values in self.values.items()}
         return view

@@ -97,9 +97,7 @@ class Chain:
             }
             for side in ("call", "put")
         ]
-        said = [
-            found[1] for header in table.headers if (found := re.search(r"\b(call|put)s?\b", headers.words(header)))
-        ]
+        said = [word[1] for header in table.headers if (word := re.search(r"\b(call|put)s?\b", headers.words(header)))]
         left, last, strikes = self.left_side or next(iter(said), None), twins[fields[-1]], self._positions("strike")
         is_twinned = len(last) == 2 and (
             (strikes and last[0] < strikes[-1] < last[1])

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from bench.files.source import Column
 from bench.files.tables import Table
@@ -22,7 +24,7 @@ _FORMS = (
     rf"{_ROOT} {_YMD}{_SIDE}[0-9]+",  # OptionMetrics, whose strike may or may not be in thousandths
     rf"{_ROOT}_(?P<m>[0-9]{{2}})(?P<d>[0-9]{{2}})(?P<y>[0-9]{{2}}){_SIDE}{_STRIKE}",  # XYZ_071627C105
     # Cboe: 27 Jul 105.00 (XYZ2716G105-E), where the letter gives both month and side
-    rf"(?P<y>[0-9]{{2}}) (?P<m>[A-Z]{{3}}) {_STRIKE} \({_ROOT}(?P=y)(?P<d>[0-9]{{2}})(?P<letter>[A-X])[0-9.]+"
+    rf"(?P<y>[0-9]{{2}}) (?P<m>[A-Z]{{3}}) {_STRIKE} \({_ROOT}[0-9]{{2}}(?P<d>[0-9]{{2}})(?P<letter>[A-X])[0-9.]+"
     r"(?P<venue>-\w+)?\)",
     # Bloomberg: XYZ US 07/16/27 C105 Equity
     rf"{_ROOT}(?: [A-Z]{{2}})? (?P<day>[0-9]+/[0-9]+/[0-9]+) {_SIDE}{_STRIKE}(?P<key> [A-Z]+)?",
@@ -30,8 +32,8 @@ _FORMS = (
     rf"{_ROOT}[ -]+{_SPELT}[ -]+\$?{_STRIKE}[ -]*{_SIDE}",  # XYZ 16JUL27 105 C, and BTC-16JUL27-90000-C
     rf"{_ROOT}(?:-USD)?-{_YMD}-{_STRIKE}-{_SIDE}",
 )
-_PARTS = ["root", "venue", "y", "m", "d", "day", "strike", "thousandths", "side", "letter", "key"]
-_ANY_FORM = re.compile("|".join(re.sub(r"\(\?P<\w+>", "(?:", form).replace("(?P=y)", "..") for form in _FORMS))
+_PARTS = ["root", "venue", "y", "m", "d", "day", "strike", "thousandths", "side", "letter", "key", "cut"]
+_ANY_FORM = re.compile("|".join(re.sub(r"\(\?P<\w+>", "(?:", form) for form in _FORMS))
 _ROWS_TRIED = 50
 _LONGEST = 60
 
@@ -75,40 +77,51 @@ class Contracts(NamedTuple):
 
 def symbol_columns(table: Table) -> list[int]:
     """Judged by rows from all down the file, so that a book may begin with other trades."""
-    sample = table.cells.iloc[:: max(1, len(table.cells) // _ROWS_TRIED)]
-    return [
-        position
-        for position in table.heeded()
-        if any(
-            isinstance(cell, str) and len(cell) <= _LONGEST and _ANY_FORM.fullmatch(cell.strip().upper())
-            for cell in sample[position]
-        )
-    ]
+    sample = table.where(slice(None, None, max(1, len(table.cells) // _ROWS_TRIED)))
+    columns = {i: sample.column(i) for i in table.heeded() if table.cells[i].dtype.kind not in "fiubM"}
+    return [i for i, column in columns.items() if any(map(_ANY_FORM.fullmatch, map(_tidy, column.text.tolist())))]
 
 
 def contracts_in(column: Column) -> Contracts:
-    codes, spellings = pd.factorize(column.text.str.upper().str.slice(0, _LONGEST + 1))
-    left, found = pd.Series(spellings, dtype=object), []
+    """The terms are kept with the file, since several steps ask for them."""
+    known = column.source.contracts.get(column.cells.name)
+    if known is None or not column.cells.index.isin(known.index).all():
+        known = column.source.contracts[column.cells.name] = _terms(column.text)
+    return Contracts(column, known.loc[column.cells.index])
+
+
+def _tidy(cell: str) -> str:
+    return cell[:_LONGEST].upper().replace("\xa0", " ").replace("\u2019", "'")
+
+
+def _terms(cells: pd.Series) -> pd.DataFrame:
+    codes, spellings = pd.factorize(cells)
+    left, found = pd.Series(list(map(_tidy, spellings.tolist())), dtype="str"), []
     for form in _FORMS:
-        matched = left.str.extract(f"^{form}$").dropna(subset="root")
-        found.append(matched.assign(may_be_cut=matched["key"].isna() if "key" in matched else False))
-        left = left.drop(matched.index)
-    parts = pd.concat(found).reindex(index=range(len(spellings)), columns=[*_PARTS, "may_be_cut"])
-    text = parts[_PARTS].astype("str").fillna("")
+        matches = pc.extract_regex(pa.array(left, pa.large_string()), f"^{form}$")  # many times faster than pandas
+        is_found = np.asarray(matches.is_valid())
+        parts = pa.Table.from_struct_array(matches.filter(is_found)).to_pandas().set_axis(left.index[is_found])
+        found.append(parts.assign(cut="yes") if "key" in parts else parts)
+        if (left := left[~is_found]).empty:
+            break
+    text = pd.concat(found).reindex(index=range(len(spellings)), columns=_PARTS).astype("str").fillna("")
     day_codes, days = pd.factorize(
         text["day"].where(text["y"] == "", "20" + text["y"] + "-" + text["m"] + "-" + text["d"])
     )
     spaced = (re.sub(r"(?<=\d)(?=[A-Z])|(?<=[A-Z])(?=\d)|'", " ", day) for day in days)
-    iso = np.array([str(date_of(day, day_first=False) or "") for day in spaced], object)[day_codes]
     is_call = text["side"].str.startswith("C") | text["letter"].between("A", "L")
+    strike, thousandths = (
+        text[name].replace("", "nan").astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
+        for name in ("strike", "thousandths")
+    )
     terms = {
         "root": text["root"] + text["venue"],
-        "day": pd.Series(iso, dtype="str"),
-        "strike": parts["strike"].astype(float).fillna(parts["thousandths"].astype(float) / 1000),
+        "day": pd.array([str(date_of(day, day_first=False) or "") for day in spaced], "str").take(day_codes),
+        "strike": np.fmin(strike, thousandths / 1000),
         "kind": np.where(text["root"] == "", np.nan, np.where(is_call, 1.0, -1.0)),
-        "may_be_cut": parts["may_be_cut"].eq(True),
+        "may_be_cut": (text["cut"] != "") & (text["key"] == ""),
     }
-    return Contracts(column, pd.DataFrame(terms).take(codes).set_axis(column.cells.index))
+    return pd.DataFrame(terms).take(codes).set_axis(cells.index)
 
 
 def settle_date_order(table: Table, symbols: int, expiry: int) -> None:

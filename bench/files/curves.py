@@ -14,7 +14,7 @@ from bench.files.numbers import LARGEST_BARE_RATE, blank, fractions, looks_numer
 from bench.files.par_yields import discounts_of
 from bench.files.selection import some_of
 from bench.files.source import Column, Reading
-from bench.files.tables import Table, read_table
+from bench.files.tables import Table, read_shared_table
 from bench.files.times import is_tenor, on_one_day, years
 from bench.files.underlyings import of_one_underlying
 from pricing import Curve
@@ -61,7 +61,7 @@ def read_rate(field: str, given: object, reading: Reading) -> float | Curve:
 def curve_in(path: Path, field: str, reading: Reading) -> Curve:
     """A column named after the field comes first, so that one file can hold several curves."""
     names = NAMES | {"rate": (f"{field} {field}rate", *NAMES["rate"])}
-    table = of_one_underlying(read_table(path, lambda row: _judge(row, names, reading), reading))
+    table = of_one_underlying(read_shared_table(path, field, lambda row: _judge(row, names, reading), reading))
     if len(across := _tenors_across(table.headers, reading)) > 1:
         return _from_history(table, across, field)
     if table.positions("time", {"time": NAMES["time"][:-1]}):  # then a plain "date" may be the day of the curve

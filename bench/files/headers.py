@@ -121,14 +121,21 @@ def matches(headers: Sequence[str], field: str, names: Names, reading: Reading) 
     taken = ignored(headers, reading)
     taken.update(i for other, header in reading.columns.items() if other in names for i in named(headers, header))
     keys = ["" if i in taken else key(header) for i, header in enumerate(headers)]
-    for tier in names[field]:
-        if found := [i for i, name in enumerate(keys) if name and f" {name} " in f" {tier} "]:
+    for tier in names[field] if not _every_name((tuple(names[field]),)).isdisjoint(keys) else ():
+        if found := [i for i, name in enumerate(keys) if name in tier.split()]:
             return [i for i in found if not strange_unit(headers[i], field, names)] or found
     return []
 
 
+@functools.lru_cache(maxsize=512)
+def _every_name(names: tuple[tuple[str, ...], ...]) -> frozenset[str]:
+    return frozenset(name for tiers in names for tier in tiers for name in tier.split())
+
+
 def fit(row: Sequence[str], names: Names, essential: Collection[str], reading: Reading) -> Fit:
-    found = {field for field in names if matches(row, field, names, reading)}
+    known = _every_name(tuple(map(tuple, names.values())))
+    may_match = reading.columns or not known.isdisjoint(map(key, row))  # most rows are data, and are soon passed over
+    found = {field for field in names if may_match and matches(row, field, names, reading)}
     # Numbers give away a title row such as "Spot, 100, Date, 2026-01-30".
     score = len(found) - sum(map(looks_numeric, row)) if found else 0
     return Fit(score, found.issuperset(essential))

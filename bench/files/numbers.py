@@ -109,13 +109,14 @@ def _read_text(column: Column) -> tuple[Floats, Mask]:
         with contextlib.suppress(ValueError):  # the fast way, for a clean column
             return _floats(text), np.zeros(len(text), bool)
     percent, tidy = text.str.endswith("%").to_numpy(), _tidy(text)
-    point, comma = (tidy.str.fullmatch(spelling).to_numpy() for spelling in _SPELLINGS.values())
+    point, comma = (tidy.str.fullmatch(spelling).to_numpy(copy=True) for spelling in _SPELLINGS.values())
     if source.reading.decimal:
         point, comma = point & (mark == "."), comma & (mark == ",")
+    comma &= ~(point & percent & tidy.str.contains(".", regex=False).to_numpy())  # 19.875% is never in thousands
     unsure = point & comma & tidy.str.contains("[.,]").to_numpy()
     mark = mark or _decimal_mark(text)
     if mark is None:
-        unsure &= ~(tidy.str.contains(".", regex=False).to_numpy() & (percent | (source.usual_decimal == ".")))
+        unsure &= ~(tidy.str.contains(".", regex=False).to_numpy() & (source.usual_decimal == "."))
         column.reject(
             unsure,
             "could have a decimal mark or a thousands separator; say --decimal point or --decimal comma",

@@ -99,7 +99,8 @@ def read_positions(book: BookCells, implied: bool, needs_market: bool) -> tuple[
         known = {name: 0.0 if v is IMPLIED else np.nan_to_num(v) if np.ndim(v) else v for name, v in fields.items()}
         premium = premiums.in_currency(book, premium, known | by_row)
     held = {"quantity": quantity, "netting_set": sets, "premium": premium, "growth": growth, "nonlinear": nonlinear}
-    groups, shared = [], {}
+    groups: list[Group] = []
+    shared: Fields = {}
     for part in book.parts(fields):
         its = _picked(by_row, part.rows)
         market = _with_quotes(book, part, its)

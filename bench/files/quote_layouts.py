@@ -120,6 +120,8 @@ def dated_names(table: Table) -> headers.Names:
 
 def across(row: Sequence[str], reading: Reading) -> list[int]:
     """The positions of a wide table's labels, if this row is its header."""
+    if len(row) < 3:
+        return []
     aside = set_aside(row, reading)
     filled = [i for i, cell in enumerate(row) if cell.strip() and i not in aside]
     for is_label in (lambda cell: looks_numeric(cell) or cell.strip().upper() == "ATM", is_tenor_or_date):

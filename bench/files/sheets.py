@@ -15,7 +15,7 @@ from bench.files.conventions import OF_VOLS
 from bench.files.numbers import LARGEST_BARE_VOL, fractions, numbers
 from bench.files.quote_layouts import NAMES, Strip
 from bench.files.source import Reading
-from bench.files.tables import Table, read_table
+from bench.files.tables import Table, read_shared_table
 from bench.files.times import dates, on_one_day, share_date_order
 from bench.files.titles import Titles, blocks_of, days_in, titles_of
 from bench.files.underlyings import VARIANT, are_one, of_one_underlying, underlyings
@@ -45,7 +45,7 @@ class Sheet:
 
 def sheet_in(path: Path, spot: float | None, reading: Reading) -> Sheet:
     """Spot and date may come from the file. One message lists all that it lacks."""
-    table = read_table(path, lambda row: quote_layouts.judge(row, reading), reading)
+    table = read_shared_table(path, "quotes", lambda row: quote_layouts.judge(row, reading), reading)
     titles, across, source = titles_of(table), quote_layouts.across(table.headers, reading), table.source
     if across:
         table, stated = grids.without_strike_row(table, across)
@@ -75,8 +75,8 @@ def sheet_in(path: Path, spot: float | None, reading: Reading) -> Sheet:
         and not in_coins
         and not (rows["ask"].gt(0) & rows["strike"].isna()).any()
     )
-    if spot is None and (source.has_faults or not has_parity):
-        _ask_for_spot(table)
+    if spot is None and not across and (source.has_missing_options or not has_parity):
+        _ask_for_spot(table, ", unless --repo is implied" * has_parity)
     if source.has_faults:
         source.raise_faults(_likely(table, rows))
     if in_coins:
@@ -186,8 +186,8 @@ def _exercise(table: Table) -> str:
     return next((style for style in ("american", "european") if any(style in cell for cell in said)), "")
 
 
-def _ask_for_spot(table: Table) -> None:
-    table.source.fault("it has no column that holds one spot, so --spot must give it", "--spot")
+def _ask_for_spot(table: Table, unless: str = "") -> None:
+    table.source.fault(f"it has no column that holds one spot, so --spot must give it{unless}", "--spot")
 
 
 def _likely(table: Table, rows: pd.DataFrame) -> dict[str, str]:

@@ -40,6 +40,7 @@ class Reading:
     is_main_file: bool = True
     expiry_field: str = "expiry"  # as --unit knows it; a side file's expiries have a name of their own
     matched: set[str] = field(default_factory=set, compare=False)  # of `where` and `ignore`; copies share it
+    tables: dict[Any, Any] = field(default_factory=dict, compare=False)  # the files that may be asked for again
     notes: list[str] = field(default_factory=list, compare=False)  # what the user should be told; shared likewise
 
     def for_side_file(self, expiry_field: str) -> "Reading":
@@ -75,12 +76,16 @@ class Source:
     sample: pd.Series  # some of its text, which shows the decimal mark
     usual_decimal: str | None = None
     date_order: str | None = None  # as some other column shows it
+    contracts: dict[Any, pd.DataFrame] = field(default_factory=dict)  # what each column of symbols spells
     _shown: list[Fault] = field(default_factory=list)
     _count: int = 0
 
     def add_faults(self, count: int, first: list[Fault]) -> None:
         self._count += count
         self._shown += first
+
+    def afresh(self, reading: Reading) -> "Source":
+        return replace(self, reading=reading, _shown=[], _count=0)
 
     def fault(self, message: str, option: str | None = None) -> None:
         """One of the whole file."""
@@ -157,7 +162,7 @@ class Column:
 
     def on_trial(self) -> "Column":
         """The same cells, to be read without their faults counting against the file."""
-        return Column(self.header, self.cells, replace(self.source, _shown=[], _count=0))
+        return Column(self.header, self.cells, self.source.afresh(self.source.reading))
 
     @property
     def name(self) -> str:

@@ -28,7 +28,7 @@ MAX_COLUMNS = 2_000
 Judge = Callable[[Sequence[str]], Fit]
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
-_TOTAL = r"(?i)(grand |sub-?)?totals?:?"
+TOTAL = r"(?i)(grand |sub-?)?totals?:?"
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 _TOP_ROWS = 60  # the header is among these
 _TOP_CHARACTERS = 2**20
@@ -105,7 +105,7 @@ def read_table(path: Path, judge: Judge, reading: Reading) -> Table:
             headers[i] = cell
     if cells.empty:
         raise ValueError(f"{path.name} has no rows under its header")
-    if re.fullmatch(_TOTAL, str(cells[0].iloc[-1]).strip()) and judge(headers[:1]).score <= 0:
+    if re.fullmatch(TOTAL, str(cells[0].iloc[-1]).strip()) and judge(headers[:1]).score <= 0:
         raise ValueError(f"{path.name}: line {cells.index[-1]} is a row of totals; remove it")
     cells = chosen_rows(path.name, headers, cells, reading)
     # Only columns that we know, or a wide table's, show the decimal mark: an id such as 1.1 does not.
@@ -116,8 +116,16 @@ def read_table(path: Path, judge: Judge, reading: Reading) -> Table:
         cells,
         header_line,
         Source(path.name, reading, pd.Series(written, dtype="str"), usual_decimal),
-        [row for row in titles if any(row)],
+        [list(map(one_line, row)) for row in titles if any(row)],
     )
+
+
+def read_shared_table(path: Path, role: str, judge: Judge, reading: Reading) -> Table:
+    """A file of quotes or curves is read once, however many underlyings it serves."""
+    if (path, role) not in reading.tables:
+        reading.tables[path, role] = read_table(path, judge, reading)
+    table = reading.tables[path, role]
+    return replace(table, source=table.source.afresh(reading))
 
 
 Parts = tuple[list[list[str]], int, pd.DataFrame, str | None]  # the first holds the rows down to the header
@@ -152,7 +160,13 @@ def _read_csv(path: Path, judge: Judge, reading: Reading) -> Parts:
     for separator in _SEPARATORS:
         rows, ends = _top_rows(text, separator)
         fit, at = _best_row(rows, judge)
-        rank = (max(fit.score, 0), separator != " ", len(rows[at]))
+        # A name such as "Bid IV" is two names, if spaces separate.
+        rank = (
+            fit.complete and separator != " " and len(rows[at]) > 1,
+            max(fit.score, 0),
+            separator != " ",
+            len(rows[at]),
+        )
         choices.append((rank, separator, rows, at, ends[at]))
     _, separator, rows, at, header_line = max(choices, key=lambda choice: choice[0])
     width = max(map(len, rows[at:]))

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import datetime
+import functools
 import re
 
 import numpy as np
@@ -22,13 +23,14 @@ UNITS_PER_YEAR = {"years": 1, "months": 12, "weeks": DAYS_PER_YEAR / 7, "days": 
 _TENOR_PART = r"([0-9]+(?:\.[0-9]+)?) ?(d(?:ays?)?|w(?:k|eek)?s?|m(?:o|th|onth)?s?|y(?:r|ear)?s?) ?"
 _TENOR_YEARS = {"d": (1, DAYS_PER_YEAR), "w": (7, DAYS_PER_YEAR), "m": (1, 12), "y": (1, 1)}
 _NUMERIC_DATE = r"([0-9]{1,2})([/.-]) ?([0-9]{1,2})\2 ?([0-9]{4}|[0-9]{2})(?:[ T,].*)?"
-_COMPACT_DATE = r"(?:19|20|21)[0-9]{6}"
+_COMPACT_DATE = r"(?:19|20|21)[0-9]{6}(?:[.,]0+)?"
 _SERIAL_DATE = r"[3-7][0-9]{4}(?:\.0+)?"  # a spreadsheet's day numbers, from 1982 to 2119
 _UNIX_TIME = r"1[0-9]{9}(?:[0-9]{3}){0,3}"  # in seconds, or down to nanoseconds
 _SERIAL_ORIGIN = datetime.date(1899, 12, 30)
 _NUMBER_ALONE = r"[+-]?[0-9]*[.,]?[0-9]*(?:[eE][+-]?[0-9]+)?"
 _CLOCK = r"(?i)(?<![0-9:+])(?:[0-9]{1,2}:[0-9]{2}|[0-9]{1,2} ?[ap]m\b).*"
 _TIMESTAMP = r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[ T][0-2][0-9]:[0-9:.+Z-]*$|^(1[0-9]{9})(?:[0-9]{3}){1,3}$"
+_LARGEST_COUNT = 100_000  # past it, a contract month such as 202703
 _LONGEST_DATE = 60
 _SECONDS_PER_DAY = 86_400
 
@@ -60,6 +62,7 @@ def _bare_years(column: Column) -> Floats:
         named := re.search(r"day|dte|week|month|year|(?<=[(\[])[dwmy](?=\w{0,3}[)\]])", column.header.lower())
     ):
         unit = next(name for name in UNITS_PER_YEAR if name[0] == named[0][0])
+        column.reject(values > _LARGEST_COUNT, f"is neither a whole date nor a number of {unit}")
     if unit is None:
         settle = (
             "write a tenor, such as 90D or 60Y"
@@ -178,6 +181,9 @@ def on_one_day(table: Table, names: Names) -> Table:
     """From a history, the rows of --date. The table's reading takes its date."""
     column, today = table.find("date", names), table.source.reading.date
     if column is not None and today is not None:
+        fits = [order for order in ("dmy", "mdy") if date_of(column.text.iloc[0], order == "dmy") == today]
+        if len(fits) == 1 and column.text.nunique() == 1:  # then --date shows the order
+            table.source.date_order = table.source.date_order or fits[0]
         days = dates(trial := column.on_trial())
         is_sure = not trial.source.wants("--date-order")
         if is_sure and np.any(days == np.datetime64(today)):
@@ -225,9 +231,11 @@ def _tenor(cell: str) -> float | None:
     return sum(count * top / bottom for count, top, bottom in parts)
 
 
+@functools.lru_cache(maxsize=4096)
 def date_of(cell: str, day_first: bool) -> datetime.date | None:
     if re.fullmatch(_SERIAL_DATE, cell):
         return _SERIAL_ORIGIN + datetime.timedelta(float(cell))
+    cell = cell[:8] if re.fullmatch(_COMPACT_DATE, cell) else cell
     if re.fullmatch(_UNIX_TIME, cell):
         return datetime.datetime.fromtimestamp(int(cell[:10]), datetime.UTC).date()
     if len(cell) > _LONGEST_DATE or (re.fullmatch(_NUMBER_ALONE, cell) and not re.fullmatch(_COMPACT_DATE, cell)):

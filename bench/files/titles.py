@@ -8,8 +8,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from bench.files.numbers import looks_numeric, numbers
-from bench.files.source import Column, as_text
-from bench.files.tables import Table
+from bench.files.source import Column, as_text, one_line
+from bench.files.tables import TOTAL, Table
 from bench.files.times import date_of
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
@@ -106,7 +106,12 @@ class Blocks(NamedTuple):
 
 
 def blocks_of(table: Table) -> tuple[Table, Blocks]:
-    """Takes out lines such as "Puts" and "19-Mar-27 (74d); CSize 100", each of which heads the rows below it."""
+    """Takes out lines such as "Puts" and "19-Mar-27 (74d); CSize 100", each of which heads the rows below it; and totals."""
+    if len(table.cells) > 2 and [bool(re.fullmatch(TOTAL, str(cell))) for cell in table.cells[0].iloc[-2:]] == [
+        False,
+        True,
+    ]:
+        table = table.where(slice(-1))
     lines = _lone_lines(table)
     is_dated = lines.str.contains(_DAY)
     lines = lines[is_dated | lines.str.fullmatch(f"{_SIDE}(?: options)?:?")]
@@ -132,12 +137,12 @@ def _lone_lines(table: Table) -> pd.Series:
     """The rows that hold one text, which may be repeated over a chain's other side, or split before its year."""
     text = pd.Series("", table.cells.index, dtype="str")
     for position in table.cells:
-        cells = as_text(table.cells[position].loc[text.index])
+        cells = as_text(table.cells[position].loc[text.index]).str.replace("\xa0", " ")
         is_year = cells.str.match(r"20\d\d\b")
         is_year[is_year] = text[is_year].str.contains(rf"(?i){_MONTH} \d\d?$")
         lone = (text == "") | (cells == "") | (cells == text) | is_year
         text = text.where(text != "", cells).where(~is_year, text + ", " + cells)[lone]
-    return text.str.slice(0, _LONGEST_LINE).astype(object)
+    return text.str.slice(0, _LONGEST_LINE).astype(object).map(one_line).astype(object)
 
 
 def _said(line: str) -> tuple[str | None, str | None, str, datetime.date | None]:

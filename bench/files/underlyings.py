@@ -33,10 +33,11 @@ def tickers_by_row(table: Table) -> tuple[Column | None, pd.Series]:
             continue
         is_named = named or headers.key(column.header) in _SYMBOLS
         if position in symbols or (is_named and not any(map(looks_numeric, column.text.head(20)))):
-            found = tickers(column.text.mask(blank(column), ""), may_be_contracts=not named)
+            found = pd.Series("", table.cells.index, dtype="str")
             if position in symbols:
-                roots = contracts_in(column).terms["root"].str.replace(VARIANT, r"\1", regex=True)
-                found = roots.where((roots != "") | (not is_named), found)
+                found = contracts_in(column).terms["root"].str.replace(VARIANT, r"\1", regex=True)
+            if is_named and (rest := (found == "") & ~blank(column)).any():
+                found[rest] = tickers(column.text[rest], may_be_contracts=not named)
             return column, found
     return None, pd.Series("", table.cells.index, dtype="str")
 

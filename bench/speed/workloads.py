@@ -201,7 +201,9 @@ def look_up(calls: CallOptions, is_peer_bilinear: bool) -> Call:
 
 
 def fit_grid(calls: CallOptions, is_peer_tuned: bool) -> Call:
-    return lambda: smiles.surface_of(calls.expiry, calls.strike, calls.vol).vol(expiry=calls.expiry, strike=calls.strike)
+    return lambda: smiles.surface_of(calls.expiry, calls.strike, calls.vol).vol(
+        expiry=calls.expiry, strike=calls.strike
+    )
 
 
 def fit_chain(calls: CallOptions) -> Call:

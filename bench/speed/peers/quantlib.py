@@ -187,7 +187,9 @@ def _andreasen_huge(expiry: Floats, strike: Floats, vol: Floats, nodes: int) -> 
         quotes.push_back((option, ql.SimpleQuote(quote)))
     spot = ql.QuoteHandle(ql.SimpleQuote(smiles.SPOT))
     rate = ql.YieldTermStructureHandle(ql.FlatForward(_TODAY, 0.0, ql.Actual365Fixed()))
-    return lambda: ql.AndreasenHugeVolatilityAdapter(scheme(quotes, spot, rate, rate, scheme.Linear, scheme.Call, nodes))
+    return lambda: ql.AndreasenHugeVolatilityAdapter(
+        scheme(quotes, spot, rate, rate, scheme.Linear, scheme.Call, nodes)
+    )
 
 
 def _vols(surface: Any, dates: list[Any], strike: Floats) -> Floats:
