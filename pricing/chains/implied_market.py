@@ -57,10 +57,9 @@ def imply_market(
     Without `repo`, each expiry's forward comes from put-call parity; without `collateral`, its discount does too.
     A bid or an ask may be NaN. `roots` tells apart series that share an expiry, such as SPX and SPXW.
 
-    >>> calls, puts = [13.70, 6.66, 2.30], [2.63, 5.38, 10.81]
-    >>> mids = np.array([calls, puts])
+    >>> bids, asks = [[13.65, 6.61, 2.25], [2.58, 5.33, 10.76]], [[13.75, 6.71, 2.35], [2.68, 5.43, 10.86]]
     >>> chain = {"expiries": 0.53, "strikes": [90, 100, 110], "kinds": [["call"], ["put"]]}
-    >>> found = imply_market(**chain, bids=mids - 0.05, asks=mids + 0.05, spot=100)
+    >>> found = imply_market(**chain, bids=bids, asks=asks, spot=100)
     >>> print(f"{found.surface.forward(0.53):.1f} {found.surface.vol(expiry=0.53, strike=100):.2f}")
     101.3 0.21
     """
