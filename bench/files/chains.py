@@ -73,8 +73,15 @@ class Chain:
             return ["vol", *prices]
         if not prices and self._anywhere("bid_vol") and self._anywhere("ask_vol"):
             return ["bid_vol", "ask_vol"]
+        # "Calls" may head a group of columns that have no names.
+        is_group = any(
+            table.headers[i + 1 : i + 2] == [""] and not blank(table.column(i + 1)).all()
+            for i in self._anywhere("premium")
+        )
         if prices or (
-            self._anywhere("premium") and (self._kind() or self.symbols or len(self._anywhere("premium")) > 1)
+            not is_group
+            and self._anywhere("premium")
+            and (self._kind() or self.symbols or len(self._anywhere("premium")) > 1)
         ):
             return prices or ["premium"]
         if any(map(looks_numeric, table.headers)):

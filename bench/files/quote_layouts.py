@@ -99,23 +99,18 @@ def judge(row: Sequence[str], reading: Reading) -> headers.Fit:
     return fit._replace(complete=fit.complete or fit.score >= 3)  # an option or the symbols may give the expiry
 
 
-def dated_names(table: Table) -> headers.Names:
-    """A plain "date" is the day of the quotes, unless there is one for each expiry. So is a timestamp of one day."""
+def dated_names(table: Table, has_symbols: bool) -> headers.Names:
+    """A plain "date" is the day of the quotes, unless it may be their expiry. So is a timestamp of one day."""
     stamps = {"date": ("timestamp time datetime",)}
     days = [dates(table.column(i).on_trial()) for i in table.positions("date", stamps)[:1]]
     is_one_day = any(not np.isnat(day[0]) and (day == day[0]).all() for day in days)
     names = {**NAMES, "date": (*NAMES["date"], "date tradedate", *stamps["date"] * is_one_day)}
-    found = [*table.positions("expiry", names)[:1], *table.positions("date", names)[:1]]
-    if (
-        not table.positions("date", names)
-        or table.positions("date", NAMES)
-        or across(table.headers, table.source.reading)
-    ):
-        return NAMES
-    if len(found) < 2:
-        return names
-    pairs = pd.DataFrame({position: table.column(position).text for position in found}).drop_duplicates()
-    return NAMES if len(pairs) > 1 and (pairs.nunique() == len(pairs)).all() else names
+    expiry, date = (table.positions(field, names)[:1] for field in ("expiry", "date"))
+    if table.positions("date", NAMES) or not (date and expiry):
+        return names if has_symbols or table.source.reading.expiry else NAMES
+    pairs = pd.DataFrame({position: table.column(position).text for position in expiry + date}).drop_duplicates()
+    is_one_each = (pairs.nunique() == len(pairs)).all()
+    return NAMES if is_one_each and (len(pairs) > 1 or across(table.headers, table.source.reading)) else names
 
 
 def across(row: Sequence[str], reading: Reading) -> list[int]:

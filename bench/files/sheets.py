@@ -9,24 +9,19 @@ import numpy as np
 import pandas as pd
 
 from bench.files import grids, headers, quote_layouts
+from bench.files import quote_facts as facts
 from bench.files.chains import Chain
-from bench.files.contracts import settle_date_order, symbol_columns
+from bench.files.contracts import symbol_columns
 from bench.files.conventions import OF_VOLS
 from bench.files.numbers import LARGEST_BARE_VOL, fractions, numbers
-from bench.files.quote_layouts import NAMES, Strip
+from bench.files.quote_layouts import Strip
 from bench.files.source import Reading
 from bench.files.tables import Table, read_shared_table
-from bench.files.times import dates, on_one_day, share_date_order
-from bench.files.titles import Titles, blocks_of, days_in, titles_of
-from bench.files.underlyings import VARIANT, are_one, of_one_underlying, underlyings
+from bench.files.titles import blocks_of, titles_of
+from bench.files.underlyings import VARIANT, of_one_underlying
 from pricing.kernels.rows import Floats
 
 SMALLEST_VOL = 0.001  # feeds write 0, -1 or 0.00001 where they found no vol
-_FARTHEST_STRIKE = 1.5  # some strike lies within this factor of spot
-_LARGEST_SPOT_MOVE = 0.05  # between the file's spot and the user's
-_WIDEST_SPOTS = 1.25  # a chain's rows may be snapped at different times, or give their own futures
-_LONGEST_WEEKEND = 4  # days from the close to a download
-_IGNORE_TITLE = "if the title does not matter, say --ignore title"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -54,13 +49,13 @@ def sheet_in(path: Path, spot: float | None, reading: Reading) -> Sheet:
         table, blocks = blocks_of(table)
         titles = titles._replace(days=(blocks.today,)) if blocks.today and len(titles.days) != 1 else titles
     symbols = [] if across else symbol_columns(table)
-    table = _on_its_day(of_one_underlying(table), titles, symbols)
-    tickers = _one_underlying(table) or set(filter(None, [titles.ticker]))
+    table = facts.on_its_day(of_one_underlying(table), titles, symbols)
+    tickers = facts.one_underlying(table) or set(filter(None, [titles.ticker]))
     _refuse_other_vols(table)
-    spot = _spot(table, spot, titles.spot, is_grid=bool(across))
+    spot = facts.spot_of(table, spot, titles.spot, is_grid=bool(across))
     if across:
         if spot is None:
-            _ask_for_spot(table)
+            facts.ask_for_spot(table)
         layout, strips = grids.strips(table, across, spot or np.nan)
     else:
         layout, strips = Chain(table, blocks.of(table), symbols, titles.left_side, spot or np.nan).strips()
@@ -70,49 +65,28 @@ def sheet_in(path: Path, spot: float | None, reading: Reading) -> Sheet:
     if any((scale * known["vol"]).between(known["bid"], known["ask"]).mean() > 0.5 for scale in (1, 100)):
         rows[["bid", "ask"]] = np.nan  # some files bid and ask in vol
     in_coins = _is_in_coins(rows, tickers, source.reading)
-    has_parity = (
-        rows["sign"][rows["ask"] > 0].nunique() > 1
-        and not in_coins
-        and not (rows["ask"].gt(0) & rows["strike"].isna()).any()
-    )
+    priced = rows[rows["ask"] > 0]  # by moneyness, its strikes wait for the spot
+    has_parity = priced["sign"].nunique() > 1 and priced["strike"].notna().all() and not in_coins
     if spot is None and not across and (source.has_missing_options or not has_parity):
-        _ask_for_spot(table, ", unless --repo is implied" * has_parity)
+        facts.ask_for_spot(table, ", unless --repo is implied" * bool(has_parity))
     if source.has_faults:
-        source.raise_faults(_likely(table, rows))
+        source.raise_faults(facts.likely_options(table))
     if in_coins:
         rows[["bid", "ask"]] *= spot
         layout += ", with prices in coins multiplied by spot"
     rows["reason"] = _reasons(rows, any(strip.vols for strip in strips))
     rows["vol"] = rows["vol"].where(rows["vol"] >= SMALLEST_VOL)
     if spot and reading.across in (None, "years"):
-        _check_near(path.name, rows["strike"][rows["reason"] == ""], spot)
+        facts.check_near(path.name, rows["strike"][rows["reason"] == ""], spot)
     return Sheet(
         name=path.name,
         layout=layout,
         spot=spot,
         date=source.reading.date,
         underlyings=tickers,
-        exercise=_exercise(table),
+        exercise=facts.exercise_of(table),
         rows=rows.drop(columns="is_other"),
     )
-
-
-def _on_its_day(table: Table, titles: Titles, symbols: list[int]) -> Table:
-    """A column's date comes before a title's, which may be that of the download."""
-    if table.cells.empty:
-        raise ValueError(f"{table.source.name} has no rows under its header")
-    names = quote_layouts.dated_names(table)
-    share_date_order(table, [*table.positions("expiry", names), *table.positions("date", names)])
-    for expiry in table.positions("expiry", names)[:1] if symbols and not table.source.date_order else ():
-        settle_date_order(table, symbols[0], expiry)
-    table = on_one_day(table, names)
-    source, today = table.source, table.source.reading.date
-    if today is None and len(titles.days) == 1:
-        source.reading = replace(source.reading, date=titles.days[0])
-    is_stale = today and titles.days and all(abs((day - today).days) > _LONGEST_WEEKEND for day in titles.days)
-    if is_stale and not table.positions("date", names):
-        source.fault(f"it is dated {titles.days[0]}, and not {today}. Change --date; or {_IGNORE_TITLE}")
-    return table
 
 
 def _rows(strip: Strip) -> pd.DataFrame:
@@ -165,55 +139,6 @@ def _is_in_coins(rows: pd.DataFrame, tickers: set[str], reading: Reading) -> boo
     return bool(is_coin and rows["ask"].median() < 1 and rows["ask"].max() < rows["strike"].median() / 200)
 
 
-def _check_near(name: str, strikes: pd.Series, spot: float) -> None:
-    if spot <= strikes.min() / _FARTHEST_STRIKE or spot >= strikes.max() * _FARTHEST_STRIKE:
-        raise ValueError(
-            f"{name}: strikes from {strikes.min():g} to {strikes.max():g} are far from a spot of "
-            f"{spot:g}. Check --spot; or say what they are, with --across percent, moneyness or strike"
-        )
-
-
-def _exercise(table: Table) -> str:
-    said = [
-        cell.lower() for row in table.titles for cell in row if re.search(r"(?i)\b(exercise|style)\b", " ".join(row))
-    ]
-    for column in map(table.column, table.heeded()):
-        if re.search(r"exercise(?! price)|style|^(opt\w* )?typ?e?$", words := headers.words(column.header)):
-            codes = {"ca": "american", "pa": "american"} | (
-                {} if "typ" in words else {"a": "american", "e": "european"}
-            )
-            said += [codes.get(cell.lower(), cell.lower()) for cell in column.text.unique()]
-    return next((style for style in ("american", "european") if any(style in cell for cell in said)), "")
-
-
-def _ask_for_spot(table: Table, unless: str = "") -> None:
-    table.source.fault(f"it has no column that holds one spot, so --spot must give it{unless}", "--spot")
-
-
-def _likely(table: Table, rows: pd.DataFrame) -> dict[str, str]:
-    """Values to offer for the missing options. They are only likely, so the user has the last word."""
-    likely, source = {}, table.source
-    for position in table.positions("date", {"date": ("lasttradedate lasttradetime lasttrade",)})[:1]:
-        days = dates(trial := table.column(position).on_trial())
-        if source.wants("--date") and not (np.isnat(days).all() or trial.source.wants("--date-order")):
-            likely["--date"] = str(days[~np.isnat(days)].max())
-            source.fault(f"its latest trade was on {likely['--date']}, which may be the day of the quotes")
-    if source.wants("--expiry") and len(days_named := days_in(source.name)) == 1 and "chain" in source.name.lower():
-        likely["--expiry"] = str(days_named[0])
-        source.fault(f"its name has the date {days_named[0]}, which may be the expiry")
-    return likely
-
-
-def _one_underlying(table: Table) -> set[str]:
-    column, tickers = underlyings(table)
-    if column and not are_one(tickers):
-        raise ValueError(
-            f"{table.source.name}: column {column.name} names several underlyings, and a surface is for one. "
-            f"Pick it with --where {column.name}=NAME; {column.if_harmless}"
-        )
-    return tickers
-
-
 def _refuse_other_vols(table: Table) -> None:
     for column in map(table.column, table.heeded()):
         words, cells = headers.words(column.header), column.text.str.lower()
@@ -222,29 +147,3 @@ def _refuse_other_vols(table: Table) -> None:
             if re.search(OF_VOLS.words, words):
                 other |= ~cells.str.fullmatch(f"(?:{OF_VOLS.usual}|bid|ask)?")
             column.reject(other, f"is not a Black-Scholes vol; pick other rows with --where, or {column.if_harmless}")
-
-
-def _spot(table: Table, given: float | None, in_title: float | None, is_grid: bool) -> float | None:
-    """The user's, which the file must not contradict; or else a column's, or a title's."""
-    positions = table.positions("spot", NAMES)[:1]
-    for when in () if positions else ("", "1545", "eod"):
-        sides = [table.positions("spot", {"spot": (f"underlying{side}{when}",)}) for side in ("bid", "ask")]
-        positions = positions or ([sides[0][0], sides[1][0]] if all(sides) else [])
-    columns = [table.column(i) if given is None else table.column(i).on_trial() for i in positions]
-    if given is None:
-        table.find("spot", NAMES)  # which refuses two that differ
-    spots = np.mean([numbers(column) for column in columns], axis=0) if columns else np.empty(0)
-    spots = spots[spots > 0]
-    stated = np.median(spots).item() if spots.size else in_title
-    if given is None:
-        is_chain = not is_grid and any(table.positions(field, NAMES) for field in ("bid", "call_bid", "premium"))
-        return None if spots.size and spots.max() > spots.min() * (_WIDEST_SPOTS if is_chain else 1) else stated
-    if stated and abs(stated / given - 1) > _LARGEST_SPOT_MOVE:
-        place, way_out = (
-            (f"column {columns[0].name}", columns[0].if_harmless) if spots.size else ("its title", _IGNORE_TITLE)
-        )
-        raise ValueError(
-            f"{table.source.name}: {place} gives a spot of {stated:g}, not {given:g}, so the quotes seem to be "
-            f"of another day or underlying. Check the spot; {way_out}"
-        )
-    return given

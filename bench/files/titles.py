@@ -45,7 +45,8 @@ def titles_of(table: Table) -> Titles:
     if "title" in reading.ignore:
         reading.matched.add("title")
         rows = []
-    tickers = (found[1] or found[2] for row in rows for cell in row[:1] if (found := re.search(_TICKER, cell)))
+    named = ((re.search(_TICKER, row[0]), any(map(looks_numeric, row[1:2]))) for row in rows)
+    tickers = (found[1] or found[2] for found, has_price in named if found and (has_price or found[2]))
     sides = (
         [word.lower() for word in re.findall(_SIDE, " ".join(row))]
         for row in table.titles[-2:]

@@ -233,6 +233,11 @@ DOWNLOADS = {
         DATE,
         "prices",
     ),
+    "re-saved, with a total": Download(
+        long("Bid IV, Ask IV, expiry, strike, type", "{pct}%, {pct}%, {day:%Y%m%d}.0, {k}, {kind}") + "Total,1,,,\n",
+        BOTH,
+        "vols spot",
+    ),
     "call and put prices": Download(paired("expiry,strike,call,put", "{c.day},{c.k},{c.mid},{p.mid}"), DATE, "mids"),
     "bids and asks in vol": Download(
         long("expiry,strike,type,Bid IV,Ask IV", "{day},{k},{kind},{iv},{iv}"), BOTH, "vols spot"

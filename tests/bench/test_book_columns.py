@@ -292,7 +292,7 @@ def test_what_a_column_says_is_used(price, columns, values):
         ({"expiry": "2027-01-04 20:00"}, "", "--date must give the time too"),
         ({"expiry": "2027-01-05T08:00Z"}, "--date 2027-01-04T10:00", "give both a zone"),
         ({"expiry time": "08:00"}, "--date 2027-01-04T10:00", "'expiry time'"),
-        ({}, "--repo implied", "not implied from quotes"),
+        ({}, "--repo implied", "so it needs --quotes"),
         ({}, "--ignore nothing", "--ignore: no file that was read has a column 'nothing'"),
         ({}, "--where desk=A", "--where: no file that was read has a column 'desk'"),
         ({"desk": ["A", "B"]}, "--where desk=C", "no row of book.csv has 'C' in column 'desk'; it has 'A', 'B'"),

@@ -115,6 +115,11 @@ def test_two_roots_are_kept_apart(read):
         (DOWNLOADS["optionsdx"].text, {}, "as in --date 2027-01-04"),
         (DOWNLOADS["optionsdx"].text, {"date": "2027-01-05"}, "and not 2027-01-05"),
         (DOWNLOADS["nse bhavcopy"].text, {}, "--where 'SYMBOL'="),
+        (
+            long("contract month,strike,iv", "{day:%Y%m},{k},{iv}"),
+            BOTH | {"column": "expiry=1"},
+            "neither a whole date",
+        ),
         ("2027-03-05\n" + NSE, BOTH, "Add --expiry"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", {}, "Save it as xlsx"),
     ],
@@ -131,6 +136,11 @@ def test_a_title_gives_way_to_the_options_where_it_may(read):
     assert read(text, date="2027-02-01", spot=4000, ignore="title").date == datetime.date(2027, 2, 1)
     assert read("Exported 2020-05-06,Total 17\n" + DOWNLOADS["yfinance"].text, **BOTH).date == TODAY
     assert set(read("Expiry: 04-Jun-2027\n" + NSE, **BOTH).rows["expiry"]) == {151 / 365}
+
+
+def test_bids_and_asks_in_vol_are_read_on_the_users_word(read):
+    text, columns = long("T,K,bid,ask", "{day},{k},0.19,0.23", OPTIONS[::2]), {"bid_vol": "bid", "ask_vol": "ask"}
+    assert list(read(text, column=columns, **BOTH).rows["vol"]) == pytest.approx([0.21] * len(OPTIONS[::2]))
 
 
 def test_junk_is_named_and_spoils_nothing(read):

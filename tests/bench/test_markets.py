@@ -1,15 +1,19 @@
 """A book on many underlyings, and books that lean on symbols, a chain's titles or a history of curves."""
 
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from bench import read_book, read_curve
 from pricing import Market
 from tests.bench.downloads import DOWNLOADS, SPOT, long
-from tests.bench.test_book_columns import black
+from tests.bench.test_book_columns import black, workbook
+from tests.chains import chain
 
 RATES = "--csa zero --collateral 4% --funding 4% --date 2027-01-04"
 BOOK = "underlying,kind,strike,expiry\nABC,call,50,1Y\nxyz,put,100,1Y\nABC,put,55,6M\nXYZ Index,call,100,9Y\n"
@@ -102,6 +106,19 @@ def test_a_doubtful_market_is_refused(price, change, message):
     assert Path("data/abc-repo.csv").read_text() == FILES["data/abc-repo.csv"]
 
 
+def test_each_underlying_implies_its_own_forwards(price):
+    quotes = {"XYZ": chain(strikes=12, expiries=(0.5,))[["expiry", "kind", "strike", "bid", "ask"]]}
+    quotes["ABC"] = quotes["XYZ"].assign(**{name: quotes["XYZ"][name] / 10 for name in ("strike", "bid", "ask")})
+    book = pd.concat([rows.assign(underlying=name) for name, rows in quotes.items()]).query("bid > 0").sort_index()
+    files = {"xyz": quotes["XYZ"].to_csv(index=False), "abc": quotes["ABC"].drop(columns="expiry").to_csv(index=False)}
+    markets = "underlying,spot,repo,quotes,expiry\nXYZ,,implied,xyz.csv,\nABC,500,,abc.csv,6M\n"
+    table = price("--markets data/markets.csv --repo implied", markets, book.to_csv(index=False), **files)
+    assert table["price"].between(table["bid"], table["ask"]).all()
+    assert "abc.csv: by put-call parity" in price(
+        "--markets data/markets.csv --repo 9%", markets, book.to_csv(index=False), **files
+    )
+
+
 def test_a_netting_set_is_on_one_underlying(price):
     markets = "underlying,spot,vol\nXYZ,100,0.2\nABC,100,0.2\n"
     book = "underlying,kind,strike,expiry,qty,threshold,netting set\nXYZ,call,100,1,1,5,A\n{},call,100,1,-1,5,A\n"
@@ -161,6 +178,17 @@ def test_a_download_gives_the_book_its_date_and_spot(tmp_path):
     (tmp_path / "q.csv").write_text(DOWNLOADS["nse"].text)
     with pytest.raises(ValueError, match=r"(?s)nothing gives spot, repo.*Add expiry=.*date=.*spot="):
         read_book(tmp_path / "book.csv", quotes=tmp_path / "q.csv", **rates | {"repo": None})
+
+
+def test_a_formula_that_gave_nothing_and_a_nan_are_blank(bench):
+    rows = [["strike", "vol", "barrier"], [100, 0.3, '=""'], [100, '=""', '=""']]
+    with zipfile.ZipFile(workbook(rows)) as old, zipfile.ZipFile("book.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b'"><f>', b'" t="str"><f>'))
+    pq.write_table(pa.table({"strike": [100, 100], "vol": [0.3, np.nan], "barrier": [np.nan] * 2}), "book.parquet")
+    for name in ("book.xlsx", "book.parquet"):
+        assert bench(f"price {name} --out out.csv {RATES} {ONE} --vol 0.2 --kind call --expiry 1").code == 0
+        assert list(pd.read_csv("out.csv")["price"]) == pytest.approx([black(vol=0.3), black()])
 
 
 HISTORY = "Date,1 Mo,6 Mo,1 Yr,2 Yr,10 Yr,30 Yr\n01/04/2027,4.31,4.22,4.10,3.95,5.25,\n12/31/2026,1,1,1,1,1,1\n"
