@@ -23,11 +23,15 @@ _LEAST_SPREAD = 1e-5  # in vol
 _NARROWEST = 0.2  # of its neighbours' spreads: a locked quote is no more exact than they are
 _PLENTY = 100  # of quotes with spreads; where there are fewer, each counts for more against smoothness
 _PUSH = 20.0  # the cost of lying a half spread outside a quote
-_INSIDE = 0.9  # of the way to the bid or the ask
+_INSIDE, _NEAR_EDGE = 0.9, 0.8  # of the way to the bid or the ask; and of that, from where a quote is watched
 
 
 class Targets:
-    """Total variances, in order of smile and k = ln(strike / forward), with those of their bids and asks."""
+    """Total variances, in order of smile and k = ln(strike / forward), with those of their bids and asks.
+
+    Misses are in half spreads where a smile has spreads, and else in vol. A quote's weight is its trust and emphasis,
+    over the square of its smile's tolerance.
+    """
 
     def __init__(self, times: Floats, smile: Places, k: Floats, variance: Floats, bid: Floats, ask: Floats) -> None:
         self.times, self.smile, self.k, self.variance = times, smile, k, variance
@@ -70,15 +74,23 @@ class Targets:
         self._tolerance = 2 * self._tolerance
 
     def reweigh(self, fitted: Floats, is_wild: Any) -> None:
-        """A wild smile starts again, far stiffer."""
-        before = self._tolerance
         misses = np.abs(np.where(is_wild[self.smile], self.rough, fitted) - self.variance) / self._unit
         self._trust = self._trusted(misses)
-        # Lawson's rule shares out small misses, so that the worst is least.
+        self._share_out(misses)
+        self._tighten(misses, is_wild)
+        self._pushed |= np.array([-1, 1])[:, None] * (fitted - self._centre) > _NEAR_EDGE * self._inside
+        self._pushed &= misses < 2 * _ODD_SPREADS
+
+    def _share_out(self, misses: Floats) -> None:
+        """Lawson's rule evens out small misses, so that the worst is least."""
         stressed, worst = self._emphasis * misses, np.maximum.reduceat(misses, self.firsts)
         is_shared = (~self.has_spreads & (worst > _SETTLED_VOL) & (worst < _ODD_VOL / 2))[self.smile]
         most = np.maximum.reduceat(stressed, self.firsts)[self.smile]
         self._emphasis = np.divide(stressed, most, out=np.ones(len(most)), where=is_shared).clip(_LEAST_EMPHASIS)
+
+    def _tighten(self, misses: Floats, is_wild: Any) -> None:
+        """Each smile's tolerance falls by steps to what its misses warrant. A wild smile starts again, far looser."""
+        before = self._tolerance
         error = np.sqrt(np.bincount(self.smile, self._trust * misses**2) / self._counts)
         plain = np.maximum(_SHARE_OF_ERROR * error, self._tolerance / 10).clip(_LAST_TOLERANCE)
         self._tolerance = np.where(
@@ -86,8 +98,6 @@ class Targets:
         )
         self._start_loose(is_wild, _LOOSE_IF_WILD)
         self._is_tightening = bool(np.any(is_wild | ((self._tolerance > self._usual) & (self._tolerance < before / 2))))
-        self._pushed |= np.array([-1, 1])[:, None] * (fitted - self._centre) > 0.8 * self._inside
-        self._pushed &= misses < 2 * _ODD_SPREADS
 
     def edges(self, fitted: Floats) -> tuple[Any, ...]:
         """The quotes that the fit has come near leaving; the way back in, per half spread; how far; and the cost."""
