@@ -104,6 +104,8 @@ def _read(column: Column) -> tuple[Floats, Mask]:
 
 def _read_text(column: Column) -> tuple[Floats, Mask]:
     text, source = column.text, column.source
+    if text.empty:
+        return np.empty(0), np.empty(0, bool)
     mark = source.reading.decimal or _decimal_mark(text.head(1000)) or _decimal_mark(source.sample)
     if mark == "." or (source.reading.decimal is None and not text.str.fullmatch(_EITHER_WAY).any()):
         with contextlib.suppress(ValueError):  # the fast way, for a clean column

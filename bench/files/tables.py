@@ -282,6 +282,8 @@ def _data_rows(headers: list[str], cells: pd.DataFrame) -> pd.DataFrame:
 
     empty, comment, repeat = (np.ones(len(cells), bool) for _ in range(3))
     for position, header in enumerate(headers):
+        if not (empty.any() or comment.any() or repeat.any()):
+            break
         empty[empty] = text(position, empty) == ""
         comment[comment] = text(position, comment) == "" if position else text(0, comment).str.startswith("#")
         repeat[repeat] = text(position, repeat).str.lstrip("\ufeff") == header

@@ -29,6 +29,7 @@ _DATED = (
 _TICKER = r"^[$^]?([A-Z][A-Z.]{0,6}) \(.*\)$|quotes? for [$^]?([A-Z][A-Z.]{0,6}) on "
 _SIDE = r"(?i)\b(call|put)s?\b"
 _DAYS_LEFT = r"(?i)\((\d{1,4}) ?(?:d|dte|days?)?\)"
+_EXPIRES = r"(?i)\bexp(ir|\b)"
 _LONGEST_LINE = 200
 
 
@@ -107,19 +108,19 @@ class Blocks(NamedTuple):
 
 
 def blocks_of(table: Table) -> tuple[Table, Blocks]:
-    """Takes out lines such as "Puts" and "19-Mar-27 (74d); CSize 100", each of which heads the rows below it; and totals."""
-    if len(table.cells) > 2 and [bool(re.fullmatch(TOTAL, str(cell))) for cell in table.cells[0].iloc[-2:]] == [
-        False,
-        True,
-    ]:
-        table = table.where(slice(-1))
+    """Takes out totals, and lines such as "Puts" and "19-Mar-27 (74d); CSize 100", which head the rows below."""
+    is_total = [bool(re.fullmatch(TOTAL, str(cell))) for cell in table.cells[0].iloc[-2:]]
+    table = table.where(slice(-1)) if is_total == [False, True] else table
     lines = _lone_lines(table)
-    is_dated = lines.str.contains(_DAY)
-    lines = lines[is_dated | lines.str.fullmatch(f"{_SIDE}(?: options)?:?")]
+    lines = lines[lines.str.contains(_DAY) | lines.str.fullmatch(f"{_SIDE}(?: options)?:?")]
     table = table.where(~table.cells.index.isin(lines.index))
+    lines = lines[lines.index < table.cells.index.max()]  # a footer heads nothing
     # The first block's line is above the header. A bare date there may be the day of the quotes.
-    marks = f"{_SIDE}|{_DAYS_LEFT.removeprefix('(?i)')}|\\bexp(ir|\\b)" + f"|^{_DAY.pattern[4:]}" * bool(is_dated.any())
-    above = [text for row in table.titles if re.search(marks, text := " ".join(filter(None, row))[:_LONGEST_LINE])]
+    marks = [rf"^{_SIDE}(?: options)?(?::?$| for | -)", _DAYS_LEFT, _EXPIRES]
+    marks += [f"^{_DAY.pattern}"] * bool(lines.str.contains(_DAY).any())
+    pattern = re.compile("|".join(marks).replace("(?i)", ""), re.IGNORECASE)
+    titles = [] if "title" in table.source.reading.ignore else table.titles
+    above = [text for row in titles if pattern.search(text := " ".join(filter(None, row))[:_LONGEST_LINE])]
     lines = pd.concat([pd.Series(above, range(-len(above), 0), dtype=object), lines])
     said = pd.DataFrame(list(map(_said, lines)), lines.index, ["expiry", "kind", "root", "today"], dtype=object)
     said["root"] = (
@@ -143,11 +144,13 @@ def _lone_lines(table: Table) -> pd.Series:
         is_year[is_year] = text[is_year].str.contains(rf"(?i){_MONTH} \d\d?$")
         lone = (text == "") | (cells == "") | (cells == text) | is_year
         text = text.where(text != "", cells).where(~is_year, text + ", " + cells)[lone]
+        if text.empty:
+            break
     return text.str.slice(0, _LONGEST_LINE).astype(object).map(one_line).astype(object)
 
 
 def _said(line: str) -> tuple[str | None, str | None, str, datetime.date | None]:
-    expires = re.search(r"(?i)\bexp(ir|\b)", line)
+    expires = re.search(_EXPIRES, line)
     day = (expires and _DAY.search(line, expires.start())) or _DAY.search(line)
     if day and re.search(_DATED, line[: day.start()]):
         day = None

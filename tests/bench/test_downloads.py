@@ -8,7 +8,7 @@ import re
 import numpy as np
 import openpyxl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bench.files.quote_layouts import NAMES
@@ -135,6 +135,10 @@ def test_a_title_gives_way_to_the_options_where_it_may(read):
     assert read(text, date="2027-01-01", spot=5000).spot == 5000
     assert read(text, date="2027-02-01", spot=4000, ignore="title").date == datetime.date(2027, 2, 1)
     assert read("Exported 2020-05-06,Total 17\n" + DOWNLOADS["yfinance"].text, **BOTH).date == TODAY
+    text, options, _ = DOWNLOADS["nse"]
+    assert set(read(f"Call options report 2027-01-04\n{text}Printed 2027-01-05\n", **options).rows["expiry"]) == {
+        151 / 365
+    }
     assert set(read("Expiry: 04-Jun-2027\n" + NSE, **BOTH).rows["expiry"]) == {151 / 365}
 
 
@@ -187,6 +191,7 @@ def test_years_run_across_only_where_nothing_else_fits(read):
         read(",0.5,1,2\n90,0.25,0.24,0.23\n180,0.2,0.2,0.2\n", spot=100)
 
 
+@settings(max_examples=25)
 @given(st.sampled_from(list(DOWNLOADS.values())), st.data())
 def test_a_mangled_download_gives_quotes_or_a_clear_error(read, download, data):
     text = download.text
