@@ -29,7 +29,7 @@ def accuracy(
     By default the surface is the shipped stand-in, the rates are the paper's, and only `ensemble`
     decides the exit code. With --model, the models named decide it.
     """
-    from bench.files.curves import read_rates
+    from bench.files.curves import IMPLIED, read_rates
     from bench.files.numbers import option_spot
     from bench.files.quotes import FIELDS, quotes_in
     from bench.files.reading import file_options
@@ -49,10 +49,12 @@ def accuracy(
     reading = file_options(FIELDS, **vars(files))
     given = read_rates(reading, repo=repo, collateral=collateral, funding=funding, dividend=dividend)
     rates = paper.RATES | given
-    if quotes is None and (spot or files.date):
-        raise ValueError("--spot and --date describe a file of quotes, so they need --quotes")
-    carry = rates["repo"], rates["dividend"]
+    if quotes is None and (spot or files.date or rates["repo"] == IMPLIED):
+        raise ValueError("--spot, --date and --repo implied describe a file of quotes, so they need --quotes")
+    carry = given.get("repo"), rates["dividend"], given.get("collateral"), paper.RATES["repo"]
     surface = quotes_in(quotes, option_spot(spot, reading), reading, *carry) if quotes else paper.stand_in()
+    if rates["repo"] == IMPLIED:
+        rates["repo"] = surface.repo or 0.0
     reading.check_matched()
     with terminal.progress() as progress:
         progress("Loading the models", 0)

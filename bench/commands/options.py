@@ -37,18 +37,33 @@ Models = Annotated[
 ProductName = Annotated[str | None, option("What a file.py:object prices: european, asian or threshold.", "NAME")]
 Scheduler = Annotated[str | None, option("A Dask scheduler to run the slow work on.", "ADDRESS")]
 Spot = Annotated[str | None, option("The underlying's price.", "X", panel="Market")]
-Quotes = Annotated[Path | None, option("A file of implied vols.", "FILE", panel="Market", exists=True, dir_okay=False)]
-Repo = Annotated[str | None, _rate_option("Repo rate")]
+Quotes = Annotated[
+    Path | None, option("A chain, or implied vols.", "FILE", panel="Market", exists=True, dir_okay=False)
+]
+Markets = Annotated[
+    Path | None,
+    option(
+        "A row for each underlying: its spot, rates, and vol or quotes.",
+        "FILE",
+        panel="Market",
+        exists=True,
+        dir_okay=False,
+    ),
+]
+Repo = Annotated[str | None, _rate_option("Repo rate, or `implied` by a chain's bids and asks")]
 Collateral = Annotated[str | None, _rate_option("Collateral rate")]
 Funding = Annotated[str | None, _rate_option("Funding rate")]
 Dividend = Annotated[str | None, _rate_option("Dividend yield")]
-_MAY_NAME_A_FILE = (Quotes, Repo, Collateral, Funding, Dividend)
+_MAY_NAME_A_FILE = (Quotes, Markets, Repo, Collateral, Funding, Dividend)
 
 
 @dataclass(frozen=True)
 class FileOptions:
     date: Annotated[
         str | None, option("The valuation date, perhaps with a time: 2026-01-30 10:00.", "D", panel="Market")
+    ] = None
+    expiry: Annotated[
+        str | None, _file_option("Of a chain or of trades that give none: years, a tenor such as 6M, or a date.", "E")
     ] = None
     where: Annotated[
         list[str] | None, _file_option("Reads only these rows, of each file that has the column.", "COLUMN=VALUE")
@@ -64,7 +79,7 @@ class FileOptions:
     decimal: Annotated[Literal["point", "comma"] | None, _file_option("The decimal mark.")] = None
     date_order: Annotated[Literal["dmy", "mdy"] | None, _file_option("How to read 04/05/2026.")] = None
     across: Annotated[
-        Literal["strike", "moneyness", "percent"] | None,
+        Literal["strike", "moneyness", "percent", "years"] | None,
         _file_option("What the strikes or labels of quotes are.", "LABELS"),
     ] = None
     sheet: Annotated[list[str] | None, _file_option("The sheet of a workbook.", "NAME")] = None

@@ -8,26 +8,35 @@ from bench.desk.file_book import FileBook
 from bench.files import book_columns, curves, quotes
 from bench.files.book_cells import BookCells
 from bench.files.keywords import worded_for_python
+from bench.files.markets import ManyMarketCells
 from bench.files.numbers import option_spot
 from bench.files.positions import read_positions
 from bench.files.reading import file_options
 from pricing import Csa, Curve
 from pricing.market.market import RATES
+from pricing.risk.book import market_fields
 
-_BOOK_FIELDS = dict.fromkeys(book_columns.FIELDS + quotes.FIELDS)
+_BOOK_FIELDS = dict.fromkeys(book_columns.FIELDS + quotes.FIELDS + ("quotes",))
 _FOR_ALL_ROWS = ("spot", "vol", *RATES, "strike", "expiry", "kind", "csa", "quantity", "multiplier", "fixings")
 
 
 @worded_for_python()
 def read_book(
-    path: str | Path, *, quotes: Any = None, implied_vol: bool = False, needs_market: bool = False, **options: Any
+    path: str | Path,
+    *,
+    markets: str | Path | None = None,
+    implied_vol: bool = False,
+    needs_market: bool = False,
+    **options: Any,
 ) -> FileBook:
     """A CSV, xlsx or Parquet file of trades, as a Book in the file's row order. `.value()` is `bench price`.
 
     These keywords serve the rows that give none: `spot`, `strike`, `threshold` and `own_threshold`, in currency;
     `expiry`, in years or as a tenor or date; `kind`, `csa`, `quantity`, `multiplier` and `fixings`; `vol`, decimal or
     a VolSurface, or else `quotes`, a file; and `repo`, `collateral`, `funding` and `dividend`, each a continuous
-    decimal rate, a Curve or a curve's file. With `implied_vol`, a column of premiums is read too.
+    decimal rate, a Curve or a curve's file. With `implied_vol`, a column of premiums is read too. `markets` is a
+    file with a row for each underlying, which gives its spot, rates, and vol or quotes; the keywords fill its blanks.
+    `repo="implied"` takes the forwards from the quotes' bids and asks.
 
     The market may be left to `.value(market)`, unless `needs_market` is set or there are files of quotes or premiums
     to check against it. That market takes the place of the keywords; the file's own columns come before both.
@@ -43,15 +52,17 @@ def read_book(
     >>> read_book("book.csv", csa="zero").value(market).total == book.value().total
     True
     """
-    given = {field: options.pop(field, None) for field in (*_FOR_ALL_ROWS, "threshold", "own_threshold")}
+    given = {field: options.pop(field, None) for field in (*_FOR_ALL_ROWS, "quotes", "threshold", "own_threshold")}
     if isinstance(given["csa"], Csa):
         given |= given.pop("csa").given()
-    reading = file_options(_BOOK_FIELDS, **options)
-    cells = BookCells(Path(path), reading, given)
-    positions, places, market = read_positions(cells, quotes, implied_vol, needs_market)
-    book = FileBook(positions=positions, places=places, market=market, cells=cells)
+    reading = file_options(_BOOK_FIELDS, expiry=given["expiry"], **options)
+    if markets is None:
+        cells = BookCells(Path(path), reading, given)
+    else:
+        cells = ManyMarketCells(Path(path), reading, given, Path(markets))
+    book = FileBook.of(cells, *read_positions(cells, implied_vol, needs_market))
     if {"spot", *RATES} <= cells.values.keys():
-        book.check_quotes(market)
+        book.check_quotes(market_fields(book.market))
     reading.check_matched()
     return book
 
@@ -77,22 +88,29 @@ def read_curve(path: str | Path, name: str = "repo", **options: Any) -> Curve:
 
 @worded_for_python()
 def read_quotes(
-    path: str | Path, *, spot: Any = None, repo: Any = None, dividend: Any = None, **options: Any
+    path: str | Path,
+    *,
+    spot: Any = None,
+    repo: Any = None,
+    dividend: Any = None,
+    collateral: Any = None,
+    **options: Any,
 ) -> quotes.Quotes:
-    """A file of implied vols, long, wide or a chain, cleaned as by `bench surface`. It serves as a Market's `vol`.
+    """A file of vols or of bids and asks, fitted as by `bench surface`. It is a FittedSurface, and a Market's `vol`.
 
-    `spot`, in currency, may come from the file. `repo` and `dividend`, 0 unless given, set the forward, and so which
-    side of a chain is out of the money. The other keywords are those that `read_book` lists for every reader.
-    The result has `.surface`, `.to_frame()`, and `.dropped`: the lines that were left out, by reason.
+    `spot`, in currency, may come from the file. `repo` and `dividend` set the forwards, and `collateral` discounts
+    prices. Bids and asks imply those that are not given, as `repo="implied"` insists; without them they are 0.
+    The other keywords are those that `read_book` lists for every reader. The result has `.to_frame()`; `.dropped`,
+    the lines that were left out, by reason; and `.surface`, a VolSurface of the quotes as they stand.
 
     >>> _ = open("quotes.csv", "w").write("expiry,90%,110%\\n6M,24%,18%\\n")
-    >>> read_quotes("quotes.csv", spot=5000).to_frame()
-       expiry  strike   vol
-    0     0.5  4500.0  0.24
-    1     0.5  5500.0  0.18
+    >>> read_quotes("quotes.csv", spot=5000).to_frame().round(4)
+       expiry  strike   vol  forward  fitted_vol
+    0     0.5  4500.0  0.24   5000.0        0.24
+    1     0.5  5500.0  0.18   5000.0        0.18
     """
     reading = file_options(quotes.FIELDS, **options)
-    carry = curves.read_rates(reading, repo=repo, dividend=dividend)
+    carry = curves.read_rates(reading, repo=repo, dividend=dividend, collateral=collateral)
     found = quotes.quotes_in(Path(path), option_spot(spot, reading), reading, **carry)
     reading.check_matched()
     return found

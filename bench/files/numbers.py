@@ -69,6 +69,7 @@ def fractions(column: Column, field: str, largest_bare: float) -> Floats:
         column.reject(
             too_large,
             "looks like a percentage typed for a decimal; add a % sign" + f", or {settle}" * (not column.is_option),
+            f"--unit {field}=percent" if column.source.has_missing_options and too_large.sum() == bare.sum() else None,
         )
         return np.where(too_large, np.nan, values)
     return np.where(bare, values / 100, values) if unit == "percent" else values
@@ -103,14 +104,17 @@ def _read(column: Column) -> tuple[Floats, Mask]:
 
 def _read_text(column: Column) -> tuple[Floats, Mask]:
     text, source = column.text, column.source
+    if text.empty:
+        return np.empty(0), np.empty(0, bool)
     mark = source.reading.decimal or _decimal_mark(text.head(1000)) or _decimal_mark(source.sample)
     if mark == "." or (source.reading.decimal is None and not text.str.fullmatch(_EITHER_WAY).any()):
         with contextlib.suppress(ValueError):  # the fast way, for a clean column
             return _floats(text), np.zeros(len(text), bool)
     percent, tidy = text.str.endswith("%").to_numpy(), _tidy(text)
-    point, comma = (tidy.str.fullmatch(spelling).to_numpy() for spelling in _SPELLINGS.values())
+    point, comma = (tidy.str.fullmatch(spelling).to_numpy(copy=True) for spelling in _SPELLINGS.values())
     if source.reading.decimal:
         point, comma = point & (mark == "."), comma & (mark == ",")
+    comma &= ~(point & percent & tidy.str.contains(".", regex=False).to_numpy())  # 19.875% is never in thousands
     unsure = point & comma & tidy.str.contains("[.,]").to_numpy()
     mark = mark or _decimal_mark(text)
     if mark is None:

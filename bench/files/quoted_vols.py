@@ -1,37 +1,79 @@
-"""Whether a file of quotes can price a book: the same underlying, within its reach, and inside its bids and asks."""
+"""Whether a file of quotes can price a book: the same underlying, within its reach, and on its forwards."""
 
+import datetime
+import itertools
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bench.files.book_cells import BookCells
-from bench.files.quotes import Quotes, quotes_in
+from bench.files.curves import IMPLIED
+from bench.files.quotes import AS_EUROPEAN, Quotes, quotes_in
 from bench.files.source import Mask
 from bench.files.underlyings import are_one, underlyings
 from models.domain import Fields
-from pricing import ClosedForm, European, Market, VolSurface
+from pricing import FittedSurface, Market, VolSurface
+from pricing.chains.parity import growth_curve
 from pricing.kernels.rows import Floats
+from pricing.market.rates import combined
 from pricing.products.option import Option
 
 # Past these, a row's vol counts as extrapolated.
 _SHARE_OF_FIRST_EXPIRY = 0.25
 _MULTIPLE_OF_LAST_EXPIRY = 1.1
 _DEVIATIONS_PAST_THE_WINGS = 0.5
-# A mark is far outside a bid and ask if it misses by their spread, and by these as well.
-_SHARE_OF_MID = 0.02
-_SHARE_OF_SPOT = 2e-4
+_SHARE_OF_FORWARD = 2e-4  # by which a forward may always differ from that of parity
+_FORWARDS = {
+    "parity_forward": ("by put-call parity the forward", "Say --repo implied, or check --spot, --repo and --dividend"),
+    "forward": ("the forward that its vols were implied on", "Read the quotes and the book with one spot and rates"),
+}
+_POORLY_MET, _OVERRULED = 0.8, 0.5  # as shares of an expiry's quotes
+_MOST_NAMED = 8
 
 
-def surface_for(book: BookCells, given: str | Path | VolSurface, fields: Fields) -> VolSurface:
+def market_from(book: BookCells, given: str | Path | VolSurface, fields: Fields) -> Fields:
+    """The surface; and under `--repo implied`, the rates that give its forwards."""
     check_one_spot(book)
-    if isinstance(given, VolSurface):
-        return given
-    carry = (float(np.median(rate)) if np.ndim(rate) else rate for rate in (fields["repo"], fields["dividend"]))
-    reading = book.table.source.reading.for_side_file("quote_expiry")
-    quotes = quotes_in(Path(given), float(np.max(fields["spot"])), reading, *carry)
-    book.origins["vol"] = f"{quotes.name}: {len(quotes.vols):,} quotes kept and {quotes.dropped_count:,} dropped"
-    return quotes
+    spot = float(np.max(fields["spot"])) if "spot" in fields else None
+    names = [name for name in ("repo", "dividend", "collateral") if name in fields]
+    rates: Fields = {name: float(np.median(fields[name])) if np.ndim(fields[name]) else fields[name] for name in names}
+    if not isinstance(given, VolSurface):
+        given = quotes_in(Path(given), spot, book.table.source.reading.for_side_file("quote_expiry"), **rates)
+        book.origins |= _origins(given)
+    if rates.get("repo") is not IMPLIED:
+        return {"vol": given}
+    if not (isinstance(given, Quotes) and given.carry == IMPLIED):
+        raise ValueError("--repo implied needs --quotes to be a chain with the bids and asks of calls and puts")
+    if spot is None:
+        raise ValueError("--repo implied needs --spot too")
+    times = np.unique(given.expiries)
+    _, growth = growth_curve(times, np.asarray(given.forward(times)), spot)
+    book.origins["repo"] = f"implied by put-call parity in {given.name}; the forwards are the same for any dividend"
+    return {"vol": given, "repo": combined(growth, rates["dividend"], 1), "dividend": rates["dividend"]}
+
+
+def when(quotes: Quotes, expiry: float) -> str:
+    if quotes.date is None:
+        return f"{expiry:.4g} years"
+    return f"{expiry:.4g} years ({quotes.date + datetime.timedelta(days=min(round(expiry * 365), 36_500))})"
+
+
+def _origins(quotes: Quotes) -> dict[str, str]:
+    """What a user of the marks must know of the fit."""
+    met = FittedSurface.to_frame(quotes).groupby("expiry")["met"].agg(["sum", "mean"])
+    counts = f"{len(quotes.vols):,} quotes kept and {quotes.dropped_count:,} dropped"
+    left_out = quotes.series[quotes.series["reason"] != ""]
+    lists = {
+        "left out": [f"{s.root} {when(quotes, s.expiry)}: {s.reason}".strip() for s in left_out.itertuples()],
+        "poorly met": [f"{when(quotes, t)}: {share:.0%}" for t, share in met["mean"].items() if share < _POORLY_MET],
+    }
+    found = {"vol": f"{quotes.name}: {counts}; the fit meets {met['sum'].sum():,}. bench surface shows it"}
+    for name, items in lists.items():
+        more = f"; and {len(items) - _MOST_NAMED:,} more" * (len(items) > _MOST_NAMED)
+        found |= {f"expiries {name}": "; ".join(items[:_MOST_NAMED]) + more} if items else {}
+    return found | ({"exercise": AS_EUROPEAN} if quotes.exercise == "american" else {})
 
 
 def check_one_spot(book: BookCells) -> None:
@@ -50,51 +92,45 @@ def check_underlying(book: BookCells, quotes: Quotes) -> None:
 
 
 def extrapolated(surface: VolSurface, expiry: Floats, strike: Floats) -> Mask:
-    """A little way past the quotes, a flat vol is as good as any, and every book goes there."""
+    """A little way past the quotes, the fit's wings are as good as any, and every book goes there."""
     smiles = pd.Series(surface.strikes).groupby(surface.expiries).agg(["min", "max"])
     lowest, highest = (np.interp(expiry, smiles.index, smiles[edge]) for edge in ("min", "max"))
     reach = np.exp(-_DEVIATIONS_PAST_THE_WINGS * surface.vol(expiry=expiry, strike=strike) * np.sqrt(expiry))
+    is_overruled = np.zeros(len(smiles))
+    if isinstance(surface, FittedSurface) and surface.bid_vols is not None:  # stale, against the expiries around it
+        quoted = FittedSurface.to_frame(surface)
+        is_missed = ~quoted["met"] & (quoted["ask_vol"] > quoted["bid_vol"])
+        is_overruled = is_missed.groupby(quoted["expiry"]).mean() > _OVERRULED
     return (expiry > 0) & (
-        (expiry < _SHARE_OF_FIRST_EXPIRY * smiles.index[0])
+        (np.interp(expiry, smiles.index, is_overruled) > 0.5)
+        | (expiry < _SHARE_OF_FIRST_EXPIRY * smiles.index[0])
         | (expiry > _MULTIPLE_OF_LAST_EXPIRY * smiles.index[-1])
         | (strike < lowest * reach)
         | (strike * reach > highest)
     )
 
 
-def check_marks(quotes: Quotes, trade: Option, market: Market, lines: Floats) -> None:
-    """A vendor's vols belong to its own forwards. So the listed options around each trade are marked, as a test."""
-    expiry, strike, sign = (np.broadcast_to(x, lines.shape) for x in (trade.expiry, trade.strike, trade.sign))
-    for side, listed in quotes.listed.groupby("sign"):
-        rows = np.flatnonzero((sign == side) & (expiry > 0))
-        expiries = listed["expiry"].unique()
-        for nearby in _around(expiries, expiry[rows]):
-            for number, among in pd.Series(rows).groupby(nearby):
-                smile, chosen = listed[listed["expiry"] == expiries[number]], among.to_numpy()
-                for found in _around(smile["strike"].to_numpy(), strike[chosen]):
-                    _compare(quotes.name, smile.iloc[found], _rows_of(market, chosen), lines[chosen])
+def is_off_parity(forward: Any, parity_forward: Any, leeway: Any) -> Any:
+    return np.abs(forward - parity_forward) > np.fmax(leeway, _SHARE_OF_FORWARD * parity_forward)
 
 
-def _around(nodes: Floats, points: Floats) -> list[Floats]:
+def check_parity(quotes: Quotes, trade: Option, market: Market, lines: Floats) -> None:
+    """On another forward than the quotes' own, no vol marks both the call and the put inside their spreads."""
+    if "parity_forward" not in quotes.series:
+        return
+    listed = quotes.series[quotes.series["reason"] == ""]
+    times, leeway = listed["expiry"].to_numpy(), listed["leeway"].to_numpy()
+    expiry = np.broadcast_to(trade.expiry, lines.shape)
+    for near, (column, (source, remedy)) in itertools.product(_around(times, expiry), _FORWARDS.items()):
+        ours, theirs = np.broadcast_to(market.forward(times[near]), lines.shape), listed[column].to_numpy()[near]
+        for i in np.flatnonzero(is_off_parity(ours, theirs, leeway[near]) & (expiry > 0))[:1]:
+            raise ValueError(
+                f"{quotes.name}: {source} at {when(quotes, times[near[i]])} is {theirs[i]:.6g}, but these rates give "
+                f"{ours[i]:.6g}, so line {lines[i]} of the book would be marked off the market. {remedy}"
+            )
+
+
+def _around(nodes: Floats, points: Floats) -> list[Any]:
     """The node on each side of each point, or twice the one that it is on."""
     sides = np.searchsorted(nodes, points * (1 + 1e-9)) - 1, np.searchsorted(nodes, points * (1 - 1e-9))
     return [side.clip(0, len(nodes) - 1) for side in sides]
-
-
-def _rows_of(market: Market, rows: Floats) -> Market:
-    given = {name: getattr(market, name) for name in Market.FIELDS}
-    return Market(**{name: value[rows] if np.ndim(value) else value for name, value in given.items()})
-
-
-def _compare(name: str, listed: pd.DataFrame, market: Market, lines: Floats) -> None:
-    expiry, strike, sign, bid, ask = (listed[field].to_numpy() for field in ("expiry", "strike", "sign", "bid", "ask"))
-    kind = "call" if sign[0] > 0 else "put"
-    mark = ClosedForm().price(European(strike=strike, expiry=expiry, kind=kind, csa="full"), market).price
-    allowed = np.maximum(ask - bid, np.maximum(_SHARE_OF_MID * (bid + ask) / 2, _SHARE_OF_SPOT * market.spot))
-    for i in np.flatnonzero(np.maximum(bid - mark, mark - ask) > allowed)[:1]:
-        raise ValueError(
-            f"{name}: line {listed['line'].iloc[i]} bids {bid[i]:g} and asks {ask[i]:g} for the {strike[i]:g} {kind}, "
-            f"but the file's vols mark it at {mark[i]:.2f} on these rates, so line {lines[i]} of the book would be as "
-            "far off. The vols are stale, or belong to other forwards: check --spot, --repo and --dividend, or keep "
-            "one side with --where. To price from them all the same, say --ignore for the column of bids"
-        )

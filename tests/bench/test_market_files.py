@@ -162,10 +162,10 @@ def chain(forward, side_by_side):
 
 @pytest.mark.parametrize("side_by_side", [False, True])
 @pytest.mark.parametrize("trade", ["call,100,1", "put,104,0.9"])
-def test_marks_far_outside_the_files_own_bids_and_asks_are_refused(price, side_by_side, trade):
+def test_rates_that_miss_the_files_own_forward_are_refused(price, side_by_side, trade):
     book, quotes = f"kind,strike,expiry\n{trade}\n", chain(100, side_by_side)
-    assert "line 2 of the book would be as far off" in price("--quotes q.csv", book, q=quotes)
-    for way_out in ("--dividend 4%", "--ignore bid"):
+    assert "line 2 of the book would be marked off the market" in price("--quotes q.csv", book, q=quotes)
+    for way_out in ("--dividend 4%", "--repo implied", "--ignore bid"):
         assert list(price(f"--quotes q.csv {way_out}", book, q=quotes)["status"]) == ["OK"]
 
 
