@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from models.architecture import Architecture, Parameters
-from models.kernels.dense import mean_output_float32, mean_output_float64
+from models.kernels.dense import ACTIVATIONS, mean_output_float32, mean_output_float64, padded
 from models.model import Model
 from models.problem import Features
 from pricing.kernels.rows import Floats
@@ -21,21 +21,30 @@ _MULTIPLICATIONS_PER_CALL = 2**32  # about a fifth of a second, after which Ctrl
 
 def _numba_forward(architecture: Architecture, members: Parameters) -> Forward:
     kernel = mean_output_float32 if architecture.dtype == "float32" else mean_output_float64
-    return lambda matrix: in_chunks(kernel, architecture, members, matrix, outputs=1)[0]
+    run = in_chunks(kernel, architecture, members, outputs=1)
+    return lambda matrix: run(matrix)[0]
+
+
+def rows_per_call(multiplications: int) -> int:
+    return max(_MULTIPLICATIONS_PER_CALL // multiplications, 256)
 
 
 def in_chunks(
-    kernel: Threaded, architecture: Architecture, members: Parameters, matrix: Floats, outputs: int
-) -> Floats:
-    activations = (architecture.activation == "relu", architecture.output == "softplus")
-    widths = np.array(architecture.widths, np.int64)
-    step = max(_MULTIPLICATIONS_PER_CALL // members.size // outputs, 256)
-    parts = []
-    for start in range(0, max(matrix.shape[1], 1), step):
-        chunk = np.ascontiguousarray(matrix[:, start : start + step])
-        parts.append(np.empty((outputs, chunk.shape[1])))
-        kernel(activations, (chunk, members, widths), parts[-1])
-    return parts[0] if len(parts) == 1 else np.hstack(parts)
+    kernel: Threaded, architecture: Architecture, members: Parameters, outputs: int
+) -> Callable[[Floats], Floats]:
+    activations = ACTIVATIONS.index(architecture.activation), ACTIVATIONS.index(architecture.output)
+    parameters, widths = padded(members), np.array(architecture.widths, np.int64)
+    step = rows_per_call(members.size * outputs)
+
+    def run(matrix: Floats) -> Floats:
+        parts = []
+        for start in range(0, max(matrix.shape[1], 1), step):
+            chunk = np.ascontiguousarray(matrix[:, start : start + step])
+            parts.append(np.empty((outputs, chunk.shape[1])))
+            kernel(activations, (chunk, parameters, widths), parts[-1])
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    return run
 
 
 def _tensorflow_forward(architecture: Architecture, members: Parameters) -> Forward:

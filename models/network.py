@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from models.model import Model
 from models.problem import OUTSIDE, Features
 from pricing import European, Greeks, Market, Prices, Unsupported
 from pricing.kernels.greeks import GREEKS
+from pricing.kernels.rows import Floats
 from pricing.products.option import Option
 
 
@@ -43,6 +45,11 @@ class Network(Ensemble):
     def has_greeks(self) -> bool:
         return isinstance(self.feature_map, CompactMap)
 
+    @functools.cached_property
+    def _jets(self) -> Callable[[Floats], Floats]:
+        members = self.model.stacked(self.feature_map.heads[0]).astype(np.float64)
+        return in_chunks(mean_jets, self.model.recipe.architecture, members, len(JETS))
+
     def members(self) -> list["Network"]:
         """Each member of the ensemble as a pricer of its own."""
         recipe, heads = dataclasses.replace(self.model.recipe, members=1), self.model.heads
@@ -56,10 +63,20 @@ class Network(Ensemble):
         return self.feature_map.features(self.feature_map.batch(trade, market))
 
     def export(self, path: str | os.PathLike[str], head: str | None = None) -> None:
-        """Writes one head as a `.keras` file that averages its members."""
-        heads = self.feature_map.heads
-        if Path(path).suffix != ".keras":
-            raise ValueError(f"the file's name must end in .keras, but it is {Path(path).name!r}")
+        """Writes an `.onnx` file from raw inputs to prices, or one head as a `.keras` file that takes features."""
+        heads, suffix = self.feature_map.heads, Path(path).suffix
+        if suffix.lower() == ".onnx":
+            if head is not None:
+                raise ValueError("an .onnx file holds every head, so none is chosen for it")
+            from models.features.export import UNITS, network_graph
+
+            metadata = {"domain": self.feature_map.stored_domain(), "units": UNITS, "hash": self.model.hash}
+            network_graph(self.feature_map, self.model).write(Path(path), metadata | {"outputs": ["price"]})
+            return
+        if suffix != ".keras":
+            raise ValueError(f"the file's name must end in .keras or .onnx, but it is {Path(path).name!r}")
+        if self.model.recipe.architecture.activation == "squareplus":
+            raise Unsupported("Keras' squareplus is not this network's; export it to .onnx")
         if head not in heads and (head or len(heads) > 1):
             raise ValueError(f"head must be {' or '.join(map(repr, heads))}, but it is {head!r}")
         from models.tf.network import build_ensemble, keras_file
@@ -76,15 +93,14 @@ class Network(Ensemble):
 
     def greeks(self, trade: European, market: Market) -> Greeks:
         """By differentiating the network itself, which Numba does whatever the backend."""
-        feature_map, architecture = self.feature_map, self.model.recipe.architecture
+        feature_map = self.feature_map
         if not isinstance(feature_map, CompactMap):
             raise Unsupported(
                 f"only compact networks for Europeans give Greeks, and this one's recipe is {self.model.recipe.name}"
             )
         batch = self.feature_map.batch(trade, market)
-        features, members = feature_map.features(batch), self.model.stacked(feature_map.heads[0])
-        jets = in_chunks(mean_jets, architecture, members.astype(np.float64), features.matrix, len(JETS))
-        lines = batch.chain_rule(feature_map.partials(batch, features, jets))
+        features = feature_map.features(batch)
+        lines = batch.chain_rule(feature_map.partials(batch, features, self._jets(features.matrix)))
         named = dict(zip(("price", *GREEKS), lines, strict=True))
         codes, errors = fall_back(feature_map.reference.greeks, batch, features.head == OUTSIDE, named)
         return batch.greeks(lines, codes, None if errors is None else batch.greeks(errors, codes))

@@ -1,4 +1,8 @@
-"""The forward pass of an ensemble of dense networks. Rows run along the vector lanes, unless they are few."""
+"""Forward and backward passes through dense networks.
+
+A block is as many rows as a vector has lanes or, if few are left, one row. Its units lie end to end in one buffer, layer
+after layer and `stride` numbers each. Either way a sum takes its terms in the same order, so a row has the same bits.
+"""
 
 import math
 from typing import Any, TypeAlias
@@ -6,155 +10,185 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from models.kernels.vectors import MOST_LANES, lanes_of, load, multiply_add, repeated, squareplus, store
 from pricing.kernels.compiler import allocator, inline, stage
 from pricing.kernels.elementary import tanh
-from pricing.kernels.intrinsics import fma
-from pricing.kernels.rows import BLOCK, Floats
+from pricing.kernels.rows import Floats
 from pricing.kernels.threads import threaded
+
+
 
 Reals: TypeAlias = NDArray[Any]  # in the precision that the network was trained in
 Indexes: TypeAlias = NDArray[np.int64]
-Activations: TypeAlias = tuple[bool, bool]  # ReLU rather than tanh; a softplus output rather than none
-Operands: TypeAlias = tuple[Floats, Reals, Indexes]  # features by row, parameters by member, layer widths
+Activations: TypeAlias = tuple[int, int]  # of the hidden layers and of the output, as positions in ACTIVATIONS
+Operands: TypeAlias = tuple[Floats, Reals, Indexes]  # features by row, `padded` parameters by member, layer widths
 
-_PADDING = 16  # keeps a layer's units from falling on the same cache sets
-_UNITS_PER_ROW = 10  # with more, a layer's units fill the lanes better than the rows do
+ACTIVATIONS = ("linear", "tanh", "relu", "squareplus", "softplus")
+LINEAR, TANH, RELU, SQUAREPLUS, SOFTPLUS = range(len(ACTIVATIONS))
+
 _CACHE_LINE = 64  # bytes; a vector that straddles two lines costs two loads
 
 
+def padded(parameters: Reals) -> Reals:
+    """With room for a vector that starts at a member's last weight."""
+    return np.concatenate([parameters, np.zeros((*parameters.shape[:-1], MOST_LANES), parameters.dtype)], axis=-1)
+
+
 @allocator
-def unit_buffer(widths: Indexes, length: int, like: Reals) -> Reals:
-    """One line for each unit of the widest layer, and a spare so that units can go in pairs."""
-    lines, stride = widths.max() + 1, (length + 2 * _PADDING - 1) // _PADDING * _PADDING
-    memory = np.zeros(lines * stride + _PADDING, like.dtype)
-    aligned = -np.int64(memory.ctypes.data) % _CACHE_LINE // like.itemsize
-    return memory[aligned : aligned + lines * stride].reshape((lines, stride))
-
-
-@stage
-def _add_four_to_two(source: Reals, inputs: Any, upper: Any, lower: Any, count: int, a: Reals, b: Reals) -> None:
-    """Eight multiply-adds for six loads, which keeps the arithmetic units busy."""
-    p, q, r, s = source[inputs[0]], source[inputs[1]], source[inputs[2]], source[inputs[3]]
-    for i in range(count):
-        w, x, y, z = p[i], q[i], r[i], s[i]
-        a[i] = fma(upper[3], z, fma(upper[2], y, fma(upper[1], x, fma(upper[0], w, a[i]))))
-        b[i] = fma(lower[3], z, fma(lower[2], y, fma(lower[1], x, fma(lower[0], w, b[i]))))
+def unit_buffer(size: int, like: Reals) -> Reals:
+    memory = np.zeros(size + 2 * MOST_LANES, like.dtype)
+    return memory[-np.int64(memory.ctypes.data) % _CACHE_LINE // like.itemsize :]
 
 
 @inline
-def _four_weights(weights: Reals, inputs: Any, width: int, unit: int, remaining: int) -> Any:
-    zero = weights.dtype.type(0)
-    return (
-        weights[inputs[0] * width + unit],
-        weights[inputs[1] * width + unit] if remaining > 1 else zero,
-        weights[inputs[2] * width + unit] if remaining > 2 else zero,
-        weights[inputs[3] * width + unit] if remaining > 3 else zero,
-    )
+def stride_for(rows: int, like: Reals) -> int:
+    return lanes_of(like) if 4 * rows > lanes_of(like) else 1
 
 
-@stage
+@inline
 def affine(
-    weights: Reals,
-    live: Indexes,
-    fan_in: int,
-    width: int,
-    count: int,
-    biased: int,
-    source: Reals,
-    target: Reals,
+    weights: Reals, biases: Reals, live: Indexes, width: int, stride: int, source: Reals, target: Reals, bends: bool
 ) -> None:
-    """One layer before its activation, from the `live` inputs. Only the first `biased` columns get the bias."""
-    for unit in range(width):
-        line, bias = target[unit], weights[fan_in * width + unit]
-        for i in range(biased):
-            line[i] = bias
-        line[biased:count] = 0
-    last = len(live) - 1
-    for k in range(0, len(live), 4):
-        inputs = (live[k], live[min(k + 1, last)], live[min(k + 2, last)], live[min(k + 3, last)])
-        for unit in range(0, width, 2):
-            upper = _four_weights(weights, inputs, width, unit, len(live) - k)
-            lower = _four_weights(weights, inputs, width, min(unit + 1, width - 1), len(live) - k)
-            _add_four_to_two(source, inputs, upper, lower, count, target[unit], target[unit + 1])
+    """One layer on one vector of rows, from the `live` inputs, three units at a time.
+
+    If it `bends`, squareplus is taken here, so that the roots of three units overlap the sums of the next three.
+    """
+    for unit in range(0, width, 3):
+        a, b, c = repeated(biases, unit), repeated(biases, unit + 1), repeated(biases, unit + 2)
+        for k in live:
+            x, at = load(source, k * stride), k * width + unit
+            a = multiply_add(repeated(weights, at), x, a)
+            b = multiply_add(repeated(weights, at + 1), x, b)
+            c = multiply_add(repeated(weights, at + 2), x, c)
+        store(target, unit * stride, squareplus(a) if bends else a)
+        if unit + 1 < width:
+            store(target, (unit + 1) * stride, squareplus(b) if bends else b)
+        if unit + 2 < width:
+            store(target, (unit + 2) * stride, squareplus(c) if bends else c)
 
 
-@stage
-def _affine_by_row(weights: Reals, live: Indexes, fan_in: int, sums: Reals, source: Reals, target: Reals) -> None:
-    """As `affine`, and to the same bits, for one row."""
-    width = len(sums)
+@inline
+def _layer(
+    weights: Reals, fan_in: int, live: Indexes, width: int, stride: int, source: Reals, target: Reals, bends: bool
+) -> None:
     biases = weights[fan_in * width :]
-    for unit in range(width):
-        sums[unit] = biases[unit]
-    for k in live:
-        value, outgoing = source[k], weights[k * width :]
-        for unit in range(width if value else 0):
-            sums[unit] = fma(outgoing[unit], value, sums[unit])
-    for unit in range(width):
-        target[unit] = sums[unit]
+    if stride > 1:
+        affine(weights, biases, live, width, lanes_of(weights), source, target, bends)
+        return
+    for unit in range(0, width, lanes_of(weights)):  # the spare lanes spill into a layer that is yet to be written
+        sums = load(biases, unit)
+        for k in live:
+            sums = multiply_add(load(weights, k * width + unit), repeated(source, k), sums)
+        store(target, unit, squareplus(sums) if bends else sums)
 
 
 @stage
-def _activate(relu: bool, width: int, count: int, units: Reals, live: Indexes) -> int:
+def _tanh(units: Reals) -> None:
+    for i in range(len(units)):
+        units[i] = tanh(np.float64(units[i]))
+
+
+@stage
+def _relu(width: int, stride: int, units: Reals, live: Indexes) -> int:
     """Lists the units that are not zero throughout the block: most of a trained ReLU layer is."""
     found, zero = 0, units.dtype.type(0)
+    for i in range(width * stride):
+        units[i] = units[i] if units[i] > zero else zero
     for unit in range(width):
-        line, active = units[unit], not relu
-        if relu:
-            for i in range(count):
+        line, active = units[unit * stride :], units[unit * stride] > zero
+        if stride > 1:
+            for i in range(lanes_of(units)):
                 active |= line[i] > zero
-                line[i] = line[i] if line[i] > zero else zero
-        else:
-            for i in range(count):
-                line[i] = tanh(np.float64(line[i]))
         live[found] = unit
         found += active
     return found
 
 
 @allocator
+def unit_lists(widths: Indexes) -> Indexes:
+    """A line of all the units of a layer, and a line for those that are live."""
+    lists = np.empty((2, widths.max()), np.int64)
+    for unit in range(lists.shape[1]):
+        lists[0, unit] = unit
+    return lists
+
+
+@stage
+def forward(activation: int, weights: Reals, widths: Indexes, stride: int, units: Reals, lists: Indexes) -> Reals:
+    """From the features at the start of `units`. Returns the part that holds the output, before its activation."""
+    live = lists[0, : widths[0]]
+    for layer in range(1, len(widths)):
+        fan_in, width = widths[layer - 1], widths[layer]
+        taken, target = activation if layer < len(widths) - 1 else LINEAR, units[fan_in * stride :]
+        _layer(weights, fan_in, live, width, stride, units, target, taken == SQUAREPLUS)
+        weights, units, live = weights[(fan_in + 1) * width :], target, lists[0, :width]
+        if taken == TANH:
+            _tanh(units[: width * stride])
+        elif taken == RELU:
+            live = lists[1, : _relu(width, stride, units, lists[1])]
+    return units
+
+
+@inline
+def slope_at(activation: int, value: float) -> float:
+    """Of a hidden layer's activation, from its value."""
+    if activation == SQUAREPLUS:
+        return value * value / (value * value + 0.25)
+    return 1.0 - value * value if activation == TANH else np.float64(value > 0.0)
+
+
+@stage
+def backward(
+    activation: int, transposed: Floats, widths: Indexes, stride: int, units: Floats, slopes: Floats, lists: Indexes
+) -> Floats:
+    """After `forward`, returns the part of `slopes` that holds the output's derivative in each feature.
+
+    `transposed` is the network from its output to its features, with biases of zero.
+    """
+    place = widths.sum() - 1
+    for i in range(stride):
+        slopes[i] = 1.0
+    for layer in range(len(widths) - 2, -1, -1):
+        fan_in, width = widths[layer + 1], widths[layer]
+        target, place = slopes[fan_in * stride :], place - width
+        _layer(transposed, fan_in, lists[0, :fan_in], width, stride, slopes, target, False)
+        transposed, slopes, values = transposed[(fan_in + 1) * width :], target, units[place * stride :]
+        for i in range(width * stride if layer else 0):
+            slopes[i] *= slope_at(activation, values[i])
+    return slopes
+
+
+@allocator
 def _mean_output(first: int, last: int, activations: Activations, operands: Operands, out: Floats) -> bool:
     _, parameters, widths = operands
-    length = min(BLOCK, last - first)
-    source, target = unit_buffer(widths, length, parameters), unit_buffer(widths, length, parameters)
-    buffers = source, target, np.empty(len(source), parameters.dtype)
-    _forward(first, last, activations, operands, buffers, np.empty(len(source), np.int64), out)
+    units = unit_buffer(widths.sum() * stride_for(last - first, parameters), parameters)
+    _average(first, last, activations, operands, units, unit_lists(widths), out)
     return True
 
 
 @stage
-def _forward(
-    first: int, last: int, activations: Activations, operands: Operands, buffers: Any, live: Indexes, out: Floats
+def _average(
+    start: int, last: int, activations: Activations, operands: Operands, units: Reals, lists: Indexes, out: Floats
 ) -> None:
-    (relu, softplus), (features, parameters, widths) = activations, operands
-    source, target, sums = buffers
-    for start in range(first, last, BLOCK):
-        count = min(BLOCK, last - start)
+    features, parameters, widths = operands
+    while start < last:
+        stride = stride_for(last - start, parameters)
+        count = min(stride, last - start)
         mean = out[0, start : start + count]
         mean[:] = 0.0
+        for unit in range(widths[0]):
+            line, feature = units[unit * stride :], features[unit, start:]
+            for i in range(count):
+                line[i] = feature[i]
         for member in range(len(parameters)):
-            for unit in range(widths[0]):
-                live[unit], line, feature = unit, source[unit], features[unit, start:]
-                for i in range(count):
-                    line[i] = feature[i]
-            weights, found = parameters[member], widths[0]
-            for layer in range(1, len(widths)):
-                fan_in, width = widths[layer - 1], widths[layer]
-                if width > _UNITS_PER_ROW * count:
-                    for i in range(count):
-                        _affine_by_row(weights, live[:found], fan_in, sums[:width], source[:, i], target[:, i])
-                else:
-                    affine(weights, live[:found], fan_in, width, count, count, source, target)
-                weights = weights[(fan_in + 1) * width :]
-                source, target = target, source
-                if layer < len(widths) - 1:
-                    found = _activate(relu, width, count, source, live)
-            output = source[0]
-            for i in range(count if softplus else 0):
+            output = forward(activations[0], parameters[member], widths, stride, units, lists)
+            for i in range(count if activations[1] == SOFTPLUS else 0):
                 output[i] = max(output[i], 0.0) + math.log1p(math.exp(-abs(np.float64(output[i]))))
             for i in range(count):
                 mean[i] += output[i]
         for i in range(count):
             mean[i] /= len(parameters)
+        start += count
 
 
 @threaded(grain=16, worth_threads=64, allocates=True)

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from models.kernels.dense import Activations, Indexes, Operands, Reals, affine, unit_buffer
+from models.kernels.dense import RELU, SOFTPLUS, TANH, Activations, Indexes, Operands, Reals, affine, unit_buffer
+from models.kernels.vectors import lanes_of
 from pricing.kernels.compiler import inline, stage
 from pricing.kernels.elementary import tanh
 from pricing.kernels.rows import Floats
@@ -42,6 +43,14 @@ def _relu(line: Reals) -> None:
 
 
 @stage
+def _squareplus(line: Reals) -> None:
+    for i in range(_ROWS):
+        root = math.sqrt(line[i] * line[i] + 1.0)
+        value = 0.5 * (line[i] + root)
+        _chain(line, i, value, value / root, 0.5 / (root * root * root))
+
+
+@stage
 def _softplus(line: Reals) -> None:
     for i in range(_ROWS):
         small = math.exp(-abs(line[i]))
@@ -53,36 +62,41 @@ def _softplus(line: Reals) -> None:
 def _add_member(
     activations: Activations, weights: Reals, widths: Indexes, units: Indexes, buffers: tuple[Reals, ...], total: Floats
 ) -> None:
-    relu, softplus = activations
-    source, target, spare = buffers
+    source, target, spare, no_biases = buffers
     for layer in range(1, len(widths)):
         fan_in, width = widths[layer - 1], widths[layer]
-        affine(weights, units[:fan_in], fan_in, width, _LENGTH, _ROWS, source, target)
+        for at in range(0, _LENGTH, lanes_of(weights)):
+            biases = weights[fan_in * width :] if at < _ROWS else no_biases
+            affine(weights, biases, units[:fan_in], width, _LENGTH, source[at:], target[at:], False)
         weights = weights[(fan_in + 1) * width :]
         source, target, spare = target, spare, target
         for unit in range(width if layer < len(widths) - 1 else 0):
-            if relu:
-                _relu(source[unit])
+            if activations[0] == TANH:
+                _tanh(source[unit * _LENGTH :])
+            elif activations[0] == RELU:
+                _relu(source[unit * _LENGTH :])
             else:
-                _tanh(source[unit])
-    if softplus:
-        _softplus(source[0])
+                _squareplus(source[unit * _LENGTH :])
+    if activations[1] == SOFTPLUS:
+        _softplus(source)
     for i in range(_LENGTH):
-        total[i] += source[0, i]
+        total[i] += source[i]
 
 
 @threaded(grain=_ROWS, worth_threads=2 * _ROWS, allocates=True)
 def mean_jets(first: int, last: int, activations: Activations, operands: Operands, out: Floats) -> bool:
     """Writes the JETS of the members' mean to the rows of `out`."""
     features, parameters, widths = operands
-    inputs = unit_buffer(widths, _LENGTH, parameters)
-    buffers = inputs, unit_buffer(widths, _LENGTH, parameters), unit_buffer(widths, _LENGTH, parameters)
-    units, total = np.arange(len(inputs)), np.empty(_LENGTH)
-    inputs[0, _ROWS : 2 * _ROWS] = inputs[1, 2 * _ROWS : 3 * _ROWS] = 1.0
+    units, total = np.arange(widths.max()), np.empty(_LENGTH)
+    size = len(units) * _LENGTH
+    inputs, no_biases = unit_buffer(size, parameters), unit_buffer(len(units), parameters)
+    buffers = inputs, unit_buffer(size, parameters), unit_buffer(size, parameters), no_biases
+    a, b = inputs, inputs[_LENGTH:]
+    a[_ROWS : 2 * _ROWS] = b[2 * _ROWS : 3 * _ROWS] = 1.0
     for start in range(first, last, _ROWS):
         count = min(_ROWS, last - start)
         for i in range(count):
-            inputs[0, i], inputs[1, i] = features[0, start + i], features[1, start + i]
+            a[i], b[i] = features[0, start + i], features[1, start + i]
         total[:] = 0.0
         for member in range(len(parameters)):
             _add_member(activations, parameters[member], widths, units, buffers, total)

@@ -1,5 +1,6 @@
 """A surrogate in a model folder."""
 
+import dataclasses
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from models.box import box_of
 from models.surrogates.networks import GUARD, head_names
 from models.surrogates.record import Learnt
 from models.surrogates.surrogate import Surrogate
+from pricing.kernels.rows import Floats
 
 FEATURES = "function"  # what its recipe's `features` says
 
@@ -18,10 +20,12 @@ _CHECKS = 8
 
 
 def save(surrogate: Surrogate, folder: Path) -> None:
-    fields = surrogate.box.uniform(_CHECKS, seed=1)
-    listed = dict(zip(surrogate.box.inputs, surrogate.box.unit(fields).tolist(), strict=True))
-    checks = [store.Check(inputs=listed, values=line.tolist()) for line in surrogate.networks.moments(fields)[0]]
-    store.write(folder, surrogate.model, surrogate.box.stored(), checks, msgspec.to_builtins(surrogate.record))
+    """Check values catch a change in our own code, and the hash catches one in the manifest."""
+    unit = np.random.default_rng(1).random((len(surrogate.box.inputs), _CHECKS))
+    listed: dict[str, Any] = dict(zip(surrogate.box.inputs, unit.tolist(), strict=True))
+    checks = [store.Check(inputs=listed, values=line.tolist()) for line in _means(surrogate, listed)]
+    record = msgspec.to_builtins(surrogate.record) | {"hash": surrogate.hash}
+    store.write(folder, surrogate.model, surrogate.box.stored(), checks, record)
 
 
 def read(folder: Path, fallback: Any = None) -> Surrogate:
@@ -30,8 +34,14 @@ def read(folder: Path, fallback: Any = None) -> Surrogate:
             raise store.ModelError(f"{folder} holds a different model: its recipe is {manifest.recipe.name}")
         record = msgspec.convert(manifest.surrogate, Learnt)
         model = store.read_model(folder, manifest, head_names(len(record.outputs), GUARD in manifest.heads))
-        surrogate = Surrogate(model, box_of(manifest.domain), record, fallback)
-        fields = surrogate.box.points(np.array([manifest.checks[0].inputs[name] for name in surrogate.box.inputs]))
-        for check, found in zip(manifest.checks, surrogate.networks.moments(fields)[0], strict=True):
-            store.verify(folder, model, check, found, 1e3 * np.abs(found).max())
-    return surrogate
+        surrogate = Surrogate(model, box_of(manifest.domain), record)
+        if surrogate.hash != manifest.surrogate.get("hash") or set(record.accuracy) != set(record.outputs):
+            raise ValueError("its ranges, features, outputs or architecture do not match its hash")
+        for check, found in zip(manifest.checks, _means(surrogate, manifest.checks[0].inputs), strict=True):
+            store.verify(folder, model, check, found, 1e3 * np.abs(check.values).max())
+    return surrogate if fallback is None else dataclasses.replace(surrogate, fallback=fallback)
+
+
+def _means(surrogate: Surrogate, unit: dict[str, Any]) -> Floats:
+    box = surrogate.box
+    return surrogate.networks.moments(box.points(np.array([unit[name] for name in box.inputs])))[0]
