@@ -5,7 +5,20 @@ from collections.abc import Sequence
 
 import typer
 
-from bench.commands import accuracy, export, learn, price, regress, reproduce, search, surface, timing, train, validate
+from bench.commands import (
+    accuracy,
+    export,
+    learn,
+    price,
+    race,
+    regress,
+    reproduce,
+    search,
+    surface,
+    timing,
+    train,
+    validate,
+)
 from bench.commands.interrupts import exit_soon_after_ctrl_c
 from bench.commands.options import with_option_groups
 from bench.files.keywords import ReadError
@@ -24,6 +37,7 @@ app = typer.Typer(
 for command in (
     accuracy.accuracy,
     timing.timing,
+    race.race,
     price.price,
     surface.surface,
     learn.learn,
