@@ -5,13 +5,14 @@ Every call goes through the public API, from NumPy arrays to NumPy arrays, and b
 
 import functools
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
 import models
 from bench.paper.scenario import SECOND_TRADE, SURFACE, Scenario
+from bench.speed.learning.untrained import untrained
 from models.features.trades import TABLE_1
 from pricing import Asian, Barrier, ClosedForm, Csa, Curve, European, Market, MonteCarlo, Pde, implied_vol
 from pricing.kernels.rows import Floats
@@ -24,6 +25,8 @@ JUDGED_ROWS = 64  # the first of a job: a slow peer runs these, and each side ge
 ASIAN_RMSE = 1e-5
 PDE_RMSE = 1e-6
 THRESHOLD_NETWORK_RMSE = 2e-5
+SURROGATE_RANGES = {"spot": (1e4, 1.5e5), "strike": (6e3, 2.1e5), "expiry": (0.01, 3.5), "vol": (0.02, 0.8)}
+SURROGATE_RANGES |= dict.fromkeys(("repo", "collateral", "funding"), (0.0, 0.5))
 
 
 @dataclass(frozen=True)
@@ -189,6 +192,13 @@ def barriers(calls: CallOptions, pricer: Any, observations: int | None) -> Call:
     return lambda: pricer.price(Barrier(strike=calls.strike, expiry=calls.expiry, **terms), calls.market()).price
 
 
+def surrogate(calls: CallOptions, gradient: bool = False) -> Call:
+    """On random weights, in the shape that is learnt from a few thousand labels. One row is given as plain numbers."""
+    inputs = {name: line.item() if line.size == 1 else line for name, line in asdict(calls).items()}
+    learnt = untrained(SURROGATE_RANGES)
+    return lambda: learnt.gradient(**inputs)["vol"] if gradient else learnt(**inputs).value
+
+
 @dataclass(frozen=True)
 class Workload:
     """A peer takes part by having a function with the name of `job`, which is given the same arguments."""
@@ -262,4 +272,7 @@ WORKLOADS = {
     ),
     "paper-ann-one": Workload("Paper ANN, one trade", network, _TRADE, ("paper-ann",)),
     "paper-ann-small": Workload("Paper ANN, 1,000 rows", network, _rows(1_000), ("paper-ann",)),
+    "surrogate-one": Workload("A surrogate, one row", surrogate, _rows(1)),
+    "surrogate-small": Workload("A surrogate, 10,000 rows", surrogate, _SMALL),
+    "surrogate-gradient": Workload("A surrogate's gradient, 10,000 rows", surrogate, _SMALL, (True,)),
 }

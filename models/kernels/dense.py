@@ -17,7 +17,6 @@ from pricing.kernels.rows import Floats
 from pricing.kernels.threads import threaded
 
 
-
 Reals: TypeAlias = NDArray[Any]  # in the precision that the network was trained in
 Indexes: TypeAlias = NDArray[np.int64]
 Activations: TypeAlias = tuple[int, int]  # of the hidden layers and of the output, as positions in ACTIVATIONS
@@ -114,19 +113,20 @@ def unit_lists(widths: Indexes) -> Indexes:
 
 
 @stage
-def forward(activation: int, weights: Reals, widths: Indexes, stride: int, units: Reals, lists: Indexes) -> Reals:
-    """From the features at the start of `units`. Returns the part that holds the output, before its activation."""
-    live = lists[0, : widths[0]]
+def forward(activation: int, weights: Reals, widths: Indexes, stride: int, units: Reals, lists: Indexes) -> int:
+    """From the features at the start of `units`. Returns where the output lies in them, before its activation."""
+    live, place = lists[0, : widths[0]], 0
     for layer in range(1, len(widths)):
         fan_in, width = widths[layer - 1], widths[layer]
         taken, target = activation if layer < len(widths) - 1 else LINEAR, units[fan_in * stride :]
         _layer(weights, fan_in, live, width, stride, units, target, taken == SQUAREPLUS)
         weights, units, live = weights[(fan_in + 1) * width :], target, lists[0, :width]
+        place += fan_in * stride
         if taken == TANH:
             _tanh(units[: width * stride])
         elif taken == RELU:
             live = lists[1, : _relu(width, stride, units, lists[1])]
-    return units
+    return place
 
 
 @inline
@@ -140,12 +140,12 @@ def slope_at(activation: int, value: float) -> float:
 @stage
 def backward(
     activation: int, transposed: Floats, widths: Indexes, stride: int, units: Floats, slopes: Floats, lists: Indexes
-) -> Floats:
-    """After `forward`, returns the part of `slopes` that holds the output's derivative in each feature.
+) -> int:
+    """After `forward`. Returns where the output's derivatives in the features lie in `slopes`.
 
     `transposed` is the network from its output to its features, with biases of zero.
     """
-    place = widths.sum() - 1
+    place = before_output = widths.sum() - 1
     for i in range(stride):
         slopes[i] = 1.0
     for layer in range(len(widths) - 2, -1, -1):
@@ -155,7 +155,7 @@ def backward(
         transposed, slopes, values = transposed[(fan_in + 1) * width :], target, units[place * stride :]
         for i in range(width * stride if layer else 0):
             slopes[i] *= slope_at(activation, values[i])
-    return slopes
+    return (before_output + 1 - widths[0]) * stride
 
 
 @allocator
@@ -181,7 +181,7 @@ def _average(
             for i in range(count):
                 line[i] = feature[i]
         for member in range(len(parameters)):
-            output = forward(activations[0], parameters[member], widths, stride, units, lists)
+            output = units[forward(activations[0], parameters[member], widths, stride, units, lists) :]
             for i in range(count if activations[1] == SOFTPLUS else 0):
                 output[i] = max(output[i], 0.0) + math.log1p(math.exp(-abs(np.float64(output[i]))))
             for i in range(count):

@@ -97,10 +97,12 @@ def _block(
     for head in range(heads):
         mean, spread = out[1 + head, start:end], out[1 + heads + head, start:end]
         for member in range(members):
-            output = forward(activation, parameters[0, head, member], widths, stride, units, lists)
+            output = units[forward(activation, parameters[0, head, member], widths, stride, units, lists) :]
             _take_in(output, member, mean, spread)
             if len(gradients) and head < outputs:
-                found = backward(activation, parameters[1, head, member], widths, stride, units, slopes, lists)
+                found = slopes[
+                    backward(activation, parameters[1, head, member], widths, stride, units, slopes, lists) :
+                ]
                 _add_gradient(lines, features, start, count, stride, found, 1 / members, gradients[head * len(lines) :])
         for i in range(count):
             spread[i] = math.sqrt(spread[i] / max(members - 1, 1))

@@ -101,7 +101,9 @@ class Fallback:
                 positions = self.box.position(name, values)
                 values = np.array(self.box.choices[name])[positions] if positions.min() >= 0 else values
             elif name in self.box.ranges:
-                is_whole = name in self.box.whole and np.all((abs(values) <= LARGEST_WHOLE) & (np.floor(values) == values))
+                is_whole = name in self.box.whole and np.all(
+                    (abs(values) <= LARGEST_WHOLE) & (np.floor(values) == values)
+                )
                 values = values.astype(np.int64 if is_whole else np.float64)
             arguments[name] = values.copy()
         return arguments

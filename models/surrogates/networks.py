@@ -58,7 +58,9 @@ class Networks:
         spans = [box.ranges[name][:2] if name in box.ranges else (0, box.levels(name) - 1) for name in box.inputs]
         (low, high), is_whole = np.array(spans, float).T, np.isin(box.inputs, box.whole)
         slack = np.where(is_whole, 0, SLACK)
-        return records(len(low), {"low": low - slack * abs(low), "high": high + slack * abs(high), "is_whole": is_whole})
+        return records(
+            len(low), {"low": low - slack * abs(low), "high": high + slack * abs(high), "is_whole": is_whole}
+        )
 
     @functools.cached_property
     def encoding(self) -> Table:

@@ -17,4 +17,4 @@ def test_speed(benchmark, name):
     while time.perf_counter() < warm_until:
         call()
     answer = benchmark(call)
-    assert np.nanmean(getattr(answer, "price", answer)) > 0
+    assert np.nanmean(np.abs(getattr(answer, "price", answer))) > 0

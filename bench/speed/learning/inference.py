@@ -33,7 +33,10 @@ class Inference(msgspec.Struct):
 
 
 def race_inference(
-    surrogate: Surrogate, rounds: int, sizes: tuple[int, ...] = SIZES, progress: Callable[[float], None] = lambda _: None
+    surrogate: Surrogate,
+    rounds: int,
+    sizes: tuple[int, ...] = SIZES,
+    progress: Callable[[float], None] = lambda _: None,
 ) -> list[Inference]:
     """At each size, on one thread and on all. ONNX Runtime's way is chosen in a heat, and then timed afresh."""
     graphs = {

@@ -35,6 +35,8 @@ def untrained(
 
     recipe = Recipe("untrained", FEATURES, architecture, "levenberg-marquardt", None, 4, 4096, 1)
     heads = {head: [member(seed) for seed in range(recipe.members)] for head in head_names(len(outputs), is_guarded)}
-    accuracy = {name: Accuracy(1.0, 1.0, 0.0, 1.0, {}, 1.0, 1.0) for name in outputs}
-    record = Learnt("untrained", "", outputs, features, 0, 0, 0, 0, 0, [], 0.0, accuracy, Cost(None, 0.0, None, 0.0))
+    accuracy = {name: Accuracy(1.0, 1.0, 0.0, 1.0, {}, 1.0, 1.0, {}) for name in outputs}
+    record = Learnt(
+        "untrained", "", outputs, features, 0, 0, 0, 0, 0, [], [], 0.0, accuracy, Cost(None, 0.0, None, 0.0)
+    )
     return Surrogate(Model(recipe, heads), box, record)
