@@ -13,9 +13,9 @@ FIGURE = "errors.png"
 _INFERENCE_TARGET = 2.0
 _TRAINING_SAMPLES, _TRAINING_SECONDS, _TRAINING_BYTES = 4_096, 300.0, 2e9
 _METHODS = {
-    "Keras MLP": "Adam with cosine decay for 180,000 steps of 128 rows, compiled by XLA, on our linear and logarithmic "
-    "features and scaled values. Runs of 10,000 steps choose the shape (3 x 64 or 5 x 40, SiLU), the rate, and even or "
-    "edge-dense Sobol points; the short run stands if the long one overfits.",
+    "Keras MLP": "the better of 3 x 64 SiLU units, and 5 x 40 with weight decay: each by Adam with cosine decay for "
+    "120,000 steps of 128 rows, compiled by XLA, on our linear and logarithmic features and scaled values. Runs of "
+    "10,000 steps choose even or edge-dense Sobol points, and the short run stands if the long ones overfit.",
     "Gaussian process": "scikit-learn's, on the same features, with a length scale for each and a nugget, fitted by "
     "marginal likelihood on 640 labels, and the labels' noise as alpha. Matern 5/2 or RBF, a shortening of the scales "
     "and the points are chosen on 2,048 labels, and it is then solved on all.",

@@ -28,7 +28,7 @@ TOY = Case(
     is_vectorised=True,
     test_points=200,
 )
-QUICK = {"mlp": {"STEPS": 600, "TRIAL_STEPS": 200, "CHANGES": ({"rate": 0.02},)}, "chebyshev": {"_MOST_RANK": 3}}
+QUICK = {"mlp": {"STEPS": 600, "TRIAL_STEPS": 200, "RIVALS": ()}, "chebyshev": {"_MOST_RANK": 3}}
 
 
 @pytest.mark.parametrize(("name", "allowed"), [("Keras MLP", 0.05), ("Gaussian process", 0.01), ("Chebyshev", 1e-10)])

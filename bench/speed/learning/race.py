@@ -162,7 +162,8 @@ def _fit(case: Case, samples: int, folder: Path) -> None:
 
 def _watched(job: Callable[[], None]) -> tuple[float, float, int]:
     """Runs it in a new process. Gives the wall seconds, the processor seconds and the peak of resident memory."""
-    start, seconds, peak = time.perf_counter(), {}, 0
+    seconds: dict[int, float] = {}
+    start, peak = time.perf_counter(), 0
     with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         root, future = psutil.Process(pool.submit(os.getpid).result()), pool.submit(job)
         while not future.done():
