@@ -1,7 +1,7 @@
 """Forward and backward passes through dense networks.
 
-A block is as many rows as a vector has lanes or, if few are left, one row. Its units lie end to end in one buffer, layer
-after layer and `stride` numbers each. Either way a sum takes its terms in the same order, so a row has the same bits.
+A block is as many rows as a vector has lanes or, if few are left, one row. Its units lie end to end in one buffer,
+layer after layer and `stride` numbers each. Either way a sum adds its terms in one order, so a row has the same bits.
 """
 
 import math
@@ -15,7 +15,6 @@ from pricing.kernels.compiler import allocator, inline, stage
 from pricing.kernels.elementary import tanh
 from pricing.kernels.rows import Floats
 from pricing.kernels.threads import threaded
-
 
 Reals: TypeAlias = NDArray[Any]  # in the precision that the network was trained in
 Indexes: TypeAlias = NDArray[np.int64]
@@ -40,30 +39,37 @@ def unit_buffer(size: int, like: Reals) -> Reals:
 
 
 @inline
-def stride_for(rows: int, like: Reals) -> int:
-    return lanes_of(like) if 4 * rows > lanes_of(like) else 1
+def stride_for(rows: int, widths: Indexes, like: Reals) -> int:
+    """Wide layers fill the lanes by themselves, so they take more rows one by one."""
+    lanes = lanes_of(like)
+    return lanes if rows >= (lanes if widths[1] > 4 * lanes else lanes // 3) else 1
+
+
+@inline
+def unit_count(widths: Indexes) -> int:
+    count = 0
+    for width in widths:
+        count += width
+    return count
 
 
 @inline
 def affine(
     weights: Reals, biases: Reals, live: Indexes, width: int, stride: int, source: Reals, target: Reals, bends: bool
 ) -> None:
-    """One layer on one vector of rows, from the `live` inputs, three units at a time.
+    """One layer on one vector of rows, from the `live` inputs, with squareplus if it `bends`.
 
-    If it `bends`, squareplus is taken here, so that the roots of three units overlap the sums of the next three.
+    Two units at a time keep the arithmetic busy. A third would not fit in AVX2's registers.
     """
-    for unit in range(0, width, 3):
-        a, b, c = repeated(biases, unit), repeated(biases, unit + 1), repeated(biases, unit + 2)
+    for unit in range(0, width, 2):
+        a, b = repeated(biases, unit), repeated(biases, unit + 1)
         for k in live:
             x, at = load(source, k * stride), k * width + unit
             a = multiply_add(repeated(weights, at), x, a)
             b = multiply_add(repeated(weights, at + 1), x, b)
-            c = multiply_add(repeated(weights, at + 2), x, c)
         store(target, unit * stride, squareplus(a) if bends else a)
         if unit + 1 < width:
             store(target, (unit + 1) * stride, squareplus(b) if bends else b)
-        if unit + 2 < width:
-            store(target, (unit + 2) * stride, squareplus(c) if bends else c)
 
 
 @inline
@@ -106,7 +112,7 @@ def _relu(width: int, stride: int, units: Reals, live: Indexes) -> int:
 @allocator
 def unit_lists(widths: Indexes) -> Indexes:
     """A line of all the units of a layer, and a line for those that are live."""
-    lists = np.empty((2, widths.max()), np.int64)
+    lists = np.empty((2, unit_count(widths)), np.int64)
     for unit in range(lists.shape[1]):
         lists[0, unit] = unit
     return lists
@@ -145,7 +151,7 @@ def backward(
 
     `transposed` is the network from its output to its features, with biases of zero.
     """
-    place = before_output = widths.sum() - 1
+    place = before_output = unit_count(widths) - 1
     for i in range(stride):
         slopes[i] = 1.0
     for layer in range(len(widths) - 2, -1, -1):
@@ -161,7 +167,7 @@ def backward(
 @allocator
 def _mean_output(first: int, last: int, activations: Activations, operands: Operands, out: Floats) -> bool:
     _, parameters, widths = operands
-    units = unit_buffer(widths.sum() * stride_for(last - first, parameters), parameters)
+    units = unit_buffer(unit_count(widths) * stride_for(last - first, widths, parameters), parameters)
     _average(first, last, activations, operands, units, unit_lists(widths), out)
     return True
 
@@ -172,10 +178,11 @@ def _average(
 ) -> None:
     features, parameters, widths = operands
     while start < last:
-        stride = stride_for(last - start, parameters)
+        stride = stride_for(last - start, widths, parameters)
         count = min(stride, last - start)
         mean = out[0, start : start + count]
-        mean[:] = 0.0
+        for i in range(count):
+            mean[i] = 0.0
         for unit in range(widths[0]):
             line, feature = units[unit * stride :], features[unit, start:]
             for i in range(count):

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from models.kernels.dense import Indexes, backward, forward, stride_for, unit_buffer, unit_lists
+from models.kernels.dense import Indexes, backward, forward, stride_for, unit_buffer, unit_count, unit_lists
 from pricing.kernels.compiler import inline, stage
 from pricing.kernels.elementary import log_ratio
 from pricing.kernels.rows import Floats
@@ -36,8 +36,13 @@ _is_trusted = inline(is_trusted)
 
 
 @stage
+def _clear(line: Floats) -> None:
+    for i in range(len(line)):
+        line[i] = 0.0
+
+
+@stage
 def _check(lines: Floats, limits: Table, start: int, status: Floats) -> None:
-    status[:] = _OK
     for position in range(len(limits)):
         line, limit = lines[position, start:], limits[position]
         low, high, is_real = limit.low, limit.high, not limit.is_whole
@@ -90,8 +95,8 @@ def _block(
     (activation, outputs, refuses), (lines, limits, features, parameters, widths) = settings, operands
     (units, slopes, lists), (_, heads, members, _), end = buffers, parameters.shape, start + count
     status, gradients = out[0, start:end], out[1 + 2 * heads :]
-    for line in range(1, len(out)):
-        out[line, start:end] = 0.0
+    for line in range(len(out)):
+        _clear(out[line, start:end])  # a status of 0 is OK
     _check(lines, limits, start, status)
     _encode(lines, features, start, count, stride, units)
     for head in range(heads):
@@ -109,8 +114,8 @@ def _block(
         for i in range(count if head == outputs else 0):
             status[i] = status[i] if (status[i] != _OK) | _is_trusted(mean[i], spread[i]) else _UNLEARNT
     for i in range(count if refuses else 0):
-        if status[i] != _OK:
-            out[1:, start + i] = math.nan
+        for line in range(1, len(out) if status[i] != _OK else 0):
+            out[line, start + i] = math.nan
 
 
 @threaded(grain=32, worth_threads=128, allocates=True)
@@ -120,12 +125,12 @@ def estimate(start: int, last: int, settings: Settings, operands: Operands, out:
     If there are more, they are the first output's derivative in each input, then the second's, and so on.
     """
     parameters, widths = operands[3], operands[4]
-    size = widths.sum() * stride_for(last - start, parameters)
+    size = unit_count(widths) * stride_for(last - start, widths, parameters)
     units = unit_buffer(size, parameters)
     slopes = unit_buffer(size, parameters) if len(out) > 1 + 2 * parameters.shape[1] else units
     buffers = units, slopes, unit_lists(widths)
     while start < last:
-        stride = stride_for(last - start, parameters)
+        stride = stride_for(last - start, widths, parameters)
         _block(start, min(stride, last - start), stride, settings, operands, buffers, out)
         start += stride
     return True

@@ -2,9 +2,10 @@
 
 import sys
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from models.surrogates.rows import Shape
 from pricing.kernels.rows import Floats
@@ -25,6 +26,14 @@ class Estimates(Result):
 
     outputs = cast(tuple[str, ...], ("value",))  # not a field, so that one surrogate can be another's fallback
 
+    @classmethod
+    def of(
+        cls, value: Floats, status: Values, spread: Floats, outputs: tuple[str, ...], shape: Shape, index: Any
+    ) -> Self:
+        estimates = cls(shaped(value, outputs, shape, index), status, shaped(spread, outputs, shape, index))
+        estimates.outputs = outputs
+        return estimates
+
     def __getitem__(self, output: str) -> Values:
         return self._of(self.value, output)
 
@@ -40,15 +49,15 @@ class Estimates(Result):
             return super()._columns()
         columns = {name: self[name] for name in self.outputs} | {"status": self.status}
         for name in self.outputs:
-            columns[unused(f"{name}_spread", columns)] = self._of(self.spread, name)
+            columns[_unused(f"{name}_spread", columns)] = self._of(self.spread, name)
         return columns
 
 
-def unused(name: str, taken: Any) -> str:
-    return unused(f"{name}_", taken) if name in taken else name
+def _unused(name: str, taken: Any) -> str:
+    return _unused(f"{name}_", taken) if name in taken else name
 
 
-def shaped(lines: Floats, outputs: tuple[str, ...], shape: Shape, index: Any) -> Values:
+def shaped(lines: NDArray[Any], outputs: tuple[str, ...], shape: Shape, index: Any) -> Values:
     """From a line for each output, without a copy."""
     if len(outputs) > 1:
         if index is None:

@@ -50,7 +50,8 @@ class Fallback:
         if values is None:
             values = np.full((len(self.outputs), count), np.nan)
             for row in range(count):
-                if answer := self._alone.pop(row) if row in self._alone else self._one(row):
+                answer = self._alone.pop(row) if row in self._alone else self._one(row)
+                if answer:
                     values[:, row] = answer.values[:, 0]
             if self._faults:
                 message = f"{len(self._faults):,} of {count:,} rows have no value, as the fallback {self._faults[0]}"
@@ -67,13 +68,14 @@ class Fallback:
             return None
         answer = self._ours(answer)
         sizes = np.abs(answer.values).sum(axis=0)
-        ranked = np.argsort(np.where(np.isfinite(sizes), -sizes, np.inf))[: max(np.isfinite(sizes).sum(), 1)]
-        for row in {int(ranked[0]), int(ranked[len(ranked) // 2])}:
+        ranked = np.argsort(sizes)[: np.isfinite(sizes).sum()]
+        if len(ranked) < 2:
+            return None
+        for row in ranked[[-1, (len(ranked) - 1) // 2]].tolist():
             alone = self._alone[row] = self._one(row)
             among_others = Answer(self.outputs, answer.values[:, [row]], answer.std_error[:, [row]])
             if not (alone and agree(among_others, alone)):
                 return None
-        self._faults.clear()
         return answer.values
 
     def _one(self, row: int) -> Answer | None:

@@ -14,7 +14,8 @@ from pricing.kernels.rows import Floats
 
 Shape = tuple[int, ...]
 
-_NUMBERS = frozenset({float, int, np.float64, np.int64})
+_NUMBERS = frozenset({float, int, np.float64, np.float32, np.int64, np.int32})
+_CHOICES = (str, np.bool_, *_NUMBERS)
 _ABSENT = object()
 
 
@@ -36,13 +37,13 @@ class Reader:
         for name, default, positions in self._each:
             value = inputs.get(name, default)
             if type(value) is np.ndarray:
-                if value.shape != (1,) or value.dtype.kind in "mM":
+                if value.shape != (1,):
                     return None
-                value, shape = value.item(), (1,)  # type: ignore[assignment]
+                value, shape = value[0], (1,)  # type: ignore[assignment]
             if positions is None:
                 if type(value) not in _NUMBERS:
                     return None
-            elif not isinstance(value, str | float | int) or (value := positions.get(value)) is None:
+            elif not isinstance(value, _CHOICES) or (value := positions.get(value)) is None:
                 return None
             row.append(value)
         return np.array(row, np.float64).reshape(-1, 1), shape

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from models.box import Box, box_of
 from models.model import Model
@@ -19,7 +18,6 @@ from models.surrogates.networks import Networks
 from models.surrogates.record import Learnt
 from models.surrogates.rows import Rows
 from pricing import Status
-from pricing.kernels.rows import Floats
 from pricing.results import Values
 
 _STATUSES = {float(status): status for status in Status}
@@ -86,31 +84,21 @@ class Surrogate:
         UNLEARNT. With a `fallback`, given here or at loading, those rows go to it, and are FALLBACK if it gives
         numbers. It may take arrays or one row at a time.
         """
-        networks, fallback, outputs = self.networks, self.fallback, self.record.outputs
+        networks, fallback = self.networks, self.fallback
         has_fallback = "fallback" in inputs and "fallback" not in self.box.inputs
         if has_fallback and (fallback := inputs.pop("fallback")) is not None:
             check_fallback(fallback, self.box)
-        size, spreads = len(outputs), 1 + len(networks.heads)
         one = networks.reader.one_row(inputs)
-        if one and not ((code := (out := networks.run(one[0])).item(0)) and fallback is not None):
-            shape, index = one[1], None
-            if size == 1 and shape:
-                return Estimates(out[1], out[0].astype(np.int8), out[spreads])
-            if size == 1:
-                return Estimates(out.item(1), _STATUSES[code], out.item(spreads))
-            value, codes, spread = out[1 : 1 + size], out[0].astype(np.int8), out[spreads : spreads + size]
-        else:
-            rows = Rows(networks.reader, inputs)
-            shape, index, codes = rows.shape, rows.index, np.empty(rows.count, np.int8)
-            value, spread = np.empty((size, rows.count)), np.empty((size, rows.count))
-            for part, out in networks.chunks(rows):
-                codes[part], value[:, part], spread[:, part] = out[0], out[1 : 1 + size], out[spreads : spreads + size]
-            if fallback is not None and codes.any():
-                self._fall_back(fallback, rows, value, codes)
-        status = shaped(codes[None], ("status",), shape, index) if shape else Status(codes.item())  # type: ignore[arg-type]
-        estimates = Estimates(shaped(value, outputs, shape, index), status, shaped(spread, outputs, shape, index))
-        estimates.outputs = outputs
-        return estimates
+        if not one:
+            return self._estimates(Rows(networks.reader, inputs), fallback)
+        out, shape = networks.run(one[0]), one[1]
+        code, size, spreads = out.item(0), networks.outputs, 1 + len(networks.heads)
+        if code and fallback is not None:
+            return self._estimates(Rows(networks.reader, inputs), fallback)
+        status = out[0].astype(np.int8) if shape else _STATUSES[code]
+        if self.record.outputs != Estimates.outputs:
+            return Estimates.of(out[1 : 1 + size], status, out[spreads : spreads + size], self.outputs, shape, None)
+        return Estimates(out[1], status, out[spreads]) if shape else Estimates(out.item(1), status, out.item(spreads))
 
     def gradient(self, /, **inputs: Any) -> dict[str, Values]:
         """The exact derivative of `value` in each real or whole input, in raw units and in the shape of `value`.
@@ -137,10 +125,9 @@ class Surrogate:
             raise ValueError(f"a surrogate is exported to a name that ends in .onnx, not {Path(path).name!r}")
         from models.surrogates.export import surrogate_graph
 
-        surrogate_graph(self.networks, self.outputs).write(Path(path), self.metadata())
+        surrogate_graph(self.networks, self.outputs).write(Path(path), self._metadata())
 
-    def metadata(self) -> dict[str, Any]:
-        """What an exported file says of itself."""
+    def _metadata(self) -> dict[str, Any]:
         errors = {name: self.record.accuracy[name].rmse for name in self.outputs}
         return {"inputs": self.box.stored(), "outputs": self.outputs, "rmse": errors, "hash": self.hash}
 
@@ -149,11 +136,17 @@ class Surrogate:
         box = self.box
         return [(name, at) for at, name in enumerate(box.inputs) if name in box.ranges and box.levels(name) > 1]
 
-    def _fall_back(self, function: Any, rows: Rows, value: Floats, codes: NDArray[np.int8]) -> None:
-        refused = np.flatnonzero(codes)
-        found = Fallback(function, self.box, self.outputs, rows.fields(refused)).values()
-        is_answered = np.isfinite(found).all(axis=0)
-        value[:, refused[is_answered]], codes[refused[is_answered]] = found[:, is_answered], Status.FALLBACK
+    def _estimates(self, rows: Rows, fallback: Any) -> Estimates:
+        size, spreads, codes = len(self.outputs), 1 + len(self.networks.heads), np.empty(rows.count, np.int8)
+        value, spread = np.empty((size, rows.count)), np.empty((size, rows.count))
+        for part, out in self.networks.chunks(rows):
+            codes[part], value[:, part], spread[:, part] = out[0], out[1 : 1 + size], out[spreads : spreads + size]
+        if fallback is not None and len(refused := np.flatnonzero(codes)):
+            found = Fallback(fallback, self.box, self.outputs, rows.fields(refused)).values()
+            is_answered = np.isfinite(found).all(axis=0)
+            value[:, refused[is_answered]], codes[refused[is_answered]] = found[:, is_answered], Status.FALLBACK
+        status = shaped(codes[None], ("status",), rows.shape, rows.index) if rows.shape else Status(codes.item())
+        return Estimates.of(value, status, spread, self.outputs, rows.shape, rows.index)
 
 
 def _listed(names: Any) -> str:

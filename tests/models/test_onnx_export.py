@@ -9,11 +9,13 @@ import onnxruntime
 import pytest
 
 import models
+from bench.commands.export import export
 from bench.speed import workloads
 from bench.speed.learning.inference import race_inference
 from bench.speed.learning.untrained import untrained
 from models.features.trades import TABLE_1, trade_and_market
 from models.model import Model
+from models.surrogates import folder
 from models.surrogates.export import surrogate_graph
 from pricing import European, Market, Status
 from tests.models.test_surrogate import OUTSIDE, ROW, guarded
@@ -115,3 +117,12 @@ def test_the_surrogate_workloads_lie_inside_its_ranges():
     for name in ("surrogate-one", "surrogate-small", "surrogate-gradient"):
         workload = workloads.WORKLOADS[name]
         assert np.isfinite(workload.ours()()).sum() == len(workload.calls().spot)
+
+
+def test_the_command_exports_a_folder_and_refuses_a_head(tmp_path):
+    surrogate, out = untrained({"x": (0.0, 1.0)}, (3,)), tmp_path / "mine.onnx"
+    folder.save(surrogate, tmp_path / "mine")
+    with pytest.raises(ValueError, match="no --head"):
+        export(str(tmp_path / "mine"), out, "zero")
+    export(str(tmp_path / "mine"), out)
+    assert run(out, {"x": np.array([0.3])}).item() == pytest.approx(surrogate(x=0.3).value)

@@ -1,5 +1,6 @@
 """A surrogate against ONNX Runtime on its own export: the same networks, in the same precision, on equal threads."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -54,7 +55,7 @@ def race_inference(
 
 def _race(surrogate: Surrogate, sessions: dict[str, Any], rows: int, threads: int, rounds: int) -> Inference:
     fields = surrogate.box.uniform(rows, seed=5)
-    ours = functools.partial(surrogate, **fields, **{} if surrogate.fallback is None else {"fallback": None})
+    ours = functools.partial(dataclasses.replace(surrogate, fallback=None), **fields)
     feed = {name: line.astype(object if line.dtype.kind == "U" else float) for name, line in fields.items()}
     ways = {f"{way}, {api}": call for way, each in sessions.items() for api, call in _calls(each, feed, rows).items()}
     expected = np.reshape(ours().value, (rows, -1)).T
@@ -71,8 +72,6 @@ def _session(content: bytes, threads: int) -> Any:
     settings = onnxruntime.SessionOptions()
     settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     settings.intra_op_num_threads = threads
-    # Its threads spin within a run, and not on into the other side's sample.
-    settings.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(content, settings, providers=["CPUExecutionProvider"])
 
 
