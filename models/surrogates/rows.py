@@ -33,6 +33,7 @@ class Reader:
         """The short way for plain values and arrays of one. Anything else, right or wrong, is left to `Rows`."""
         if not self.names.issuperset(inputs):
             return None
+        value: Any
         row, shape = [], ()
         for name, default, positions in self._each:
             value = inputs.get(name, default)

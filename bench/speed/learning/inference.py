@@ -44,7 +44,8 @@ def race_inference(
         way: surrogate_graph(surrogate.networks, surrogate.outputs, batched).content({})
         for way, batched in (("members apart", False), ("members batched", True))
     }
-    counts, found = sorted({1, numba.get_num_threads()}), []
+    counts = sorted({1, numba.get_num_threads()})
+    found: list[Inference] = []
     for threads in counts:
         sessions = {way: _session(content, threads) for way, content in graphs.items()}
         for rows in sizes:
