@@ -15,7 +15,7 @@ from pricing.kernels.rows import Floats
 Shape = tuple[int, ...]
 
 _NUMBERS = frozenset({float, int, np.float64, np.float32, np.int64, np.int32})
-_CHOICES = (str, np.bool_, *_NUMBERS)
+_CHOICES: Any = (str, np.bool_, *_NUMBERS)
 _ABSENT = object()
 
 
