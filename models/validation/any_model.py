@@ -1,5 +1,6 @@
 """Makes a function of named inputs out of whatever a user gives as a model, or as its reference."""
 
+import dataclasses
 import functools
 import hashlib
 import os
@@ -29,6 +30,19 @@ from pricing.engines.batch import Batch
 from pricing.kernels.rows import Floats
 
 NETWORK_FILES = (".onnx", ".keras")
+
+
+def load_pair(model: Any, reference: Any, product: str | None) -> tuple[Given, Given]:
+    """The reference is hashed before the model loads, so that its hash does not change with the model."""
+    exact = load(reference, product)
+    if exact.files:
+        about = exact.about()
+        exact = dataclasses.replace(exact, about=lambda: about)
+    candidate = load(model, product)
+    if candidate.files and exact.files:  # the model may use any module that the reference imported, with no sign of it
+        shared = exact.files.digests.keys() - {exact.files.wrapper}
+        candidate.files.opened.update(str(path) for path in shared if path.suffix == ".py")
+    return candidate, exact
 
 
 def load(given: Any, product: str | None = None) -> Given:

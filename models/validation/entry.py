@@ -1,6 +1,5 @@
 """`models.validate`: the one way in to a sign-off, against our own reference or a user's."""
 
-import dataclasses
 import os
 from collections.abc import Mapping
 from typing import Any, overload
@@ -78,12 +77,9 @@ def validate(  # type: ignore[misc]
     if also:
         raise ValueError("also is for our own references; with yours, return each Greek as an output with a tolerance")
     progress("Loading the model", 0)
-    exact = any_model.load(reference, product)
-    if exact.files:  # before the model's modules are loaded beside its own
-        about = exact.about()
-        exact = dataclasses.replace(exact, about=lambda: about)
+    candidate, exact = any_model.load_pair(model, reference, product)
     return function_sign_off.sign_off(
-        any_model.load(model, product),
+        candidate,
         exact,
         tolerance,
         domain,

@@ -60,12 +60,24 @@ def test_the_command_writes_a_whole_report_and_says_little(bench):
     assert (run.code, report["tolerances"]) == (1, {"price": 1e-3, "delta": 1e-12})
     assert report["worst"] == pytest.approx(2 * (np.e - 1.002**500))
     assert (len(lines) <= 40, max(map(len, lines)) <= 80) == (True, True)
+    assert len(run.err.splitlines()) < 15
     digest = hashlib.sha256(MINE.encode()).hexdigest()
     assert report["about"]["files"] == report["about_reference"]["files"] == {"mine.py": digest}
     worst = pd.read_csv("reports/validate-mine-quick-worst.csv").iloc[0]
     assert (worst["x"], worst["y"], worst["error"]) == (1, 2, pytest.approx(-report["worst"]))
     page = Path("reports/validate-mine-quick.html").read_text()
     assert ("&lt;b&gt;put" in page, "<b>put" in page, "data:image/png" in page) == (True, False, True)
+
+
+def test_the_models_hash_covers_a_module_that_the_reference_imported_first(bench, mine):
+    Path("fast").mkdir()
+    Path("fast/model.py").write_text("from common_terms import quick")
+    Path("common_terms.py").write_text(MINE)
+    Path("slow.py").write_text("from common_terms import exact")
+    run = bench(COMMAND, "--model", "fast/model.py:quick", "--reference", "slow:exact", "--tolerance", 1)
+    report = run.report("validate-model-quick")
+    assert {Path(name).name for name in report["about"]["files"]} == {"model.py", "common_terms.py"}
+    assert set(report["about_reference"]["files"]) == {"slow.py", "common_terms.py"}
 
 
 def test_exit_codes(bench, mine):

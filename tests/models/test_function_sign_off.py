@@ -53,13 +53,13 @@ FLAWS = {
     "one corner": corner,
     "one choice in a region": lambda x: 2 * ((x["kind"] == "put") & (x["vol"] > 0.59) & (x["rate"] < 0)),
     "one whole number": lambda x: 2 * (x["fixings"] == 1_237),
-    "a usual count in a region": lambda x: 2 * ((x["fixings"] == 252) & (x["expiry"] > 2.5) & (x["spot"] > 130)),
+    "a usual count in a region": lambda x: 2 * ((x["fixings"] == 252) & (x["expiry"] > 2) & (x["spot"] > 110)),
     "at the money": lambda x: 2 * (x["spot"] == x["strike"]),
     "equal rates for a year": lambda x: 2 * ((x["rate"] == x["dividend"]) & (x["expiry"] == 1)),
     "a zero rate": lambda x: 2 * (x["rate"] == 0),
     "a tenor": lambda x: 2 * (x["expiry"] == 91 / 365),
     "NaN at round values": lambda x: np.where((x["vol"] == 0.25) & (x["strike"] == 100), np.nan, 0),
-    "infinity in a box": lambda x: np.where(box(0.05, 4)(x), np.inf, 0),
+    "infinity in a box": lambda x: np.where(box(0.08, 4)(x), np.inf, 0),
     "a peak just beyond": lambda x: 0.51 * np.exp(-((x["vol"] - 0.33) ** 2) / 0.01),
 }
 

@@ -41,17 +41,22 @@ class Examination:
     """It fills in the report as it goes, so that a model that raises leaves what was measured."""
 
     model: Examinee
-    labeller: Labeller
     box: Box
     declared: holds.Holds
     report: FunctionValidation
     progress: Progress
     require_same: Callable[..., None]  # refuses a run that a saved report says nothing about
     seconds: list[Floats] = dataclasses.field(default_factory=list)  # of the reference's rows
+    rows_in_hand: int = 0
     outputs: Outputs = dataclasses.field(init=False)
+    labeller: Labeller = dataclasses.field(init=False)
 
-    def run(self) -> None:
-        report = self.report
+    def labelling(self, step: str, share: float) -> None:
+        """One measure of progress for all of the labeller's calls."""
+        self.progress(step, 1 - (self.labeller.left - share * self.rows_in_hand) / self.report.budget)
+
+    def run(self, labeller: Labeller) -> None:
+        report, self.labeller = self.report, labeller
         try:
             report.verdict, report.reasons, report.examples = msgspec.structs.astuple(verdict_of(*self._grounds()))
         except Fault as fault:
@@ -61,7 +66,7 @@ class Examination:
     def compare(self, points: Points, labels: Labels | None = None) -> Evidence:
         """Of as many of the points as the budget allows."""
         if labels is None:
-            labels = self.labeller.label(points.fields) if len(points) and self.labeller.left else None
+            labels = self._label(points) if len(points) and self.labeller.left else None
         count, lines = len(labels or ()), self.outputs.lines
         values, errors = np.full((len(lines), count), np.nan), np.zeros((len(lines), count))
         if labels and labels.good.any():
@@ -70,6 +75,11 @@ class Examination:
         fault, tolerance = labels.fault if labels else np.array([], object), self._tolerance.repeat(count, axis=1)
         points = points[:count]
         return Evidence(points, self.model.ask(points), values, errors, tolerance, np.ones(count, np.int64), fault)
+
+    def _label(self, points: Points) -> Labels:
+        self.rows_in_hand = min(len(points), self.labeller.left)
+        labels, self.rows_in_hand = self.labeller.label(points.fields), 0
+        return labels
 
     @property
     def _tolerance(self) -> Floats:
@@ -85,10 +95,10 @@ class Examination:
         # In Sobol's order, a row's place in a call goes with its inputs, and so would the noise of a seeded reference.
         covering = covering[:count][self._rng(0).permutation(count)] + covering[count:]
         self.model.meet()
-        labels = self.labeller.label(covering[:_FIRST_ROWS].fields)
+        labels = self._label(covering[:_FIRST_ROWS])
         if labels.good.any():
             self._pair(labels)
-        labels += self.labeller.label(covering[_FIRST_ROWS:].fields)
+        labels += self._label(covering[_FIRST_ROWS:])
         if not labels.good.any():
             reason = f"cannot be judged, as the reference has no value at any of {len(labels):,} points"
             return [], [Finding(f"{reason}: {labels.fault[0]}", row_at(covering, 0))], []
@@ -99,7 +109,7 @@ class Examination:
         report.noise = noise.measure_noise(box, sampled, self.compare, min(share, _MOST_FOR_NOISE), self._rng(1))
         stages = {"sobol": sampled, "edges": covered[count:]}
         stages["landmarks"] = self.compare(landmarks(box, share, self._rng(2)))
-        stages["suspects"] = self.compare(self._suspects(share))
+        stages["suspects"] = self.compare(self._suspects(share * 3 // 2))
         stages["search"] = self._search(_joined(stages), self.labeller.left // (3 if report.noise else 1))
         found = _joined(stages)
         if report.noise:
@@ -150,8 +160,7 @@ class Examination:
             return tried[-1].for_search()
 
         if budget >= LEAST_BUDGET:
-            progress = functools.partial(self.progress, "Searching for the worst")
-            search(self.box, climb, found.for_search(), budget, self.report.seed, progress)
+            search(self.box, climb, found.for_search(), budget, self.report.seed)
         return sum(tried[1:], tried[0])
 
     def _measure(self, stages: dict[str, Evidence], found: Evidence) -> None:

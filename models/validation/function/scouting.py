@@ -21,9 +21,10 @@ Ask = Callable[[Points], Floats]  # the model's values, as multiples of their to
 
 _ORDER = 6  # of the differences, in which a smooth function all but vanishes
 _PATH_POINTS = 70
+_TIMES = np.linspace(0, 1, _PATH_POINTS)
 _STRETCHES = 4  # of a path, each of which may hold a suspect
 _ZOOMS = 8
-_ROUGH = 0.25  # of the tolerance
+_ROUGH, _FAINT = 0.25, 1e-3  # of the tolerance
 _NUDGE = 3e-4  # of a range
 
 
@@ -46,32 +47,47 @@ class _Paths:
 
 
 def rough_places(box: Box, ask: Ask, effort: int, most: int, rng: np.random.Generator) -> Points:
-    """Walks paths of about `effort` points in all, and zooms in wherever the model is rough."""
+    """Walks paths of about `effort` points in all, for jumps, spikes and bumps."""
     count, is_real = max(effort // _PATH_POINTS, 1), _real(box)
     start, end = rng.random((2, len(box.inputs), count))
     usual = box.unit(landmarks(box, count, rng).fields)  # for the whole inputs, which a path holds still
     start = np.where(~is_real & (rng.random(count) < 0.5), usual, start)
     is_bent = is_real & (np.arange(count) % 2 == 0)
     paths = _Paths(start, is_real * np.where(is_bent, 2 * end - 1, end - start), is_bent)
-    times = np.linspace(0, 1, _PATH_POINTS)
-    rough = _roughness(ask(paths.at(box, times[None])), count, _ORDER).reshape(count, _STRETCHES, -1)
-    peak, score = rough.argmax(axis=2) + rough.shape[2] * np.arange(_STRETCHES), rough.max(axis=2)
-    standing_out = np.where(score > _ROUGH, score / (np.median(rough, axis=2) + _ROUGH / 8), 0).ravel()
-    kept = np.argsort(-standing_out)[: min(np.count_nonzero(standing_out), count)]
-    paths, centre, score = paths[kept // _STRETCHES], times[peak.ravel()[kept] + _ORDER // 2], score.ravel()[kept]
+    values = ask(paths.at(box, _TIMES[None]))
+    sharp = _zoomed_in(box, ask, paths, values, most // 2)
+    # A smooth bump of a few steps' width barely shows, but at a high order the function around it shows far less.
+    place, score, _ = _peaks(values, count, 2 * _ORDER)
+    chosen = _of_each_sort(np.where(score < _ROUGH, score, 0), most - len(sharp), least=_FAINT)
+    return sharp + paths[chosen // _STRETCHES].at(box, place[chosen, None])
 
-    # What is smooth fades at each zoom, while a jump keeps its height.
+
+def _peaks(values: Floats, paths: int, order: int) -> tuple[Floats, Floats, Floats]:
+    """For each stretch of each path: the time at which it is roughest, how rough, and its usual roughness."""
+    width = (_PATH_POINTS - order) // _STRETCHES
+    rough = _roughness(values, paths, order)[:, : width * _STRETCHES].reshape(paths, _STRETCHES, width)
+    place = _TIMES[rough.argmax(axis=2) + width * np.arange(_STRETCHES) + order // 2]
+    return place.ravel(), rough.max(axis=2).ravel(), np.median(rough, axis=2).ravel()
+
+
+def _zoomed_in(box: Box, ask: Ask, paths: _Paths, values: Floats, most: int) -> Points:
+    """What is smooth fades at each zoom, while a jump keeps its height. Both sides of it are suspects."""
+    count = paths.start.shape[1]
+    centre, score, usual = _peaks(values, count, _ORDER)
+    standing_out = np.where(score > _ROUGH, score / (usual + _ROUGH / 8), 0)
+    kept = np.argsort(-standing_out)[: min(np.count_nonzero(standing_out), count)]
+    paths, centre, score = paths[kept // _STRETCHES], centre[kept], score[kept]
     depth, live, offsets = np.zeros(len(kept)), np.arange(len(kept)), np.arange(-_ORDER, _ORDER + 1)
     for zoom in range(1, _ZOOMS + 1):
         if not live.size:
             break
-        step = times[1] / 2**zoom
+        step = _TIMES[1] / 2**zoom
         rough = _roughness(ask(paths[live].at(box, centre[live, None] + step * offsets)), len(live), _ORDER)
         live, rough = live[rough.max(axis=1) > _ROUGH], rough[rough.max(axis=1) > _ROUGH]
         centre[live] += step * (rough.argmax(axis=1) - _ORDER // 2)
         score[live], depth[live] = rough.max(axis=1), zoom
     chosen = _of_each_sort(score, most // 3, depth)
-    return paths[chosen].at(box, centre[chosen, None] + (times[1] / 2 ** depth[chosen, None]) * [-1, 0, 1])
+    return paths[chosen].at(box, centre[chosen, None] + (_TIMES[1] / 2 ** depth[chosen, None]) * [-1, 0, 1])
 
 
 def odd_landmarks(box: Box, ask: Ask, effort: int, most: int, rng: np.random.Generator) -> Points:
@@ -118,10 +134,10 @@ def _roughness(values: Floats, paths: int, order: int) -> Floats:
     return np.nan_to_num(np.abs(differences)).max(axis=0)
 
 
-def _of_each_sort(score: Floats, most: int, depth: Any = 0) -> Any:
+def _of_each_sort(score: Floats, most: int, depth: Any = 0, least: float = _ROUGH) -> Any:
     """Takes turns among rough places of each height and sharpness, so that one true kink cannot use up the budget."""
-    order = np.argsort(-score)[: np.count_nonzero(score > _ROUGH)]
-    sorts = (np.floor(np.log2(score.clip(_ROUGH))) * (_ZOOMS + 1) + depth)[order]
+    order = np.argsort(-score)[: np.count_nonzero(score > least)]
+    sorts = (np.floor(np.log2(score.clip(least))) * (_ZOOMS + 1) + depth)[order]
     turn = np.zeros(len(order))
     for sort in np.unique(sorts):
         members = np.flatnonzero(sorts == sort)

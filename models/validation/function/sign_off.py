@@ -66,11 +66,11 @@ def sign_off(
         if PurePath(saved.record.reference).name != PurePath(reference.name).name:
             raise saved.refusal(f"the reference {saved.record.reference}, and this run has {reference.name}")
     holds, examinee = read_holds(declared, box), Examinee(model, box, budget, timeout, exit_if_stuck)
+    examination = Examination(examinee, box, holds, report, progress, saved.require_same if saved else lambda **_: None)
     with Labeller(
-        reference.for_workers(box), box, budget=budget, workers=workers, progress=progress, timeout=timeout
+        reference.for_workers(box), box, budget=budget, workers=workers, progress=examination.labelling, timeout=timeout
     ) as labeller:
-        checked = saved.require_same if saved else lambda **_: None
-        Examination(examinee, labeller, box, holds, report, progress, checked).run()
+        examination.run(labeller)
     if report.worst is not None and not report.fault:
         progress("Timing the model", 0)
         _time_and_compare(report, examinee, box, saved)
