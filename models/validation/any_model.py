@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from models import network
+from models import folders
 from models.box import Box
 from models.domain import Fields
 from models.features.trades import trade_and_market
@@ -19,6 +19,8 @@ from models.functions.calls import raised
 from models.functions.loading import load_object, names_an_object, source_of
 from models.functions.sources import digest_of
 from models.functions.subject import Subject
+from models.network import Network
+from models.surrogates.surrogate import Surrogate
 from models.validation import pricers
 from models.validation.fingerprint import Sources
 from models.validation.function.examinee import Given
@@ -29,7 +31,13 @@ from pricing import Market
 from pricing.engines.batch import Batch
 from pricing.kernels.rows import Floats
 
-NETWORK_FILES = (".onnx", ".keras")
+_NETWORK_FILES = (".onnx", ".keras")
+
+
+def needs_a_reference(model: Any) -> bool:
+    if not isinstance(model, str | os.PathLike):
+        return isinstance(model, Surrogate)
+    return folders.is_surrogate(model) or (Path(model).suffix.lower() in _NETWORK_FILES and not Path(model).is_dir())
 
 
 def load_pair(model: Any, reference: Any, product: str | None) -> tuple[Given, Given]:
@@ -55,13 +63,9 @@ def load(given: Any, product: str | None = None) -> Given:
         named = sources.watch(load_object, name)
         found = sources.watch(_built, named, name)
         return _of_object(found, name, name, product, sources, is_built=found is not named)
-    if Path(name).suffix.lower() in NETWORK_FILES and not Path(name).is_dir():
+    if Path(name).suffix.lower() in _NETWORK_FILES and not Path(name).is_dir():
         return _of_file(name)
-    return _of_object(network.load(name), name, name, product)
-
-
-def is_surrogate(found: Any) -> bool:
-    return isinstance(getattr(found, "box", None), Box)
+    return _of_object(folders.load(name), name, name, product)
 
 
 def _built(found: Any, name: str) -> Any:
@@ -79,9 +83,9 @@ def _of_object(
 ) -> Given:
     for_workers = functools.partial(_Reloaded, original, product)
     about: Callable[[], About] = sources.record if sources else About
-    if is_surrogate(found) or isinstance(found, network.Network):
+    if isinstance(found, Surrogate | Network):
         about = functools.partial(pricers.describe, found.model.recipe, found.model.hash)
-    if is_surrogate(found):
+    if isinstance(found, Surrogate):
         values, spread = functools.partial(_learnt, found), functools.partial(_spread, found)
         return Given(name, lambda _: values, for_workers, about, box=found.box, spread=spread, is_ours=True)
     if callable(getattr(found, "price", None)):
@@ -141,14 +145,14 @@ class _Outputs(dict[str, Any]):
     status: Any = None
 
 
-def _learnt(surrogate: Any, /, **fields: Any) -> _Outputs:
+def _learnt(surrogate: Surrogate, /, **fields: Any) -> _Outputs:
     result = surrogate(**fields)
     found = _Outputs(zip(surrogate.outputs, np.reshape(result.value, (-1, len(surrogate.outputs))).T, strict=True))
     found.status = result.status
     return found
 
 
-def _spread(surrogate: Any, fields: Fields) -> Floats:
+def _spread(surrogate: Surrogate, fields: Fields) -> Floats:
     return np.reshape(surrogate(**fields).spread, (-1, len(surrogate.outputs))).T
 
 
