@@ -151,6 +151,19 @@ def test_anyones_keras_file(tmp_path):
         judged(path)
 
 
+def test_a_learnt_folder_is_judged_on_its_own_ranges_or_narrower_ones(tmp_path):
+    def line(x, y):
+        return 2 * x - y
+
+    surrogate = models.fit(line, SQUARE, samples=64, out=tmp_path / "learnt", workers=0)
+    found = judged(tmp_path / "learnt", line, 0.01, domain=None)
+    assert (found.verdict, found.inputs, found.about.hash) == ("pass", surrogate.box.stored(), surrogate.model.hash)
+    assert judged(surrogate, line, 0.01, {"y": (1, 1.5)}).inputs == {"x": [0, 1], "y": [1, 1.5]}
+    assert "no finite value" in judged(surrogate, line, 0.01, {"x": (0, 1.0001)}).reasons[0]
+    with pytest.raises(ValueError, match="give a reference"):
+        models.validate(tmp_path / "learnt")
+
+
 TRADES = {"spot": 100, "strike": (80, 120), "expiry": (0.5, 2), "vol": (0.1, 0.3), "kind": ["call", "put"]}
 TRADES |= {"csa": "zero", "repo": 0.0, "collateral": 0.0, "funding": 0.0}
 

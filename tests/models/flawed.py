@@ -84,11 +84,9 @@ def simulated(draws, seed=0, paths=400):
 
 if __name__ == "__main__":
     for shape, names in [(box, ("expiry",)), (box, ("spot", "expiry", "vol")), (bump, ("spot", "expiry", "vol"))]:
-        for side in (1e-5, 2e-5, 5e-5) if len(names) == 1 else (0.02, 0.03, 0.04, 0.05):
+        for side in (2e-5,) if len(names) == 1 else (0.02, 0.03):
             caught = sum(judged(flawed(shape(side, seed, names))).verdict == "fail" for seed in range(20))
             print(f"{shape.__name__} in {len(names)} inputs, side {side:.3%}: {caught} of 20", flush=True)
-            if caught == 20:
-                break
     for draws in DRAWS:
         runs = [judged(call, simulated(draws, seed), 1e-6, CALLS, budget=2_048, seed=seed) for seed in range(100)]
         print(f"A right model, draws {draws}: {sum(run.verdict == 'fail' for run in runs)} of 100 fail", flush=True)

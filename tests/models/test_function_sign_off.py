@@ -182,6 +182,20 @@ def test_the_budget_is_kept_and_the_points_are_used(sizes, noise):
     assert found.stages["sobol"].rows == sizes.get("points", 48)
 
 
+@pytest.mark.parametrize("noise", [0, 1e-4])
+@pytest.mark.parametrize("edge", [0.1, 0.9, 1])
+def test_a_reference_whose_calls_raise_keeps_the_budget_and_gives_no_verdict(edge, noise):
+    def raising(x, y):
+        if np.any(x >= edge):
+            raise ArithmeticError
+        return exact_or_noisy(x, y)
+
+    exact_or_noisy = noisy(noise)
+    for budget in (128, 512):
+        found = small(lambda x, y: x + y + 1e-4 * x, raising, budget=budget)
+        assert (found.verdict, found.reference_rows <= budget) == ("inconclusive", True)
+
+
 def holed(x, y):
     return np.where(x > 0.9, np.nan, x + y)
 

@@ -1,5 +1,6 @@
 """Spends a budget of the reference's rows on a model, and reaches the verdict."""
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Iterator
@@ -34,6 +35,10 @@ WITNESSES = 16
 
 _FIRST_ROWS = 16  # enough to find a mistake in the options before the long wait
 _MOST_FOR_NOISE = 192
+
+
+class _OutOfBudget(Exception):
+    pass
 
 
 @dataclass
@@ -99,16 +104,13 @@ class Examination:
         if labels.good.any():
             self._pair(labels)
         labels += self._label(covering[_FIRST_ROWS:])
-        if not labels.good.any():
-            reason = f"cannot be judged, as the reference has no value at any of {len(labels):,} points"
-            return [], [Finding(f"{reason}: {labels.fault[0]}", row_at(covering, 0))], []
         self._pair(labels)
 
         share, covered = self.labeller.left // 4, self.compare(covering, labels)
         sampled = covered[:count]
         report.noise = noise.measure_noise(box, sampled, self.compare, min(share, _MOST_FOR_NOISE), self._rng(1))
         stages = {"sobol": sampled, "edges": covered[count:]}
-        stages["landmarks"] = self.compare(landmarks(box, share, self._rng(2)))
+        stages["landmarks"] = self.compare(landmarks(box, max(share, 1), self._rng(2)))
         stages["suspects"] = self.compare(self._suspects(share * 3 // 2))
         stages["search"] = self._search(_joined(stages), self.labeller.left // (3 if report.noise else 1))
         found = _joined(stages)
@@ -157,10 +159,13 @@ class Examination:
 
         def climb(points: Points) -> Comparison:
             tried.append(self.compare(points))
+            if len(tried[-1]) < len(points):  # a call that fails costs its rows twice
+                raise _OutOfBudget
             return tried[-1].for_search()
 
         if budget >= LEAST_BUDGET:
-            search(self.box, climb, found.for_search(), budget, self.report.seed)
+            with contextlib.suppress(_OutOfBudget):
+                search(self.box, climb, found.for_search(), budget, self.report.seed)
         return sum(tried[1:], tried[0])
 
     def _measure(self, stages: dict[str, Evidence], found: Evidence) -> None:
@@ -228,6 +233,8 @@ class Examination:
             advice = narrowing(self.box, bad, found.points[found.has_both])
             yield Finding(f"{reason} ({found.fault[holes][0]}){advice}", row_at(bad, 0))
         yield from noise.too_noisy(self.outputs.names, found)
+        if not self.report.stages["landmarks"].rows and not holes.any():
+            yield Finding("was not tested where people trade, as calls of the reference that failed used up the budget")
         untested = (claim for claim, relation in self.report.holds.items() if not relation.checked)
         yield from (Finding(f"is declared '{claim}', which was not tested on this domain") for claim in untested)
         if self.model.only_falls_back:

@@ -70,7 +70,7 @@ class Examinee:
     def __init__(self, given: Given, box: Box, budget: int, timeout: float | None, exit_if_stuck: bool) -> None:
         self._given, self._box, self._function, self._budget = given, box, given.over(box), budget
         self._timeout, self._exit_if_stuck = timeout or TIMEOUT, exit_if_stuck
-        self._is_vectorised, self._pace = True, math.inf
+        self._is_vectorised, self.seconds_a_row = True, math.inf
         self.spread = given.spread
         self.outputs: tuple[str, ...] = ()
         self.rows = self.missing_count = 0
@@ -80,7 +80,7 @@ class Examinee:
     @property
     def effort(self) -> int:
         """About how many rows a check may ask."""
-        most = next(rows for seconds, rows in _EFFORTS if self._pace <= seconds)
+        most = next(rows for seconds, rows in _EFFORTS if self.seconds_a_row <= seconds)
         return min(most, max(_EFFORT_PER_ROW * self._budget, 2**13))
 
     def meet(self) -> None:
@@ -112,7 +112,7 @@ class Examinee:
                 answer = self._answer(asked)
             except Fault as fault:
                 raise fault if fault.example else self._traced(fault, points) from None
-            self._pace = min(self._pace, (time.perf_counter() - started) / count)
+            self.seconds_a_row = min(self.seconds_a_row, (time.perf_counter() - started) / count)
         if answer.outputs != self.outputs:
             raise Fault(f"returned the outputs {', '.join(self.outputs)}, and then {', '.join(answer.outputs)}")
         values, self.rows = answer.values[:, :count], self.rows + count
@@ -130,19 +130,21 @@ class Examinee:
         return None
 
     def bare_call(self, points: Points) -> Callable[[], object]:
-        """With nothing of ours around it, for timing."""
+        """With none of our checks around it, for timing."""
         calls = [points.fields] if self._is_vectorised else list(_plain_rows(points))
 
         def call() -> None:
             for arguments in calls:
-                self._function(**arguments)
+                self._function(**(_copied(arguments) if self._is_vectorised else arguments))
 
         return call
 
     @contextlib.contextmanager
     def watched(self, rows: int, patience: int = 1) -> Iterator[None]:
         """Whatever the model raises inside is a Fault, and so is taking far longer than so many rows should."""
-        seconds = patience * self._timeout + (10 * rows * self._pace if math.isfinite(self._pace) else 0)
+        seconds = patience * self._timeout + (
+            10 * rows * self.seconds_a_row if math.isfinite(self.seconds_a_row) else 0
+        )
         try:
             with _alarm(seconds, self._exit_if_stuck), np.errstate(all="ignore"):
                 yield
@@ -157,7 +159,7 @@ class Examinee:
         if not self._is_vectorised:
             return self._row_by_row(points)
         with _as_fault(lambda: None):
-            result = self._called(lambda: self._function(**{name: x.copy() for name, x in points.fields.items()}))
+            result = self._called(lambda: self._function(**_copied(points.fields)))
             self.only_falls_back &= bool(np.all(getattr(result, "status", None) == Status.FALLBACK))
             return read_answer(result, len(points))
 
@@ -189,6 +191,11 @@ class Examinee:
             except Fault as again:
                 return self._traced(again, half)
         return Fault(str(fault), row_at(points, 0)) if len(points) == 1 else Fault(f"{fault}, for {len(points):,} rows")
+
+
+def _copied(fields: Fields) -> Fields:
+    """A model may write to its arguments."""
+    return {name: line.copy() for name, line in fields.items()}
 
 
 def _plain_rows(points: Points) -> Iterator[dict[str, Any]]:

@@ -33,7 +33,8 @@ def measure_noise(box: Box, found: Evidence, compare: Compare, rows: int, rng: n
     half = max(rows // 3 // _REPEATS // 2, 1)
     first = found[np.union1d(np.argsort(-found.share)[:half], np.arange(len(found))[:half])]
     orders = [rng.permutation(len(first)) for _ in range(_REPEATS)]
-    answers = [first, *(compare(first.points[order])[np.argsort(order)] for order in orders)]
+    repeats = [(compare(first.points[order]), np.argsort(order)) for order in orders]
+    answers = [first, *(again[back] if len(again) == len(first) else first for again, back in repeats)]
     gaps = np.nan_to_num([answer.reference - first.reference for answer in answers]).clip(-1e100, 1e100)
     seen, stated = gaps.std(axis=0, ddof=1), np.max([answer.noise for answer in answers], axis=0)
     is_rounding = seen <= 1e-13 * np.abs(found.reference).max(axis=1, keepdims=True)
@@ -85,6 +86,7 @@ def settled(noise: Noise, stated: Evidence, compare: Compare, budget: int) -> Ev
         if not rows.size:
             continue
         again, budget = compare(found.points[rows]), budget - len(rows)
+        rows = rows[: len(again)]
         for answers in (stated[rows], again):
             for row, value, error, fault in zip(rows, answers.reference.T, answers.noise.T, answers.fault, strict=True):
                 if not fault:  # the same answer twice is one draw

@@ -25,7 +25,8 @@ DEFAULT_BUDGET = 16_384
 BUDGETS = range(128, 2**21 + 1)
 
 _SOBOL_SHARE = 3 / 8  # of the budget
-_TIMED_ROWS = (1, 1_024)
+_TIMED_ROWS = 1_024
+_LONGEST_TIMED_CALL = 1.0  # seconds
 
 
 def sign_off(
@@ -118,9 +119,11 @@ def _time_and_compare(
 
     if saved:
         _require_same_reference(saved, report)
+    sizes = [one.rows for one in saved.record.speed] if saved else []
+    sizes = sizes or [1, *[_TIMED_ROWS] * (examinee.seconds_a_row * _TIMED_ROWS < _LONGEST_TIMED_CALL)]
     try:
         with examinee.watched(2**16):
-            report.speed = [pace(call_of(rows), rows) for rows in _TIMED_ROWS]
+            report.speed = [pace(call_of(rows), rows) for rows in sizes]
             if saved:
                 report.changes = [
                     *_accuracy(saved.record, report),
