@@ -1,8 +1,10 @@
 """Times a model against a fixed yardstick, so that the figure means the same on a faster or a busier machine."""
 
+import contextlib
 import math
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import numba
 import numpy as np
@@ -14,6 +16,7 @@ ROUNDS = 40
 _SAMPLE_SECONDS = 1e-3  # short enough that most samples fit in one time slice of a busy machine
 _SECONDS_A_ROUND = 0.025  # a slower model gets fewer rounds
 _LEAST_ROUNDS = 5
+_SCHEDULER = Path("/proc/thread-self/schedstat")
 _LINE = np.linspace(0.5, 1.5, 1_024)
 
 
@@ -41,7 +44,14 @@ def pace(call: Callable[[], object], rows: int, rounds: int = ROUNDS) -> Pace:
 
 
 def _seconds(call: Callable[[], object], loops: int) -> float:
-    started = time.perf_counter()
+    started = _clock()
     for _ in range(loops):
         call()
-    return (time.perf_counter() - started) / loops
+    return max(_clock() - started, 1e-9) / loops
+
+
+def _clock() -> float:
+    """It stands still while this thread waits for a core that others are using, if the system says how long that is."""
+    with contextlib.suppress(OSError), _SCHEDULER.open("rb", buffering=0) as file:
+        return time.perf_counter() - 1e-9 * int(file.read().split()[1])
+    return time.perf_counter()

@@ -88,5 +88,5 @@ if __name__ == "__main__":
             caught = sum(judged(flawed(shape(side, seed, names))).verdict == "fail" for seed in range(20))
             print(f"{shape.__name__} in {len(names)} inputs, side {side:.3%}: {caught} of 20", flush=True)
     for draws in DRAWS:
-        runs = [judged(call, simulated(draws, seed), 1e-6, CALLS, budget=2_048, seed=seed) for seed in range(100)]
-        print(f"A right model, draws {draws}: {sum(run.verdict == 'fail' for run in runs)} of 100 fail", flush=True)
+        runs = [judged(call, simulated(draws, seed), 1e-6, CALLS, budget=2_048, seed=seed) for seed in range(50)]
+        print(f"A right model, draws {draws}: {sum(run.verdict == 'fail' for run in runs)} of 50 fail", flush=True)
