@@ -35,12 +35,16 @@ def learn(
 ) -> None:
     """Learn a slow function, or a table of its labels, as a fast network. If it is stopped, the same command resumes.
 
-    If part of the ranges could not be learnt, the model is still written, and the exit code is 3.
+    If some rows have no label, the model is still written, and the exit code is 3.
     """
+    import pandas as pd
+
     from bench.commands import cluster
     from bench.files.labels import read_labels
+    from bench.files.output import table_bytes
+    from bench.plots.learning import draw
     from bench.views import report, terminal
-    from bench.views.learning import Learning, document, side_files
+    from bench.views.learning import Learning, document
     from models.functions.loading import names_an_object
     from models.learning.fit import fit
 
@@ -65,6 +69,9 @@ def learn(
             settings: dict[str, Any] = {"samples": samples, "timeout": timeout, "workers": remote or workers}
             surrogate = fit(source, str(domain), out=out, seed=seed, progress=progress, **settings)
     record = Learning.of(surrogate, out, left_out)
-    report.publish(out, "learn", record, document, side_files(record))
-    if surrogate.record.failed or surrogate.record.unlearnt:
+    beside = draw(record.learnt)
+    if rows := record.learnt.failed_rows:
+        beside["failed.csv"] = table_bytes(pd.DataFrame(rows), Path("failed.csv"))
+    report.publish(out, "learn", record, document, beside)
+    if surrogate.record.failed:
         raise typer.Exit(EXIT_CODES[INCONCLUSIVE])
