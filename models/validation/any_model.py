@@ -84,7 +84,8 @@ def _of_object(
     for_workers = functools.partial(_Reloaded, original, product)
     about: Callable[[], About] = sources.record if sources else About
     if isinstance(found, Surrogate | Network):
-        about = functools.partial(pricers.describe, found.model.recipe, found.model.hash)
+        digest = found.hash if isinstance(found, Surrogate) else found.model.hash
+        about = functools.partial(pricers.describe, found.model.recipe, digest)
     if isinstance(found, Surrogate):
         values, spread = functools.partial(_learnt, found), functools.partial(_spread, found)
         return Given(name, lambda _: values, for_workers, about, box=found.box, spread=spread, is_ours=True)

@@ -15,6 +15,8 @@ import pytest
 from onnx import helper, numpy_helper
 
 import models
+from bench.speed.learning.untrained import untrained
+from models.surrogates import folder
 from pricing import ClosedForm
 from tests.test_docs import ROOT, blocks, write_files_of
 
@@ -151,17 +153,22 @@ def test_anyones_keras_file(tmp_path):
         judged(path)
 
 
-def test_a_learnt_folder_is_judged_on_its_own_ranges_or_narrower_ones(tmp_path):
-    def line(x, y):
-        return 2 * x - y
+def test_a_surrogate_and_its_export_are_judged_on_their_own_ranges_or_narrower_ones(tmp_path):
+    surrogate = untrained(SQUARE | {"kind": ["call", "put"]}, (4,), ("price", "x"))
+    folder.save(surrogate, tmp_path)
+    surrogate.export(tmp_path / "m.onnx")
 
-    surrogate = models.fit(line, SQUARE, samples=64, out=tmp_path / "learnt", workers=0)
-    found = judged(tmp_path / "learnt", line, 0.01, domain=None)
-    assert (found.verdict, found.inputs, found.about.hash) == ("pass", surrogate.box.stored(), surrogate.model.hash)
-    assert judged(surrogate, line, 0.01, {"y": (1, 1.5)}).inputs == {"x": [0, 1], "y": [1, 1.5]}
-    assert "no finite value" in judged(surrogate, line, 0.01, {"x": (0, 1.0001)}).reasons[0]
+    def swapped(**inputs):
+        return dict(zip(("x", "price"), surrogate(**inputs).value.T[::-1], strict=True))
+
+    found = judged(tmp_path, swapped, 1e-9, domain=None)
+    assert (found.verdict, found.inputs, found.about.hash) == ("pass", surrogate.box.stored(), surrogate.hash)
+    exported = judged(tmp_path / "m.onnx", surrogate, 1e-9, {"y": (1, 1.5)})
+    assert (exported.verdict, exported.inputs) == ("pass", found.inputs | {"y": [1, 1.5]})
+    wider = judged(surrogate, lambda x, y, kind: (x, y), 1e3, {"x": (0, 1.0001)})
+    assert (wider.verdict, "no finite value" in wider.reasons[0]) == ("fail", True)
     with pytest.raises(ValueError, match="give a reference"):
-        models.validate(tmp_path / "learnt")
+        models.validate(tmp_path)
 
 
 TRADES = {"spot": 100, "strike": (80, 120), "expiry": (0.5, 2), "vol": (0.1, 0.3), "kind": ["call", "put"]}

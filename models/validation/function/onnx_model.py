@@ -1,10 +1,12 @@
 """An .onnx file as a function of named inputs."""
 
+import contextlib
 import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import onnx
 import onnxruntime
@@ -24,16 +26,19 @@ def load(path: Path) -> tuple[TensorModel, Box | None, set[str]]:
     except Exception as error:  # its errors have no base of their own
         raise ValueError(f"ONNX Runtime cannot load {path}: {error}") from None
     inputs = [_port(given) for given in session.get_inputs()]
-    outputs = [output.name for output in session.get_outputs()]
+    outputs, box = [output.name for output in session.get_outputs()], None
+    metadata = session.get_modelmeta().custom_metadata_map
+    with contextlib.suppress(
+        KeyError, ValueError, msgspec.MsgspecError
+    ):  # another's file may use these keys for anything
+        box = box_of(json.loads(metadata["inputs"]))
+        names = msgspec.json.decode(metadata["outputs"], type=list[str])  # which a graph cannot share with its inputs
+        outputs = names if len(set(names)) == len(outputs) else outputs
 
     def run(tensors: list[Any]) -> dict[str, Any]:
         values = session.run(None, {port.name: tensor for port, tensor in zip(inputs, tensors, strict=True)})
         return dict(zip(outputs, values, strict=True))
 
-    try:
-        box = box_of(json.loads(session.get_modelmeta().custom_metadata_map["inputs"]))
-    except (KeyError, ValueError):  # another's file may use that key for anything
-        box = None
     return TensorModel(path.name, inputs, run), box, {str(path.parent / file) for file in _external_files(graph)}
 
 
