@@ -1,5 +1,6 @@
 """Makes a function of named inputs out of whatever a user gives as a model, or as its reference."""
 
+import dataclasses
 import functools
 import hashlib
 import os
@@ -10,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from models import folders, network
+from models import folders
 from models.box import Box
 from models.domain import Fields
 from models.features.trades import trade_and_market
@@ -18,6 +19,8 @@ from models.functions.calls import raised
 from models.functions.loading import load_object, names_an_object, source_of
 from models.functions.sources import digest_of
 from models.functions.subject import Subject
+from models.network import Network
+from models.surrogates.surrogate import Surrogate
 from models.validation import pricers
 from models.validation.fingerprint import Sources
 from models.validation.function.examinee import Given
@@ -28,7 +31,26 @@ from pricing import Market
 from pricing.engines.batch import Batch
 from pricing.kernels.rows import Floats
 
-NETWORK_FILES = (".onnx", ".keras")
+_NETWORK_FILES = (".onnx", ".keras")
+
+
+def needs_a_reference(model: Any) -> bool:
+    if not isinstance(model, str | os.PathLike):
+        return isinstance(model, Surrogate)
+    return folders.is_surrogate(model) or (Path(model).suffix.lower() in _NETWORK_FILES and not Path(model).is_dir())
+
+
+def load_pair(model: Any, reference: Any, product: str | None) -> tuple[Given, Given]:
+    """The reference is hashed before the model loads, so that its hash does not change with the model."""
+    exact = load(reference, product)
+    if exact.files:
+        about = exact.about()
+        exact = dataclasses.replace(exact, about=lambda: about)
+    candidate = load(model, product)
+    if candidate.files and exact.files:  # the model may use any module that the reference imported, with no sign of it
+        shared = exact.files.digests.keys() - {exact.files.wrapper}
+        candidate.files.opened.update(str(path) for path in shared if path.suffix == ".py")
+    return candidate, exact
 
 
 def load(given: Any, product: str | None = None) -> Given:
@@ -41,13 +63,9 @@ def load(given: Any, product: str | None = None) -> Given:
         named = sources.watch(load_object, name)
         found = sources.watch(_built, named, name)
         return _of_object(found, name, name, product, sources, is_built=found is not named)
-    if Path(name).suffix.lower() in NETWORK_FILES and not Path(name).is_dir():
+    if Path(name).suffix.lower() in _NETWORK_FILES and not Path(name).is_dir():
         return _of_file(name)
     return _of_object(folders.load(name), name, name, product)
-
-
-def is_surrogate(found: Any) -> bool:
-    return isinstance(getattr(found, "box", None), Box)
 
 
 def _built(found: Any, name: str) -> Any:
@@ -65,9 +83,10 @@ def _of_object(
 ) -> Given:
     for_workers = functools.partial(_Reloaded, original, product)
     about: Callable[[], About] = sources.record if sources else About
-    if is_surrogate(found) or isinstance(found, network.Network):
-        about = functools.partial(pricers.describe, found.model.recipe, found.model.hash)
-    if is_surrogate(found):
+    if isinstance(found, Surrogate | Network):
+        digest = found.hash if isinstance(found, Surrogate) else found.model.hash
+        about = functools.partial(pricers.describe, found.model.recipe, digest)
+    if isinstance(found, Surrogate):
         values, spread = functools.partial(_learnt, found), functools.partial(_spread, found)
         return Given(name, lambda _: values, for_workers, about, box=found.box, spread=spread, is_ours=True)
     if callable(getattr(found, "price", None)):
@@ -127,14 +146,14 @@ class _Outputs(dict[str, Any]):
     status: Any = None
 
 
-def _learnt(surrogate: Any, /, **fields: Any) -> _Outputs:
+def _learnt(surrogate: Surrogate, /, **fields: Any) -> _Outputs:
     result = surrogate(**fields)
     found = _Outputs(zip(surrogate.outputs, np.reshape(result.value, (-1, len(surrogate.outputs))).T, strict=True))
     found.status = result.status
     return found
 
 
-def _spread(surrogate: Any, fields: Fields) -> Floats:
+def _spread(surrogate: Surrogate, fields: Fields) -> Floats:
     return np.reshape(surrogate(**fields).spread, (-1, len(surrogate.outputs))).T
 
 

@@ -1,6 +1,5 @@
 """`models.validate`: the one way in to a sign-off, against our own reference or a user's."""
 
-import dataclasses
 import os
 from collections.abc import Mapping
 from typing import Any, overload
@@ -61,8 +60,8 @@ def validate(  # type: ignore[misc]
                 raise ValueError(f"{name} is for a sign-off against a reference, and none is given")
         if isinstance(tolerance, Mapping):
             raise ValueError("with no reference, the tolerance is one number; also gives a Greek its own")
-        if str(model).lower().endswith(any_model.NETWORK_FILES):
-            raise ValueError(f"{model} does not say what it prices, so give a reference to hold it to")
+        if any_model.needs_a_reference(model):
+            raise ValueError(f"{model} is no pricer of our products, so give a reference to hold it to")
         tolerance = DEFAULT_TOLERANCE if tolerance is None else tolerance
         return sign_off.validate(
             model,
@@ -78,12 +77,9 @@ def validate(  # type: ignore[misc]
     if also:
         raise ValueError("also is for our own references; with yours, return each Greek as an output with a tolerance")
     progress("Loading the model", 0)
-    exact = any_model.load(reference, product)
-    if exact.files:  # before the model's modules are loaded beside its own
-        about = exact.about()
-        exact = dataclasses.replace(exact, about=lambda: about)
+    candidate, exact = any_model.load_pair(model, reference, product)
     return function_sign_off.sign_off(
-        any_model.load(model, product),
+        candidate,
         exact,
         tolerance,
         domain,

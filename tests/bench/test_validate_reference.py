@@ -15,6 +15,8 @@ import pytest
 from onnx import helper, numpy_helper
 
 import models
+from bench.speed.learning.untrained import untrained
+from models.surrogates import folder
 from pricing import ClosedForm
 from tests.test_docs import ROOT, blocks, write_files_of
 
@@ -60,12 +62,24 @@ def test_the_command_writes_a_whole_report_and_says_little(bench):
     assert (run.code, report["tolerances"]) == (1, {"price": 1e-3, "delta": 1e-12})
     assert report["worst"] == pytest.approx(2 * (np.e - 1.002**500))
     assert (len(lines) <= 40, max(map(len, lines)) <= 80) == (True, True)
+    assert len(run.err.splitlines()) < 15
     digest = hashlib.sha256(MINE.encode()).hexdigest()
     assert report["about"]["files"] == report["about_reference"]["files"] == {"mine.py": digest}
     worst = pd.read_csv("reports/validate-mine-quick-worst.csv").iloc[0]
     assert (worst["x"], worst["y"], worst["error"]) == (1, 2, pytest.approx(-report["worst"]))
     page = Path("reports/validate-mine-quick.html").read_text()
     assert ("&lt;b&gt;put" in page, "<b>put" in page, "data:image/png" in page) == (True, False, True)
+
+
+def test_the_models_hash_covers_a_module_that_the_reference_imported_first(bench, mine):
+    Path("fast").mkdir()
+    Path("fast/model.py").write_text("from common_terms import quick")
+    Path("common_terms.py").write_text(MINE)
+    Path("slow.py").write_text("from common_terms import exact")
+    run = bench(COMMAND, "--model", "fast/model.py:quick", "--reference", "slow:exact", "--tolerance", 1)
+    report = run.report("validate-model-quick")
+    assert {Path(name).name for name in report["about"]["files"]} == {"model.py", "common_terms.py"}
+    assert set(report["about_reference"]["files"]) == {"slow.py", "common_terms.py"}
 
 
 def test_exit_codes(bench, mine):
@@ -137,6 +151,24 @@ def test_anyones_keras_file(tmp_path):
     path.write_text("not a network")
     with pytest.raises(ValueError, match="Keras cannot load"):
         judged(path)
+
+
+def test_a_surrogate_and_its_export_are_judged_on_their_own_ranges_or_narrower_ones(tmp_path):
+    surrogate = untrained(SQUARE | {"kind": ["call", "put"]}, (4,), ("price", "x"))
+    folder.save(surrogate, tmp_path)
+    surrogate.export(tmp_path / "m.onnx")
+
+    def swapped(**inputs):
+        return dict(zip(("x", "price"), surrogate(**inputs).value.T[::-1], strict=True))
+
+    found = judged(tmp_path, swapped, 1e-9, domain=None)
+    assert (found.verdict, found.inputs, found.about.hash) == ("pass", surrogate.box.stored(), surrogate.hash)
+    exported = judged(tmp_path / "m.onnx", surrogate, 1e-9, {"y": (1, 1.5)})
+    assert (exported.verdict, exported.inputs) == ("pass", found.inputs | {"y": [1, 1.5]})
+    wider = judged(surrogate, lambda x, y, kind: (x, y), 1e3, {"x": (0, 1.0001)})
+    assert (wider.verdict, "no finite value" in wider.reasons[0]) == ("fail", True)
+    with pytest.raises(ValueError, match="give a reference"):
+        models.validate(tmp_path)
 
 
 TRADES = {"spot": 100, "strike": (80, 120), "expiry": (0.5, 2), "vol": (0.1, 0.3), "kind": ["call", "put"]}

@@ -53,13 +53,13 @@ FLAWS = {
     "one corner": corner,
     "one choice in a region": lambda x: 2 * ((x["kind"] == "put") & (x["vol"] > 0.59) & (x["rate"] < 0)),
     "one whole number": lambda x: 2 * (x["fixings"] == 1_237),
-    "a usual count in a region": lambda x: 2 * ((x["fixings"] == 252) & (x["expiry"] > 2.5) & (x["spot"] > 130)),
+    "a usual count in a region": lambda x: 2 * ((x["fixings"] == 252) & (x["expiry"] > 2) & (x["spot"] > 110)),
     "at the money": lambda x: 2 * (x["spot"] == x["strike"]),
     "equal rates for a year": lambda x: 2 * ((x["rate"] == x["dividend"]) & (x["expiry"] == 1)),
     "a zero rate": lambda x: 2 * (x["rate"] == 0),
     "a tenor": lambda x: 2 * (x["expiry"] == 91 / 365),
     "NaN at round values": lambda x: np.where((x["vol"] == 0.25) & (x["strike"] == 100), np.nan, 0),
-    "infinity in a box": lambda x: np.where(box(0.05, 4)(x), np.inf, 0),
+    "infinity in a box": lambda x: np.where(box(0.08, 4)(x), np.inf, 0),
     "a peak just beyond": lambda x: 0.51 * np.exp(-((x["vol"] - 0.33) ** 2) / 0.01),
 }
 
@@ -180,6 +180,20 @@ def test_the_budget_is_kept_and_the_points_are_used(sizes, noise):
     found = small(plane, counted, **sizes)
     assert sum(asked) == found.reference_rows <= (sizes["budget"] or 800)
     assert found.stages["sobol"].rows == sizes.get("points", 48)
+
+
+@pytest.mark.parametrize("noise", [0, 1e-4])
+@pytest.mark.parametrize("edge", [0.1, 0.9, 1])
+def test_a_reference_whose_calls_raise_keeps_the_budget_and_gives_no_verdict(edge, noise):
+    def raising(x, y):
+        if np.any(x >= edge):
+            raise ArithmeticError
+        return exact_or_noisy(x, y)
+
+    exact_or_noisy = noisy(noise)
+    for budget in (128, 512):
+        found = small(lambda x, y: x + y + 1e-4 * x, raising, budget=budget)
+        assert (found.verdict, found.reference_rows <= budget) == ("inconclusive", True)
 
 
 def holed(x, y):

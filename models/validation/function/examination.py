@@ -1,5 +1,6 @@
 """Spends a budget of the reference's rows on a model, and reaches the verdict."""
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Iterator
@@ -36,22 +37,31 @@ _FIRST_ROWS = 16  # enough to find a mistake in the options before the long wait
 _MOST_FOR_NOISE = 192
 
 
+class _OutOfBudget(Exception):
+    pass
+
+
 @dataclass
 class Examination:
     """It fills in the report as it goes, so that a model that raises leaves what was measured."""
 
     model: Examinee
-    labeller: Labeller
     box: Box
     declared: holds.Holds
     report: FunctionValidation
     progress: Progress
     require_same: Callable[..., None]  # refuses a run that a saved report says nothing about
     seconds: list[Floats] = dataclasses.field(default_factory=list)  # of the reference's rows
+    rows_in_hand: int = 0
     outputs: Outputs = dataclasses.field(init=False)
+    labeller: Labeller = dataclasses.field(init=False)
 
-    def run(self) -> None:
-        report = self.report
+    def labelling(self, step: str, share: float) -> None:
+        """One measure of progress for all of the labeller's calls."""
+        self.progress(step, 1 - (self.labeller.left - share * self.rows_in_hand) / self.report.budget)
+
+    def run(self, labeller: Labeller) -> None:
+        report, self.labeller = self.report, labeller
         try:
             report.verdict, report.reasons, report.examples = msgspec.structs.astuple(verdict_of(*self._grounds()))
         except Fault as fault:
@@ -61,7 +71,7 @@ class Examination:
     def compare(self, points: Points, labels: Labels | None = None) -> Evidence:
         """Of as many of the points as the budget allows."""
         if labels is None:
-            labels = self.labeller.label(points.fields) if len(points) and self.labeller.left else None
+            labels = self._label(points) if len(points) and self.labeller.left else None
         count, lines = len(labels or ()), self.outputs.lines
         values, errors = np.full((len(lines), count), np.nan), np.zeros((len(lines), count))
         if labels and labels.good.any():
@@ -70,6 +80,11 @@ class Examination:
         fault, tolerance = labels.fault if labels else np.array([], object), self._tolerance.repeat(count, axis=1)
         points = points[:count]
         return Evidence(points, self.model.ask(points), values, errors, tolerance, np.ones(count, np.int64), fault)
+
+    def _label(self, points: Points) -> Labels:
+        self.rows_in_hand = min(len(points), self.labeller.left)
+        labels, self.rows_in_hand = self.labeller.label(points.fields), 0
+        return labels
 
     @property
     def _tolerance(self) -> Floats:
@@ -85,21 +100,18 @@ class Examination:
         # In Sobol's order, a row's place in a call goes with its inputs, and so would the noise of a seeded reference.
         covering = covering[:count][self._rng(0).permutation(count)] + covering[count:]
         self.model.meet()
-        labels = self.labeller.label(covering[:_FIRST_ROWS].fields)
+        labels = self._label(covering[:_FIRST_ROWS])
         if labels.good.any():
             self._pair(labels)
-        labels += self.labeller.label(covering[_FIRST_ROWS:].fields)
-        if not labels.good.any():
-            reason = f"cannot be judged, as the reference has no value at any of {len(labels):,} points"
-            return [], [Finding(f"{reason}: {labels.fault[0]}", row_at(covering, 0))], []
+        labels += self._label(covering[_FIRST_ROWS:])
         self._pair(labels)
 
         share, covered = self.labeller.left // 4, self.compare(covering, labels)
         sampled = covered[:count]
         report.noise = noise.measure_noise(box, sampled, self.compare, min(share, _MOST_FOR_NOISE), self._rng(1))
         stages = {"sobol": sampled, "edges": covered[count:]}
-        stages["landmarks"] = self.compare(landmarks(box, share, self._rng(2)))
-        stages["suspects"] = self.compare(self._suspects(share))
+        stages["landmarks"] = self.compare(landmarks(box, max(share, 1), self._rng(2)))
+        stages["suspects"] = self.compare(self._suspects(share * 3 // 2))
         stages["search"] = self._search(_joined(stages), self.labeller.left // (3 if report.noise else 1))
         found = _joined(stages)
         if report.noise:
@@ -147,11 +159,13 @@ class Examination:
 
         def climb(points: Points) -> Comparison:
             tried.append(self.compare(points))
+            if len(tried[-1]) < len(points):  # a call that fails costs its rows twice
+                raise _OutOfBudget
             return tried[-1].for_search()
 
         if budget >= LEAST_BUDGET:
-            progress = functools.partial(self.progress, "Searching for the worst")
-            search(self.box, climb, found.for_search(), budget, self.report.seed, progress)
+            with contextlib.suppress(_OutOfBudget):
+                search(self.box, climb, found.for_search(), budget, self.report.seed)
         return sum(tried[1:], tried[0])
 
     def _measure(self, stages: dict[str, Evidence], found: Evidence) -> None:
@@ -219,6 +233,8 @@ class Examination:
             advice = narrowing(self.box, bad, found.points[found.has_both])
             yield Finding(f"{reason} ({found.fault[holes][0]}){advice}", row_at(bad, 0))
         yield from noise.too_noisy(self.outputs.names, found)
+        if not self.report.stages["landmarks"].rows and not holes.any():
+            yield Finding("was not tested where people trade, as calls of the reference that failed used up the budget")
         untested = (claim for claim, relation in self.report.holds.items() if not relation.checked)
         yield from (Finding(f"is declared '{claim}', which was not tested on this domain") for claim in untested)
         if self.model.only_falls_back:
