@@ -34,6 +34,7 @@ _BOOTSTRAP_SHAPE = 4.0  # Rubin's Bayesian bootstrap has 1. Milder weights keep 
 _GUARD_VARIANCE = 1e-3  # keeps a guard smooth once it has no errors left
 _GUARD_CAUTION = 2.0  # a refusal that is missed counts this many times a needless one
 _PATIENCE, _LEAST_GAIN = 12, 0.005  # a stage ends early if so many steps gain less than this share of the loss
+_LAGGING = 16.0  # times the best member's loss
 _ROUNDING = 1e-26  # of the output's variance
 _POLL_SECONDS = 0.2
 
@@ -110,6 +111,8 @@ class Committee:
         for head in [head for head in lessons if head not in self._heads]:
             seeds = np.random.SeedSequence([self._seed, len(self._heads)]).generate_state(MEMBERS)
             self._heads[head] = [_Pupil(seed) for seed in seeds.tolist()]
+        for head, lesson in lessons.items():
+            self._replace_laggards(self._heads[head], lesson)
         work = [(lesson, *placed) for head, lesson in lessons.items() for placed in enumerate(self._heads[head])]
         self._steps_taken = 0
         with threadpoolctl.threadpool_limits(1, "blas"), ThreadPoolExecutor(numba.get_num_threads()) as pool:
@@ -123,6 +126,16 @@ class Committee:
                 raise
         for future in futures:
             future.result()
+
+    def _replace_laggards(self, pupils: list[_Pupil], lesson: _Lesson) -> None:
+        """One member in a poor minimum would spoil the mean. It goes on from the best, with its own bootstrap."""
+        shape, data = self._architecture, lesson.data.at(np.arange(len(lesson.data.targets))[-WHOLE_BAG:])
+        weights = [_in_units(shape, pupil.parameters, lesson) for pupil in pupils if pupil.parameters is not None]
+        losses = [loss_at(shape, data, parameters, lesson.one_sided) for parameters in weights]
+        for pupil, loss in zip(pupils, losses, strict=False):
+            if loss > _LAGGING * max(min(losses), lesson.least_variance, _ROUNDING):
+                best = pupils[np.argmin(losses)]
+                pupil.parameters, pupil.damping = best.parameters, best.damping
 
     def _train(self, lesson: _Lesson, index: int, pupil: _Pupil, steps: int) -> None:
         started, shape = time.thread_time(), self._architecture

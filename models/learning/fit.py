@@ -24,6 +24,7 @@ from models.progress import Progress, silent
 from models.recipes import LIMITS
 from models.store import ModelError
 from models.surrogates import folder as surrogates
+from models.surrogates.fallback import check_fallback
 from models.surrogates.surrogate import Surrogate
 from models.training.checkpoints import read_arrays
 from models.training.folder import CHECKPOINTS, holding
@@ -63,6 +64,8 @@ def fit(
     box, seed = read_declaration(inputs).box, whole_number("seed", seed, *LIMITS["seed"])
     if all(box.levels(name) == 1 for name in box.inputs):
         raise ValueError("every input is fixed, so there is nothing to learn")
+    if fallback is not None:
+        check_fallback(fallback, box)
     folder = None if out is None else Path(out)
     if isinstance(function, Labels):
         if samples is not None:

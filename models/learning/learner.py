@@ -15,7 +15,6 @@ from models.learning.sources import Source
 from models.model import Model
 from models.progress import Progress
 from models.recipes import Recipe
-from models.surrogates.encoding import features_of
 from models.surrogates.folder import FEATURES
 from models.surrogates.record import Learnt
 from models.surrogates.surrogate import Surrogate
@@ -25,7 +24,7 @@ _FEWEST_GOOD = 4
 
 def learn(source: Source, box: Box, seed: int, checkpoints: Path | None, progress: Progress) -> Surrogate:
     """Each stage trains on the labels so far, and the next labels go where its members disagree."""
-    architecture, stages = plan.architecture(len(features_of(box)), source.to_train_on), plan.stages(source.to_train_on)
+    architecture, stages = plan.architecture(box, source.to_train_on), plan.stages(source.to_train_on)
     committee, networks = Committee(box, architecture, seed, checkpoints), None
     for number, stage in enumerate(stages, 1):
         labels = source.training(stage.labels, networks)

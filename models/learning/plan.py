@@ -4,7 +4,9 @@ import itertools
 from typing import NamedTuple
 
 from models.architecture import Architecture
+from models.box import Box
 from models.recipes import MAX_FULL_BATCH
+from models.surrogates.encoding import features_of
 
 MEMBERS = 4
 FEWEST_SAMPLES = 64
@@ -12,13 +14,14 @@ MOST_SAMPLES = MAX_FULL_BATCH
 WHOLE_BAG = 32_768  # with more labels than this, the members share them out
 
 _LABELS_PER_WEIGHT = 3.3
-_MOST_WEIGHTS = 1_500  # a step costs their square
+_MOST_WEIGHTS = 1_300  # a step costs their square
 _DEPTH = 5
-_NARROWEST = 8
-_SHARES = (0.25, 0.44, 0.63, 0.82, 1.0)
-_STEPS = (50, 40, 40, 40, 50)
+_NARROWEST = 9
+_UNITS_PER_INPUT, _FIRST_LAYERS_SHARE = 1.3, 0.75
+_SHARES = (0.25, 0.44, 0.63, 0.82, 1.0, 1.0)
+_STEPS = (50, 40, 40, 35, 30, 12)  # the last stage has no new labels, and lets a member that has stalled catch up
 _FULL_EFFORT = 8_192  # labels; each doubling beyond is one more stage, of fewer steps
-_FEWEST_STEPS = 3
+_STEPS_BY_LABELS, _FEWEST_STEPS = 300_000, 2
 _MOST_HELD_OUT = 50_000
 
 
@@ -41,18 +44,20 @@ def stages(labels: int) -> list[Stage]:
     found = [Stage(round(share * first), steps) for share, steps in zip(_SHARES, _STEPS, strict=True)]
     while found[-1].labels < labels:
         more = min(2 * found[-1].labels, labels)
-        found.append(
-            Stage(more, max(_STEPS[-1] * _FULL_EFFORT // max(min(more, WHOLE_BAG), more // MEMBERS), _FEWEST_STEPS))
-        )
+        in_a_bag = max(min(more, WHOLE_BAG), more // MEMBERS)
+        found.append(Stage(more, max(_STEPS_BY_LABELS // in_a_bag, _FEWEST_STEPS)))
     return found
 
 
-def architecture(features: int, labels: int) -> Architecture:
-    """For as many weights, deep and narrow beats wide, down to a width of about eight."""
-    weights = min(labels / _LABELS_PER_WEIGHT, _MOST_WEIGHTS)
+def architecture(box: Box, labels: int) -> Architecture:
+    """For as many weights, deep and narrow beats wide; but a first layer with fewer units than inputs loses some."""
+    features, weights = features_of(box), min(labels / _LABELS_PER_WEIGHT, _MOST_WEIGHTS)
+    inputs = len({feature.input for feature in features})
+    first = int(min(_UNITS_PER_INPUT * inputs, _FIRST_LAYERS_SHARE * weights / len(features)))
 
     def widest(depth: int) -> Architecture:
-        shapes = (Architecture(features, (w,) * depth, "squareplus", "linear", "float64") for w in itertools.count(4))
+        hidden = ((max(first, width), *[width] * (depth - 1)) for width in itertools.count(4))
+        shapes = (Architecture(len(features), layers, "squareplus", "linear", "float64") for layers in hidden)
         return next(shape for shape in shapes if sum(shape.sizes) >= 0.95 * weights)
 
-    return next((shape for shape in map(widest, range(_DEPTH, 2, -1)) if shape.hidden[0] >= _NARROWEST), widest(2))
+    return next((shape for shape in map(widest, range(_DEPTH, 2, -1)) if shape.hidden[-1] >= _NARROWEST), widest(2))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.box import Box
-from pricing.engines.batch import MAX_ROWS, _common_index
+from pricing.engines.batch import MAX_ROWS, common_index
 from pricing.inputs.fields import as_array, as_numbers, is_series
 from pricing.kernels.rows import Floats
 
@@ -65,7 +65,7 @@ class Rows:
         if self.count > MAX_ROWS:
             raise ValueError(f"the inputs broadcast to {self.shape}, past the limit of {MAX_ROWS:,} rows in a call")
         indexes = {name: value.index for name, value in inputs.items() if is_series(value)}
-        self.index = _common_index(indexes, self.shape) if indexes else None
+        self.index = common_index(indexes, self.shape) if indexes else None
 
     def lines(self, start: int, stop: int) -> Floats:
         """A line for each input."""

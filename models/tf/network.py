@@ -8,6 +8,7 @@ import keras
 import numpy as np
 
 from models.architecture import Architecture, Parameters
+from models.tf.forward import ACTIVATIONS
 
 
 def build(architecture: Architecture, seed: int = 0) -> Any:
@@ -23,7 +24,8 @@ def build(architecture: Architecture, seed: int = 0) -> Any:
     for width, activation, layer_seed in zip(architecture.widths[1:], activations, seeds, strict=True):
         initialiser = keras.initializers.GlorotUniform(layer_seed)
         layers.append(keras.layers.Dense(width, kernel_initializer=initialiser, dtype=dtype))
-        layers.append(keras.layers.Activation(activation, dtype=dtype))
+        function = ACTIVATIONS[activation] if activation == "squareplus" else activation  # Keras' own has a 4 for our 1
+        layers.append(keras.layers.Activation(function, dtype=dtype))
     return keras.Sequential(layers)
 
 

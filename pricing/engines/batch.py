@@ -63,7 +63,7 @@ class Batch:
         if self.count > MAX_ROWS:
             raise ValueError(f"the fields broadcast to {shape}, past the limit of {MAX_ROWS:,} rows in a call")
         indexes = {**trade.indexes, **market.indexes, **{name: v.index for name, v in given.items() if is_series(v)}}
-        self.index = _common_index(indexes, shape) if indexes else None
+        self.index = common_index(indexes, shape) if indexes else None
         self.scalars = tuple([column if type(column) is float else 0.0 for column in columns])
         self.arrays = tuple([NO_ARRAY if type(column) is float else flat(column, shape) for column in columns])
 
@@ -185,7 +185,7 @@ def _pooled(shape: tuple[int, int]) -> Floats:
     return np.frombuffer(pyarrow.allocate_buffer(8 * math.prod(shape))).reshape(shape)
 
 
-def _common_index(indexes: dict[str, Any], shape: tuple[int, ...]) -> Any:
+def common_index(indexes: dict[str, Any], shape: tuple[int, ...]) -> Any:
     (first, index), *others = indexes.items()
     for name, other in others:
         if not other.equals(index):

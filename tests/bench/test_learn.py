@@ -35,7 +35,10 @@ def test_a_function_is_learnt_signed_off_and_exported(bench, files):
     assert "data:image/png" in Path("mine/learn.html").read_text()
     assert bench("export mine --out mine.onnx").code == 0
     sign_off = "validate --reference slow.py:discount --budget 1024 --model"
-    assert [bench(f"{sign_off} {given}").code for given in ("mine --tolerance 1e-3", "mine.onnx --tolerance 1e-9")] == [0, 1]
+    assert [bench(f"{sign_off} {given}").code for given in ("mine --tolerance 1e-3", "mine.onnx --tolerance 1e-9")] == [
+        0,
+        1,
+    ]
 
 
 def test_failed_rows_are_listed_as_text_and_the_result_is_not_whole(bench, files):

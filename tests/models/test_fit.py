@@ -132,7 +132,9 @@ def test_whole_numbers_choices_and_outputs_of_any_size():
         return {"a/b": 1e9 * np.exp(-rate * years) * np.where(side == "long", 1, -1), "same": 0 * rate + 3e-7}
 
     inputs = {"rate": (-0.01, 0.1), "years": range(1, 6), "side": ["long", "short"]}
-    found = models.fit(several, inputs, samples=200, workers=0)(rate=0.05, years=[3, 3, 2.5], side=["long", "short", "long"])
+    found = models.fit(several, inputs, samples=200, workers=0)(
+        rate=0.05, years=[3, 3, 2.5], side=["long", "short", "long"]
+    )
     expected = [[1e9 * np.exp(-0.15), 3e-7], [-1e9 * np.exp(-0.15), 3e-7], [np.nan, np.nan]]
     np.testing.assert_allclose(found.value, expected, rtol=1e-4)
 

@@ -49,7 +49,7 @@ def test_a_truncated_or_missing_file_is_named(folder, name, message):
 
 def test_a_newer_format_asks_for_an_upgrade(folder):
     with edited(folder) as manifest:
-        manifest["version"] += 1
+        manifest["version"] = store.VERSION + 1
     with pytest.raises(ModelError, match="upgrade piterbarg-bench"):
         models.load(folder)
 
