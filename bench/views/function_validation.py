@@ -227,9 +227,9 @@ def _what_was_tested(found: FunctionValidation) -> Document:
     yield from _identity("Model", found.model, found.about)
     yield from _identity("Reference", found.reference, found.about_reference)
     yield Note(
-        "A hash covers a network's weights, with a surrogate's ranges too, or else the files listed: those that Python read as it loaded, and as the "
-        "model ran. The model's also covers the modules that the reference imported, which it may share. "
-        "It leaves out installed packages, what compiled code or another process reads by itself, "
+        "A hash covers a network's weights, with a surrogate's ranges too; or else the files listed, which Python read "
+        "as it loaded and as the model ran. The model's also covers the modules that the reference imported, which it "
+        "may share. It leaves out installed packages, what compiled code or another process reads by itself, "
         "environment variables and the network."
     )
     yield Note(NO_PROOF)
