@@ -29,7 +29,7 @@ from models.tf.optimiser import Data
 from models.training.checkpoints import read_arrays
 from pricing.kernels.rows import Floats
 
-_PRIOR = 0.2  # the weights' precision: it tames the fit as far as the labels are noisy, and no further
+_FIRST_PRECISION = 0.2
 _BOOTSTRAP_SHAPE = 4.0  # Rubin's Bayesian bootstrap has 1. Milder weights keep more of each scarce label
 _GUARD_VARIANCE = 1e-3  # keeps a guard smooth once it has no errors left
 _GUARD_CAUTION = 2.0  # a refusal that is missed counts this many times a needless one
@@ -55,6 +55,7 @@ class _Pupil:
     seed: int
     parameters: Parameters | None = None  # they give the function's own units
     damping: float = 1.0
+    precision: float = _FIRST_PRECISION
     losses: list[float] = field(default_factory=list)
     seconds: float = 0.0
 
@@ -140,12 +141,13 @@ class Committee:
     def _train(self, lesson: _Lesson, index: int, pupil: _Pupil, steps: int) -> None:
         started, shape = time.thread_time(), self._architecture
         # A pull towards zero would switch a deep network off; one towards its own start cannot.
-        prior = Prior(first := _initial(shape, pupil.seed), _PRIOR, lesson.least_variance)
+        prior = Prior(first := _initial(shape, pupil.seed), pupil.precision, lesson.least_variance)
         start = first if pupil.parameters is None else _in_units(shape, pupil.parameters, lesson)
         bag = _bag(lesson.data, index, pupil.seed)
         path = self._checkpoints and self._checkpoints / f"stage-{_digest(start, *bag, np.array(steps))}.npz"
-        if not (reached := path and read_arrays(path)):
-            last = Step(start, pupil.damping, loss_at(shape, bag, start, lesson.one_sided))
+        reached: dict[str, Any] | None = read_arrays(path) if path else None
+        if reached is None:
+            last = Step(start, pupil.damping, loss_at(shape, bag, start, lesson.one_sided), pupil.precision)
             descent = descend(shape, bag, start, pupil.damping, prior, lesson.one_sided)
             for last in itertools.islice(_while_gaining(descent), steps):  # noqa: B007
                 self._steps_taken += 1
@@ -155,7 +157,8 @@ class Committee:
             if path:
                 write_files({path: npz_bytes(reached)})
         pupil.parameters = _rescaled(shape, reached["parameters"], lesson.scale, lesson.centre)
-        pupil.damping, pupil.seconds = float(reached["damping"]), pupil.seconds + float(reached["seconds"])
+        pupil.damping, pupil.precision = float(reached["damping"]), float(reached["precision"])
+        pupil.seconds += float(reached["seconds"])
         pupil.losses.append(float(reached["loss"]) * lesson.scale**2)
 
 

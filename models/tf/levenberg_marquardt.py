@@ -27,6 +27,9 @@ STEPS_PER_EPOCH = 100
 _TRIES = 12
 _CHORDS = 4
 _DAMPING_RANGE = (1e-15, 1e6)
+_STEPS_PER_PRECISION, _PRECISION_MOVE, _PRECISIONS = 10, 4.0, (1e-3, 1e3)
+# While the loss falls by a tenth between updates, the weights look as if they wanted a tighter prior than they do.
+_STILL_FALLING, _TEMPERING = 0.9, 0.1
 _JACOBIAN_ROWS = 2_048  # at a time
 
 Vector = NDArray[np.float64]
@@ -36,10 +39,14 @@ class Step(NamedTuple):
     parameters: Parameters
     damping: float
     loss: float  # the mean of the squared, weighted errors
+    precision: float = 0.0  # of the prior
 
 
 class Prior(NamedTuple):
-    """A normal prior on the weights. It pulls in proportion to the errors' variance, or to `least_variance`."""
+    """A normal prior on the weights. It pulls in proportion to the errors' variance, or to `least_variance`.
+
+    A precision above 0 is only where it starts: it moves to what the data make most likely.
+    """
 
     centre: Parameters | float = 0.0
     precision: float = 0.0
@@ -101,7 +108,8 @@ class _Jacobian:
             yield below, slopes, part.reshape(len(below), len(slopes), *array.shape[1:])
 
     def times(self, step: Vector) -> Vector:
-        return sum(np.einsum("ij,ij->j", part.T @ below, slopes) for below, slopes, part in self._by_layer(step))
+        by_layer = [np.einsum("ij,ij->j", part.T @ below, slopes) for below, slopes, part in self._by_layer(step)]
+        return np.sum(by_layer, axis=0)
 
     def transposed_times(self, residuals: Vector) -> Vector:
         return np.concatenate([(below @ (slopes * residuals).T).ravel() for below, slopes in self._layers])
@@ -144,12 +152,18 @@ def descend(
         residuals = np.asarray(graph.residuals(tf.constant(point), *constants))
         return _Trial(residuals @ residuals + decay * np.sum((point - prior.centre) ** 2), point, residuals)
 
-    residuals = trial_at(parameters, 0.0).residuals
+    residuals, precision = trial_at(parameters, 0.0).residuals, prior.precision
+    losses = [float(np.mean(residuals**2))]
     while True:
         jacobian = _Jacobian(graph.factors(tf.constant(parameters), *constants))
-        decay, offset = prior.precision * max(np.mean(residuals**2), prior.least_variance), parameters - prior.centre
-        here = _Trial(residuals @ residuals + decay * offset @ offset, parameters, residuals)
-        curvature, gradient = jacobian.curvature(), jacobian.transposed_times(residuals) + decay * offset
+        curvature, offset = jacobian.curvature(), parameters - prior.centre
+        variance = max(losses[-1], prior.least_variance)
+        if precision and len(losses) % _STEPS_PER_PRECISION == 0:
+            tempering = _TEMPERING if losses[-1] < _STILL_FALLING * losses[2 - _STEPS_PER_PRECISION] else 1.0
+            precision = _likelier_precision(precision, variance, curvature, offset, residuals, tempering)
+        decay = precision * variance
+        here = _Trial(float(residuals @ residuals + decay * offset @ offset), parameters, residuals)
+        gradient = jacobian.transposed_times(residuals) + decay * offset
         diagonal, tried = curvature.diagonal().copy(), functools.partial(trial_at, decay=decay)
         for _ in range(_TRIES):
             np.fill_diagonal(curvature, diagonal + damping + decay)
@@ -159,7 +173,23 @@ def descend(
         else:
             return
         (_, parameters, residuals), damping = best, max(damping / 2, _DAMPING_RANGE[0])
-        yield Step(parameters, damping, float(np.mean(residuals**2)))
+        losses.append(float(np.mean(residuals**2)))
+        yield Step(parameters, damping, losses[-1], precision)
+
+
+def _likelier_precision(
+    precision: float, variance: float, curvature: Any, offset: Vector, residuals: Vector, tempering: float
+) -> float:
+    """One move of MacKay's (1992) evidence iteration, which counts the weights that the data determine."""
+    decay = precision * variance
+    try:
+        root = np.linalg.cholesky(curvature + decay * np.eye(len(offset)))
+    except np.linalg.LinAlgError:  # the pull is below rounding, and so does not matter
+        return precision
+    determined = len(offset) - decay * np.sum(scipy.linalg.lapack.dtrtri(root.T)[0] ** 2)
+    noise = residuals @ residuals / max(len(residuals) - determined, 1.0)
+    likelier = tempering * determined / (offset @ offset) * max(noise / variance, 1.0)
+    return float(np.clip(likelier, precision / _PRECISION_MOVE, precision * _PRECISION_MOVE).clip(*_PRECISIONS))
 
 
 @np.errstate(all="ignore")  # a wild step is refused like any other that does not help
