@@ -25,6 +25,10 @@ def load(model: str | os.PathLike[str], backend: str = "numba", *, fallback: Any
     return network.load(model, backend)
 
 
+def is_network_file(model: str | os.PathLike[str]) -> bool:
+    return Path(model).suffix.lower() in (".onnx", ".keras") and not Path(model).is_dir()
+
+
 def is_surrogate(model: str | os.PathLike[str]) -> bool:
     if model in network.shipped() or not Path(model).is_dir():
         return False

@@ -68,7 +68,7 @@ def learn(
         else:
             settings: dict[str, Any] = {"samples": samples, "timeout": timeout, "workers": remote or workers}
             surrogate = fit(source, str(domain), out=out, seed=seed, progress=progress, **settings)
-    record = Learning.of(surrogate, out, left_out)
+    record = Learning.of(surrogate, out, domain, target or [], left_out)
     beside = draw(record.learnt)
     if rows := record.learnt.failed_rows:
         beside["failed.csv"] = table_bytes(pd.DataFrame(rows), Path("failed.csv"))

@@ -22,6 +22,7 @@ from models.functions.labels import Labels
 from pricing.kernels.rows import Floats
 
 _FAILURES = r"(?i)#.*|[+-]?(?:inf|infinity|∞|nan)|err.*|fail.*"
+_ONLY_WORDS = 1e-6  # the score of a header with no target, which a message should list in place of a row of numbers
 
 
 class LabelTable(tuple[Box, Labels]):
@@ -57,7 +58,9 @@ def read_labels(
 
     def judge(row: Sequence[str]) -> Fit:
         found = sum(bool(named(row, name, by_number=False)) for name in wanted)
-        return Fit(found and found - sum(map(looks_numeric, row)) / len(row), found == len(wanted))
+        if not found:
+            return Fit(_ONLY_WORDS * (sum(map(bool, row)) > 1 and not any(map(looks_numeric, row))), False)
+        return Fit(found - sum(map(looks_numeric, row)) / len(row), found == len(wanted))
 
     table = read_table(Path(path), judge, reading)
     reading.check_matched()

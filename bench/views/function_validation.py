@@ -1,14 +1,13 @@
 """The report of a model held to a user's reference. It opens with the verdict."""
 
-from typing import Any
-
 from bench.views.by_input import by_input_table
 from bench.views.changes import changes_table
 from bench.views.document import Document, Facts, Figure, Heading, Note, Opening, ReportOnly, Table, TerminalOnly
 from bench.views.formats import MISSING, count, duration, scientific, significant
+from bench.views.inputs import EVERY_DIGIT, number_in_words, ranges_in_words, row_in_words
 from bench.views.verdicts import NO_PROOF, NOT_TESTED, gist
 from models.domain import Row
-from models.validation.function.record import FunctionValidation
+from models.validation.function.record import Case, FunctionValidation
 from models.validation.report import About
 from models.validation.verdict import PASS
 
@@ -32,7 +31,11 @@ def figures(found: FunctionValidation) -> dict[str, str]:
 
 def document(found: FunctionValidation, name: str) -> Document:
     yield Heading(f"Validation of {found.model}: {found.verdict}", 1)
-    facts = [("Scope", _scope(found.inputs)), ("Tolerance", _tolerance(found)), ("Worst case", _worst_case(found))]
+    facts = [
+        ("Scope", f"{ranges_in_words(found.inputs)}."),
+        ("Tolerance", _tolerance(found)),
+        ("Worst case", _worst_case(found)),
+    ]
     yield Opening(found.verdict, gist(found.model, found), facts)
     if found.verdict != PASS:
         yield from _findings(found)
@@ -41,33 +44,6 @@ def document(found: FunctionValidation, name: str) -> Document:
         yield TerminalOnly(_in_short(found))
         yield ReportOnly([*_errors(found, name), *_holds(found), *_speed(found)])
     yield ReportOnly(_what_was_tested(found))
-
-
-def _number(value: Any, digits: int = 6) -> str:
-    if value is None:
-        return "no value"
-    return (
-        str(value)
-        if isinstance(value, str | bool)
-        else f"{value:.{digits}g}"
-        if digits
-        else f"{value}".removesuffix(".0")
-    )
-
-
-def _point(row: Row, digits: int = 6) -> str:
-    return ", ".join(f"{name} {_number(value, digits)}" for name, value in row.items())
-
-
-def _scope(inputs: dict[str, Any]) -> str:
-    def in_words(given: Any) -> str:
-        if not isinstance(given, dict):
-            return " to ".join(_number(end, 12) for end in (given if isinstance(given, list) else [given]))
-        if "whole" in given:
-            return f"{in_words(given['whole'])} (whole)"
-        return " or ".join(_number(option, 12) for option in given["choice"])
-
-    return "; ".join(f"{name} {in_words(given)}" for name, given in inputs.items()) + "."
 
 
 def _tolerance(found: FunctionValidation) -> str:
@@ -80,10 +56,10 @@ def _worst_case(found: FunctionValidation) -> str:
     if not found.worst_cases:
         return "None was measured."
     case = found.worst_cases[0]
-    noise = f" ± {scientific(case.std_error)}" * bool(case.std_error)
+    model, reference = (number_in_words(value, 8) for value in (case.model, case.reference))
     return (
-        f"An error of {scientific(found.worst)}: a {case.output} of {_number(case.model, 8)} where the reference gives "
-        f"{_number(case.reference, 8)}{noise}, at {_point(case.inputs)}."
+        f"An error of {scientific(found.worst)}: a {case.output} of {model} where the reference gives "
+        f"{reference}{_noise_of(case)}, at {row_in_words(case.inputs)}."
     )
 
 
@@ -91,13 +67,27 @@ def _findings(found: FunctionValidation) -> Document:
     """An example has all its digits, since a flaw may lie at one exact value."""
     yield ReportOnly([Heading("Findings")])
     for place, (reason, row) in enumerate(zip(found.reasons, found.examples or (), strict=True)):
-        yield ReportOnly([f"It {reason}.", *([Note(f"For example: {_point(row, 0)}.")] if row else [])])
+        yield ReportOnly([f"It {reason}.", *([Note(_example(found, row, EVERY_DIGIT))] if row else [])])
         is_worst_case = row and found.worst_cases and row == found.worst_cases[0].row()
-        example = f"For example: {_point(row)}." if row and not is_worst_case else ""
+        example = _example(found, row) if row and not is_worst_case else ""
         if (short := (f"It {reason}. " if place else "") + example) and place < _IN_THE_TERMINAL:
             yield TerminalOnly([short.strip()])
     if len(found.reasons) > _IN_THE_TERMINAL:
         yield TerminalOnly(["The report has the other findings."])
+
+
+def _example(found: FunctionValidation, row: Row, digits: int = 6) -> str:
+    shown = {name: value for name, value in row.items() if name not in found.inputs}
+    words = [f"{name} is {number_in_words(value, digits)}" for name, value in shown.items()]
+    if case := Case.of_row(row, found.inputs):
+        model, reference = (number_in_words(value, digits) for value in (case.model, case.reference))
+        words = [f"for {case.output} the model gives {model}, and the reference {reference}{_noise_of(case)}"]
+    point = row_in_words({name: value for name, value in row.items() if name not in shown}, digits)
+    return f"For example, at {point}{': ' * bool(words)}{'; '.join(words)}."
+
+
+def _noise_of(case: Case) -> str:
+    return f" ± {scientific(case.std_error)}" * bool(case.std_error)
 
 
 def _nearest_first(found: FunctionValidation) -> list[str]:
@@ -144,9 +134,9 @@ def _errors(found: FunctionValidation, name: str) -> Document:
     rows = [
         [
             case.output,
-            *map(_number, case.inputs.values()),
-            _number(case.model, 8),
-            _number(case.reference, 8),
+            *map(number_in_words, case.inputs.values()),
+            number_in_words(case.model, 8),
+            number_in_words(case.reference, 8),
             scientific(case.error),
         ]
         for case in found.worst_cases[:_WORST_SHOWN]

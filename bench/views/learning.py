@@ -20,9 +20,8 @@ from bench.views.document import (
     Table,
     TerminalOnly,
 )
-from bench.views.formats import count, duration, percent, scientific, sizes
-from bench.views.function_validation import _point as point_in_words
-from bench.views.function_validation import _scope as box_in_words
+from bench.views.formats import count, duration, percent, scientific
+from bench.views.inputs import ranges_in_words, row_in_words
 from models.surrogates.record import Cost, Learnt
 from models.surrogates.surrogate import Surrogate
 from models.validation.pricers import describe
@@ -34,6 +33,8 @@ _POOR = 0.1  # of an output's own deviation
 
 class Learning(msgspec.Struct):
     folder: str
+    domain: str | None  # the file that gave the ranges, and says what must hold
+    targets: list[str]  # the columns of a table that were learnt
     inputs: dict[str, Any]
     about: About
     left_out: dict[str, str]  # columns of a table, and why
@@ -41,9 +42,12 @@ class Learning(msgspec.Struct):
     break_even: float | None  # null also where the surrogate is no faster
 
     @classmethod
-    def of(cls, surrogate: Surrogate, folder: Path, left_out: dict[str, str]) -> "Learning":
-        about, record = describe(surrogate.model.recipe, surrogate.model.hash), surrogate.record
-        return cls(str(folder), surrogate.box.stored(), about, left_out, record, record.cost.break_even)
+    def of(
+        cls, surrogate: Surrogate, folder: Path, domain: Path | None, targets: list[str], left_out: dict[str, str]
+    ) -> "Learning":
+        about, record = describe(surrogate.model.recipe, surrogate.hash), surrogate.record
+        file = None if domain is None else str(domain)
+        return cls(str(folder), file, targets, surrogate.box.stored(), about, left_out, record, record.cost.break_even)
 
 
 def figures(learnt: Learnt) -> dict[str, str]:
@@ -52,7 +56,7 @@ def figures(learnt: Learnt) -> dict[str, str]:
 
 def document(found: Learning) -> Document:
     learnt = found.learnt
-    yield Heading(f"A surrogate of {learnt.source}", 1)
+    yield Heading("A surrogate of " + f"{', '.join(found.targets)} in " * bool(found.targets) + learnt.source, 1)
     yield _opening(found)
     for column, why in found.left_out.items():
         yield f"The column {column!r} is no input: {why}."
@@ -63,9 +67,9 @@ def document(found: Learning) -> Document:
     yield ReportOnly([Heading("Speed")])
     yield from _speed(learnt.cost)
     yield ReportOnly(_how(found))
-    is_function = learnt.cost.labelling is not None
-    reference = shlex.quote(learnt.source) if is_function else "FILE.py:FUNCTION"
-    yield f"To sign it off: bench validate --model {shlex.quote(found.folder)} --reference {reference} --tolerance X"
+    command = ["--model", found.folder, "--reference", "FILE.py:FUNCTION" if learnt.is_of_table else learnt.source]
+    command += ["--domain", found.domain] if found.domain else []
+    yield f"To sign it off: bench validate {shlex.join(command)} --tolerance X"
 
 
 def _opening(found: Learning) -> Opening:
@@ -81,12 +85,14 @@ def _opening(found: Learning) -> Opening:
     )
     word = "poorly learnt" if share > _POOR else "partly learnt" if learnt.failed or learnt.unlearnt else "learnt"
     refused = f" About {percent(learnt.unlearnt)} of that is not learnt, and gets no answer." * bool(learnt.unlearnt)
-    worst = f"An error of {scientific(hardest.worst)} among those labels, at {point_in_words(hardest.worst_row)}."
+    place = f"in {output} " * (len(learnt.outputs) > 1) + f"among those labels, at {row_in_words(hardest.worst_row)}"
+    worst = f"An error of {scientific(hardest.worst)} {place}."
+    scope = ranges_in_words(found.inputs, digits=6)
     tolerance = "None was set, so this is a measure and no verdict."
     return Opening(
         word,
         sentence,
-        [("Scope", box_in_words(found.inputs) + refused), ("Tolerance", tolerance), ("Worst case", worst)],
+        [("Scope", f"{scope}.{refused}"), ("Tolerance", tolerance), ("Worst case", worst)],
     )
 
 
@@ -101,7 +107,7 @@ def _errors_table(learnt: Learnt, most: int | None = None) -> Table:
 def _errors(learnt: Learnt) -> Document:
     yield Heading("Errors")
     yield _errors_table(learnt)
-    if learnt.cost.labelling is None:
+    if learnt.is_of_table:
         yield Note("The labels are rows of the table, drawn at random. The errors hold for rows like the table's.")
     else:
         yield Note(
@@ -124,7 +130,7 @@ def _failures(learnt: Learnt) -> Document:
         return
     yield ReportOnly([Heading("Rows with no label")])
     rows = [
-        [one.cause, box_in_words(one.within)[:-1] or "no one place", count(one.rows)]
+        [one.cause, ranges_in_words(one.within, digits=4) or "no one place", count(one.rows)]
         for one in learnt.faults[:_IN_THE_TERMINAL]
     ]
     yield Table(f"{learnt.failed:,} rows have no label", ["For example, it", "All lie in", "Rows"], rows, labels=2)
@@ -134,7 +140,7 @@ def _failures(learnt: Learnt) -> Document:
 
 
 def _speed(cost: Cost) -> Document:
-    ours = f"A row takes it {duration(cost.surrogate_per_row)}"
+    ours = f"A row takes the surrogate {duration(cost.surrogate_per_row)}"
     if cost.function_per_row is None or cost.labelling is None or cost.break_even is None:
         yield f"{ours}. It pays for its training once it has spared the slow system {duration(cost.training)}."
     elif math.isinf(cost.break_even):
@@ -148,17 +154,25 @@ def _speed(cost: Cost) -> Document:
 
 
 def _how(found: Learning) -> Document:
-    learnt = found.learnt
+    learnt, about = found.learnt, found.about
     yield Heading("How it was made")
-    labels = f"{learnt.asked:,} rows, of which {learnt.trained_on:,} were trained on and {learnt.held_out:,} tested"
+    uses = {"trained on": learnt.trained_on, "tested on": learnt.held_out, "with no label": learnt.failed}
+    others = "not used" if learnt.is_of_table else "asked again, lost to a stop or refused as unlearnt"
+    uses[others] = learnt.asked - sum(uses.values())
+    labels = f"{learnt.asked:,} rows: " + "; ".join(f"{rows:,} {use}" for use, rows in uses.items() if rows > 0)
+    networks = f"{about.members} networks for each output, of {' x '.join(map(str, about.hidden or ()))} units"
     yield Facts(
         [
             ("Labels", labels),
-            ("Model", sizes(found.about)),
-            ("Model's SHA-256", found.about.hash or "none"),
-            ("Source's SHA-256", learnt.fingerprint),
+            ("Model", f"{networks}, trained in {about.epochs} stages"),
+            ("Seed", str(about.seed)),
+            ("Model's hash", about.hash or "none"),
+            ("Source's hash", learnt.fingerprint),
         ]
     )
-    yield Note("The source's hash covers a function's code and the files that it read, or a table's numbers.")
+    yield Note(
+        "Both are SHA-256. The model's covers its weights and ranges; a sign-off and an ONNX export state it too. The "
+        "source's covers " + ("the table's numbers." if learnt.is_of_table else "the function's code and its files.")
+    )
     yield Note("In Python:")
     yield Commands([f"models.load({found.folder!r})"])

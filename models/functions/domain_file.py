@@ -18,21 +18,25 @@ class Declaration:
     holds: Mapping[str, Any]  # as written
 
 
-def read_declaration(given: str | os.PathLike[str] | Mapping[str, Any] | Box) -> Declaration:
-    """A TOML file with the tables [inputs] and, if wanted, [holds]; a mapping of those; or just the inputs."""
+def read_declaration(given: str | os.PathLike[str] | Mapping[str, Any] | Box, own: Box | None = None) -> Declaration:
+    """A TOML file with the tables [inputs] and, if wanted, [holds]; a mapping of those; or just the inputs.
+
+    A model's `own` ranges serve where it gives none.
+    """
     if not isinstance(given, str | os.PathLike):
-        has_tables = isinstance(given, Mapping) and any(plain_key(key) == "inputs" for key in given)
-        return _declaration(given) if has_tables else Declaration(box_of(given), {})  # type: ignore[arg-type]
+        signs = _TABLES if own and "holds" not in own.inputs else ("inputs",)
+        has_tables = isinstance(given, Mapping) and any(plain_key(key) in signs for key in given)
+        return _declaration(given, own) if has_tables else Declaration(box_of(given), {})  # type: ignore[arg-type]
     path = Path(given)
     try:
-        return _declaration(read_toml(path))
+        return _declaration(read_toml(path), own)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path.name}: {error}") from None
 
 
-def _declaration(given: Mapping[str, Any]) -> Declaration:
+def _declaration(given: Mapping[str, Any], own: Box | None) -> Declaration:
     tables = {plain_key(key): table for key, table in given.items()}
-    if "inputs" not in tables:
+    if "inputs" not in tables and not (own and "holds" in tables):
         raise ValueError("it needs a table [inputs], with a line such as strike = [0.7, 1.3] for each input")
     if len(tables) < len(given):
         raise ValueError("a table is given twice, in two spellings")
@@ -41,4 +45,4 @@ def _declaration(given: Mapping[str, Any]) -> Declaration:
             raise ValueError(f"{key!r} is not one of the tables [inputs] and [holds]")
         if not isinstance(table, Mapping):
             raise ValueError(f"{key} must be a table")
-    return Declaration(box_of(tables["inputs"]), tables.get("holds", {}))
+    return Declaration(own if own and not tables.get("inputs") else box_of(tables["inputs"]), tables.get("holds", {}))

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import filelock
 import msgspec
 import numpy as np
 
@@ -50,19 +49,14 @@ class Journal:
 
     def __init__(self, box: Box, folder: Path | None) -> None:
         self._box, self._path, self._synced = box, folder and folder / FILE, 0.0
-        self._lock = filelock.FileLock(folder / "labels.lock", thread_local=False) if folder else None
         self._file: BinaryIO | None = None
         self._times: collections.Counter[bytes] = collections.Counter()
         self._clear()
 
     def open(self) -> None:
-        if not (self._path and self._lock):
+        if not self._path:
             return
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            self._lock.acquire(timeout=0)
-        except filelock.Timeout:
-            raise ValueError(f"another run is saving its labels in {self._path.parent}") from None
         self._length = 0
         for entry in self._entries(self._path) if self._path.exists() else ():
             self._apply(entry)
@@ -72,14 +66,10 @@ class Journal:
             self._length = len(title)
 
     def close(self) -> None:
-        try:
-            if self._file:
-                with self._file as file:
-                    self._file = None
-                    os.fsync(file.fileno())
-        finally:
-            if self._lock:
-                self._lock.release()
+        if self._file:
+            with self._file as file:
+                self._file = None
+                os.fsync(file.fileno())
 
     def add(self, entry: Entry) -> None:
         if self._path:

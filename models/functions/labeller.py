@@ -28,7 +28,7 @@ class Labeller:
     `budget` caps the rows that it is ever asked for, over all runs in one `folder`. Finding out how to call it costs a
     few, and so do the rows that are lost to a kill or to a call that fails. `workers` is a number of processes (0 for
     this one; by default one for each core) or a cluster. A row has hung after `timeout` seconds, which by default
-    follows from the times of the others.
+    follows from the times of the others. The caller keeps other runs out of the folder.
     """
 
     def __init__(

@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from models import store
 from models.atomic import write_files
 from models.box import Box
@@ -122,6 +124,9 @@ def _inherited(labeller: Labeller, samples: int, seed: int, folder: Path) -> Fie
 
 def _learnt(source: Source, box: Box, seed: int, folder: Path | None, progress: Progress) -> Surrogate:
     surrogate = learn(source, box, seed, folder and folder / CHECKPOINTS, progress)
+    surrogate = replace(
+        surrogate, record=msgspec.structs.replace(surrogate.record, is_of_table=isinstance(source, Table))
+    )
     if folder:
         surrogates.save(surrogate, folder)
         shutil.rmtree(folder / CHECKPOINTS)

@@ -61,3 +61,4 @@ class Learnt(msgspec.Struct):
     unlearnt: float  # the share of the ranges that is refused
     accuracy: dict[str, Accuracy]
     cost: Cost
+    is_of_table: bool = False

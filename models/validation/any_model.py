@@ -31,14 +31,6 @@ from pricing import Market
 from pricing.engines.batch import Batch
 from pricing.kernels.rows import Floats
 
-_NETWORK_FILES = (".onnx", ".keras")
-
-
-def needs_a_reference(model: Any) -> bool:
-    if not isinstance(model, str | os.PathLike):
-        return isinstance(model, Surrogate)
-    return folders.is_surrogate(model) or (Path(model).suffix.lower() in _NETWORK_FILES and not Path(model).is_dir())
-
 
 def load_pair(model: Any, reference: Any, product: str | None) -> tuple[Given, Given]:
     """The reference is hashed before the model loads, so that its hash does not change with the model."""
@@ -63,7 +55,7 @@ def load(given: Any, product: str | None = None) -> Given:
         named = sources.watch(load_object, name)
         found = sources.watch(_built, named, name)
         return _of_object(found, name, name, product, sources, is_built=found is not named)
-    if Path(name).suffix.lower() in _NETWORK_FILES and not Path(name).is_dir():
+    if folders.is_network_file(name):
         return _of_file(name)
     return _of_object(folders.load(name), name, name, product)
 

@@ -60,8 +60,6 @@ def validate(  # type: ignore[misc]
                 raise ValueError(f"{name} is for a sign-off against a reference, and none is given")
         if isinstance(tolerance, Mapping):
             raise ValueError("with no reference, the tolerance is one number; also gives a Greek its own")
-        if any_model.needs_a_reference(model):
-            raise ValueError(f"{model} is no pricer of our products, so give a reference to hold it to")
         tolerance = DEFAULT_TOLERANCE if tolerance is None else tolerance
         return sign_off.validate(
             model,

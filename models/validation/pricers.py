@@ -21,6 +21,8 @@ from pricing.kernels.rows import Floats
 DEFAULT_MODELS = ("ann", "ensemble", "paper-ann")
 DECIDING_BY_DEFAULT = "ensemble"
 
+_OF_A_FUNCTION = "; to sign off a function, give a reference"
+
 
 class ModelFault(ValueError):
     """A model raised, or answered with something other than one price for each row."""
@@ -115,7 +117,8 @@ def load(model: Any, decides: bool = True) -> Candidate:
     """A shipped name, a model folder, `file.py:object`, `package.module:object`, or a pricer itself."""
     if not isinstance(model, str | os.PathLike):
         if isinstance(model, type) or not callable(getattr(model, "price", None)):
-            raise ValueError(f"a model is a name, a folder or an object with price(trade, market), not {model!r}")
+            wanted = "a model is a name, a folder or an object with price(trade, market)"
+            raise ValueError(f"{wanted}, not {model!r}{_OF_A_FUNCTION * callable(model)}")
         return _candidate(type(model).__name__, model, decides)
     name = os.fspath(model)
     if names_an_object(name):
@@ -124,7 +127,20 @@ def load(model: Any, decides: bool = True) -> Candidate:
         return Candidate(name, pricer, sources.record(), decides, sources=sources)
     if name.endswith(".py"):
         raise ValueError(f"name the object in the file too, as in {name}:model")
+    from models import folders  # which pricing a book with our engines need not wait for
+
+    if folders.is_network_file(name):
+        raise _no_pricer(name, "is a bare network")
+    if folders.is_surrogate(model):
+        raise _no_pricer(name, "holds a learnt function")
     return _candidate(name, network.load(model), decides)
+
+
+def _no_pricer(model: str, what: str) -> ValueError:
+    return ValueError(
+        f"{model} {what}, and no pricer of our products. To sign it off, give a reference to validate; to price trades "
+        "with it, wrap it in an object with price(trade, market), and name that as file.py:object"
+    )
 
 
 def _candidate(name: str, pricer: Any, decides: bool) -> Candidate:
@@ -144,6 +160,6 @@ def _user_object(name: str) -> Any:
     except (Exception, SystemExit) as error:
         raise ValueError(f"{place} raised {type(error).__name__} as it loaded: {error}") from None
     if not callable(getattr(found, "price", None)):
-        hint = "; to sign off a function, give a reference" * callable(found)
+        hint = _OF_A_FUNCTION * callable(found)
         raise ValueError(f"{place} has no object {attribute!r} with a method price(trade, market){hint}")
     return found

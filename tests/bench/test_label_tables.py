@@ -109,6 +109,8 @@ def test_a_box_names_the_inputs_and_may_fix_more(frame, read):
         ("x,price,std_error\n1.5,1,-1\n", {}, "line 2, column 'std_error'"),
         ("x,price\n1.5,\n", {}, "no row with a number"),
         ("x,cost\n1.5,1\n", {}, "no column 'price'; it has 'x', 'cost'"),
+        (",x,cost\n0,1.5,1\n", {}, "no column 'price'; it has '', 'x', 'cost'"),
+        ("x;cost\n1,5;1,25\n", {}, "no column 'price'; it has 'x', 'cost'"),
         ("x,x,price\n1.5,1,1\n", {}, "two columns called x"),
         (",x,price\n1.5,1,1\n", {}, "no name"),
         ("price\n1\n", {}, "0 columns of inputs"),

@@ -16,6 +16,8 @@ from onnx import helper, numpy_helper
 
 import models
 from bench.speed.learning.untrained import untrained
+from bench.views.document import as_markdown, flattened
+from bench.views.function_validation import document
 from models.surrogates import folder
 from pricing import ClosedForm
 from tests.test_docs import ROOT, blocks, write_files_of
@@ -169,6 +171,23 @@ def test_a_surrogate_and_its_export_are_judged_on_their_own_ranges_or_narrower_o
     assert (wider.verdict, "no finite value" in wider.reasons[0]) == ("fail", True)
     with pytest.raises(ValueError, match="give a reference"):
         models.validate(tmp_path)
+
+
+def test_a_domain_of_holds_alone_keeps_a_surrogates_ranges(tmp_path):
+    surrogate = untrained(SQUARE, (4,), ("value",))
+    (path := tmp_path / "holds.toml").write_text("[holds]\nat_least = 1e9\n")
+    for domain, verdict in ((path, "fail"), ({"holds": {"at_most": 1e9}}, "pass")):
+        found = judged(surrogate, surrogate, 1e-9, domain)
+        assert (found.verdict, found.inputs, len(found.holds)) == (verdict, surrogate.box.stored(), 1)
+    with pytest.raises(ValueError, match=r"needs a table \[inputs\]"):
+        judged(lambda x: x, lambda x: x, 1e-9, path)
+
+
+def test_an_example_reads_as_a_sentence_whatever_the_inputs_are_called():
+    domain = {"error": (0, 1)}
+    found = judged(lambda error: np.where(error == 1, np.nan, error), lambda error: error, 1e-9, domain)
+    text = as_markdown(flattened(document(found, "report")))
+    assert "For example, at error 1: for value the model gives no value, and the reference 1." in text
 
 
 TRADES = {"spot": 100, "strike": (80, 120), "expiry": (0.5, 2), "vol": (0.1, 0.3), "kind": ["call", "put"]}

@@ -172,6 +172,14 @@ def test_bad_input_is_named(function, settings, cause):
         models.fit(function, **{"inputs": RANGES, "workers": 0} | settings)
 
 
+def test_two_runs_cannot_share_a_folder(tmp_path):
+    def start_another(*_):
+        models.fit(call, RANGES, samples=64, out=tmp_path, workers=0)
+
+    with pytest.raises(ValueError, match="another process"):
+        models.fit(call, RANGES, samples=64, out=tmp_path, workers=0, progress=start_another)
+
+
 def test_a_folder_of_other_files_is_left_alone(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(models.ModelError, match="holds other files"):

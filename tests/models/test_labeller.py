@@ -295,13 +295,6 @@ class TestFolder:
         with pytest.raises(ValueError, match="damaged"):
             self.run(self.function())
 
-    def test_two_runs_cannot_share_it(self):
-        with (
-            Labeller(self.function(), BOX, budget=9, folder=self.folder),
-            pytest.raises(ValueError, match="another run"),
-        ):
-            self.run(self.function())
-
 
 def test_a_function_that_cannot_be_pickled_runs_here():
     lock, sizes = threading.Lock(), []

@@ -134,8 +134,8 @@ def _breaches(
             else:
                 share = (middle * 1.0 - low) / (high * 1.0 - low)
                 size = np.where((share > 0) & (share < 1), sign * (second - first - share * (third - first)), np.nan)
-            shown = {"its value": second, f"lower {name}": low, "value there": first}
-            shown |= {f"higher {name}": high, "and there": third}
+            shown = {"its value": second, f"a lower {name}": low, "its value at the lower": first}
+            shown |= {f"a higher {name}": high, "its value at the higher": third}
     return np.where(np.isnan(size), -np.inf, size.clip(-1e100, 1e100)), at.moved(**shown)
 
 

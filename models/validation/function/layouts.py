@@ -32,7 +32,7 @@ def other_layouts(box: Box, outputs: tuple[str, ...], found: Evidence, model: Ex
         is_wrong = (np.abs(values - found.reference[:, rows]) > tolerance) & (found.size[:, rows] <= tolerance)
         if (moved := (gap > allowed) | (is_wrong & (found.noise[:, rows] == 0))).any():
             line, place = np.unravel_index(np.argmax(np.where(moved, gap / tolerance, -1)), gap.shape)
-            shown = {"its value": usual[line, place].item(), "and then": values[line, place].item()}
+            shown = {"its value": usual[line, place].item(), "its value when so asked": values[line, place].item()}
             reason = f"gives another {outputs[line]} for the same row when it is asked {layout}"
             yield Finding(reason, row_at(found.points, rows[place]) | shown)
             return

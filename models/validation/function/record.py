@@ -1,8 +1,10 @@
 """What holding a model to a reference finds, in the shape of its JSON report."""
 
+from collections.abc import Collection
 from typing import Any
 
 from msgspec import Struct, field
+from msgspec.structs import astuple
 
 from models.domain import Row
 from models.functions.by_input import ByInput
@@ -22,9 +24,21 @@ class Case(Struct):
     error: float | None
 
     def row(self) -> Row:
-        found = {"output": self.output, "model_value": self.model, "reference_value": self.reference}
-        found |= {"std_error": self.std_error, "error": self.error}
-        return self.inputs | {name + "_" * (name in self.inputs): value for name, value in found.items()}
+        return self.inputs | dict(zip(_columns(self.inputs), astuple(self)[1:], strict=True))
+
+    @classmethod
+    def of_row(cls, row: Row, inputs: Collection[str]) -> "Case | None":
+        """None if it is an example of some other kind."""
+        if not row.keys() >= set(columns := _columns(inputs)):
+            return None
+        found: list[Any] = [row[name] for name in columns]
+        return cls({name: row[name] for name in inputs}, *found)
+
+
+def _columns(inputs: Collection[str]) -> list[str]:
+    return [
+        name + "_" * (name in inputs) for name in ("output", "model_value", "reference_value", "std_error", "error")
+    ]
 
 
 class OutputErrors(Struct):

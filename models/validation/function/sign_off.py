@@ -86,7 +86,7 @@ def _scope(model: Given, reference: Given, domain: Any) -> tuple[Box, Any]:
         if own is None:
             raise ValueError(f"{model.name} declares no ranges, so give a domain: a TOML file with a table [inputs]")
         return own, {}
-    declaration = read_declaration(domain)
+    declaration = read_declaration(domain, own)
     given = declaration.box.stored()
     if model.box and (unknown := [name for name in given if name not in model.box.inputs]):
         raise ValueError(
