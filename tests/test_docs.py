@@ -34,7 +34,8 @@ def test_examples(bench, page):
             exec(body, names)
         for line in re.findall(r"^bench (.*)", body, re.MULTILINE):
             command, *arguments = shlex.split(line, comments=True)
-            if command in QUICK and "--scheduler" not in arguments:
+            has_its_files = page.name != "README.md"
+            if command in QUICK and has_its_files and "--scheduler" not in arguments:
                 assert bench(command, *arguments).code == 0, line
             else:
                 typer.main.get_command(cli.app).commands[command].make_context(command, arguments)

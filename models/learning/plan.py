@@ -20,8 +20,8 @@ _NARROWEST = 9
 _UNITS_PER_INPUT, _FIRST_LAYERS_SHARE = 1.3, 0.75
 _SHARES = (0.25, 0.44, 0.63, 0.82, 1.0, 1.0)
 _STEPS = (50, 40, 40, 35, 30, 12)  # the last stage has no new labels, and lets a member that has stalled catch up
-_FULL_EFFORT = 8_192  # labels; each doubling beyond is one more stage, of fewer steps
-_STEPS_BY_LABELS, _FEWEST_STEPS = 300_000, 2
+_FULL_EFFORT = 8_192  # labels; each fourfold beyond is one more stage, of fewer steps
+_STEPS_BY_LABELS, _FEWEST_STEPS = 400_000, 2
 _MOST_HELD_OUT = 50_000
 
 
@@ -43,7 +43,7 @@ def stages(labels: int) -> list[Stage]:
     first = min(labels, _FULL_EFFORT)
     found = [Stage(round(share * first), steps) for share, steps in zip(_SHARES, _STEPS, strict=True)]
     while found[-1].labels < labels:
-        more = min(2 * found[-1].labels, labels)
+        more = min(4 * found[-1].labels, labels)
         in_a_bag = max(min(more, WHOLE_BAG), more // MEMBERS)
         found.append(Stage(more, max(_STEPS_BY_LABELS // in_a_bag, _FEWEST_STEPS)))
     return found
