@@ -103,7 +103,7 @@ class Table:
         unit, self._rng = box.unit(labels.fields), np.random.default_rng(seed)
         lines = (unit, labels.values, labels.std_error)
         self.fingerprint = hashlib.sha256(b"".join(line.tobytes() for line in lines)).hexdigest()
-        distinct, groups = np.unique(self._rng.random(len(unit)) @ unit, return_inverse=True)
+        distinct, groups = np.unique(np.sum(self._rng.random((len(unit), 1)) * unit, axis=0), return_inverse=True)
         if len(distinct) < plan.FEWEST_SAMPLES:
             raise ValueError(
                 f"{self.name} has {len(distinct)} different rows, and learning needs {plan.FEWEST_SAMPLES}"
