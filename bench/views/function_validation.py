@@ -119,6 +119,12 @@ def _in_short(found: FunctionValidation) -> Document:
 def _errors(found: FunctionValidation, name: str) -> Document:
     yield Heading("Errors")
     yield _errors_table(found)
+    if found.rows and found.verdict != PASS:
+        yield (
+            f"{found.rows.passed:,} points pass, and {found.rows.failed:,} fail."
+            + f" At {found.rows.inconclusive:,} more, the reference has no value or is too noisy to tell."
+            * bool(found.rows.inconclusive)
+        )
     yield Note("The RMSE and the percentile are of the Sobol points, and the worst is of all the points.")
     if found.noise:
         yield from _noise(found)

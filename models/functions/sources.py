@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import importlib.util
+import itertools
 import os
 import site
 import sys
@@ -11,7 +12,9 @@ import sysconfig
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
+
+from models.functions.loading import source_of
 
 T = TypeVar("T")
 
@@ -32,6 +35,12 @@ class Files:
     opened: set[str] = field(default_factory=set)
     digests: dict[Path, str] = field(default_factory=dict)  # as first seen: training may overwrite weights meanwhile
     told: set[str] = field(default_factory=set)
+
+    @classmethod
+    def of(cls, name: str) -> Self:
+        """Finding a module runs the packages above it, and what they read counts too."""
+        finding = Files(Path.cwd())
+        return cls(finding.watch(source_of, name), finding.opened)
 
     def watch(self, call: Callable[..., T], *arguments: Any) -> T:
         _listen()
@@ -59,10 +68,13 @@ class Files:
     def _files(self) -> Iterator[Path]:
         # A module that an earlier model imported is not opened again, and a compiled one is not opened by Python.
         modules = (vars(module).get("__file__") for module in list(sys.modules.values()) if type(module) is type(sys))
-        beside = (name for name in modules if name and self._is_importable_beside(Path(name)))
+        packages = [*itertools.takewhile(lambda folder: (folder / "__init__.py").exists(), self.wrapper.parents)]
+        beside = (name for name in modules if name and self._is_importable_beside(Path(name), packages))
         return _users_own((*self.opened, *self.told, *beside))
 
-    def _is_importable_beside(self, path: Path) -> bool:
+    def _is_importable_beside(self, path: Path, packages: list[Path]) -> bool:
+        if packages and path.is_relative_to(packages[-1]):
+            return True
         if not path.is_relative_to(self.wrapper.parent):
             return False
         package = path.relative_to(self.wrapper.parent).parts[0].partition(".")[0]

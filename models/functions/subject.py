@@ -15,7 +15,7 @@ import msgspec
 from models.box import Box
 from models.functions.identity import parts_of
 from models.functions.journal import Entry
-from models.functions.loading import load_object, source_of
+from models.functions.loading import load_object
 from models.functions.pools import Shipment
 from models.functions.sources import Files, digest_of
 from models.functions.worker import Parcel
@@ -28,7 +28,7 @@ class Subject:
         self._box, self._start = box, time.time()
         self.is_named = isinstance(given, str)
         if self.is_named:
-            self.name, self.files = given, Files(source_of(given))
+            self.name, self.files = given, Files.of(given)
             self.function = self.files.watch(load_object, given)
             self._home = self.files.wrapper.parent
         else:

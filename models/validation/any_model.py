@@ -16,7 +16,7 @@ from models.box import Box
 from models.domain import Fields
 from models.features.trades import trade_and_market
 from models.functions.calls import raised
-from models.functions.loading import load_object, names_an_object, source_of
+from models.functions.loading import load_object, names_an_object
 from models.functions.sources import digest_of
 from models.functions.subject import Subject
 from models.network import Network
@@ -51,7 +51,7 @@ def load(given: Any, product: str | None = None) -> Given:
         return _of_object(given, getattr(given, "__name__", type(given).__name__), given, product)
     name = os.fspath(given)
     if names_an_object(name) or name.endswith(".py"):
-        sources = Sources(source_of(name))
+        sources = Sources.of(name)
         named = sources.watch(load_object, name)
         found = sources.watch(_built, named, name)
         return _of_object(found, name, name, product, sources, is_built=found is not named)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models import network
-from models.functions.loading import load_object, names_an_object, source_of
+from models.functions.loading import load_object, names_an_object
 from models.recipes import Recipe
 from models.validation.fingerprint import Sources
 from models.validation.products import EUROPEAN, PRODUCTS, Product
@@ -122,7 +122,7 @@ def load(model: Any, decides: bool = True) -> Candidate:
         return _candidate(type(model).__name__, model, decides)
     name = os.fspath(model)
     if names_an_object(name):
-        sources = Sources(source_of(name))
+        sources = Sources.of(name)
         pricer = sources.watch(_user_object, name)
         return Candidate(name, pricer, sources.record(), decides, sources=sources)
     if name.endswith(".py"):

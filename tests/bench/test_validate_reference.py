@@ -84,6 +84,25 @@ def test_the_models_hash_covers_a_module_that_the_reference_imported_first(bench
     assert set(report["about_reference"]["files"]) == {"slow.py", "common_terms.py"}
 
 
+def test_a_hash_covers_what_a_package_imported_before_its_module_was_asked_for(own_imports, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("desk/rates").mkdir(parents=True)
+    Path("desk/__init__.py").write_text("from .rates.swap import pv")
+    Path("desk/curve.py").write_text("from pathlib import Path\nLEVEL = float(Path('level.txt').read_text())")
+    Path("desk/rates/__init__.py").touch()
+    Path("desk/rates/swap.py").write_text("from ..curve import LEVEL\ndef pv(x, y):\n    return LEVEL * x")
+    Path("level.txt").write_text("2")
+    for wanted in ({"curve.py", "level.txt"}, {"curve.py"}):  # the second time, nothing is read again
+        found = judged(lambda x, y: 2 * x, "desk.rates.swap:pv", 1e-9, SQUARE)
+        assert {Path(name).name for name in found.about_reference.files} >= wanted
+
+
+def test_a_failure_says_where_the_reference_had_no_value():
+    found = judged(lambda x, y: x + 1, lambda x, y: np.where(x > 0.5, np.nan, x), 1e-9, SQUARE)
+    text = as_markdown(flattened(document(found, "report")))
+    assert f"At {found.rows.inconclusive:,} more, the reference has no value" in text
+
+
 def test_exit_codes(bench, mine):
     assert bench(COMMAND, "--tolerance", 0.01).code == 0
     assert "a tolerance must be given" in bench(COMMAND).err
