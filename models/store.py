@@ -133,6 +133,8 @@ def opened(folder: Path) -> Iterator[Manifest]:
 def read(folder: Path, problems: Collection[Problem], run: Callable[[Model], E]) -> E:
     """Loads and verifies a model of one of the problems."""
     with opened(folder) as manifest:
+        if manifest.surrogate is not None:
+            raise ModelError(f"{folder} holds a different model: a learnt function. Choose another folder")
         name = manifest.recipe.features
         if not (problem := next((known for known in problems if known.name == name), None)):
             raise ModelError(

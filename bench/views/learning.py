@@ -135,7 +135,10 @@ def _failures(learnt: Learnt) -> Document:
     ]
     yield Table(f"{learnt.failed:,} rows have no label", ["For example, it", "All lie in", "Rows"], rows, labels=2)
     listed = "them" if learnt.failed == len(learnt.failed_rows) else f"the first {len(learnt.failed_rows):,}"
-    yield f"learn-failed.csv lists {listed}. Rows near them get NaN, with the status UNLEARNT."
+    if learnt.is_of_table and not learnt.unlearnt:
+        yield f"learn-failed.csv lists {listed}. They mark no region, so they are only left out."
+        return
+    yield f"learn-failed.csv lists {listed}. Where they mark a region, it gets NaN, with the status UNLEARNT."
     yield Note("The edge of that region is itself learnt from these rows. For a sharp one, narrow the ranges.")
 
 

@@ -1,10 +1,11 @@
-"""Finds the parts of a table's ranges that its rows do not cover, such as the empty half beside a wedge."""
+"""Finds the parts of a table's ranges that it says nothing of: where it has no rows, or where its rows failed."""
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.special import bdtrc
 
 from models.box import Box
-from models.domain import Fields
+from models.domain import Fields, Mask
 from pricing.kernels.rows import Floats
 
 _MOST_ROWS = 32_768
@@ -12,6 +13,7 @@ _PROBES = 4_096
 _REACH = 1.25  # times the gap that all but one row in a thousand have to their nearest neighbour
 _LEAST_SHARE = 0.005  # of the probes; an even table leaves fewer than this uncovered, in its corners
 _ROWS_PER_LEVEL = 4
+_NEIGHBOURS, _BY_CHANCE = 5, 0.02
 
 
 def holes(box: Box, unit: Floats, rng: np.random.Generator) -> Fields | None:
@@ -29,3 +31,14 @@ def holes(box: Box, unit: Floats, rng: np.random.Generator) -> Fields | None:
     reach = _REACH * np.quantile(tree.query(rng.permutation(rows.T)[:_PROBES], [2])[0], 0.999)
     is_far = np.isinf(tree.query(probes.T, distance_upper_bound=reach)[0])
     return box.points(probes[:, is_far]) if is_far.mean() > _LEAST_SHARE else None
+
+
+def are_together(unit: Floats, failed: Mask, rng: np.random.Generator) -> bool:
+    """Whether failed rows have more failed neighbours than chance gives them. If not, they mark no region."""
+    bad, good = (rng.permutation(unit.T[rows])[:most] for rows, most in ((failed, _PROBES), (~failed, _MOST_ROWS)))
+    if len(bad) < 2:
+        return False
+    nearest = KDTree(np.vstack([bad, good])).query(bad, range(2, 2 + _NEIGHBOURS))[1]
+    rate = (len(bad) - 1) / (len(bad) + len(good) - 1)
+    # Neighbours mostly count each other, so there are half as many trials as pairs.
+    return bool(bdtrc(np.ceil(np.sum(nearest < len(bad)) / 2) - 1, nearest.size // 2, rate) < _BY_CHANCE)

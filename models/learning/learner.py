@@ -3,10 +3,7 @@
 import functools
 from pathlib import Path
 
-import numpy as np
-
 from models.box import Box
-from models.domain import Fields
 from models.functions.labels import Labels
 from models.learning import measures, plan
 from models.learning.choosing import opinion
@@ -33,13 +30,13 @@ def learn(source: Source, box: Box, seed: int, checkpoints: Path | None, progres
                 progress, f"Training on {labels.good.sum():,} labels, stage {number} of {len(stages)}"
             )
             step(0)
-            committee.learn(labels[labels.good], _refused(labels, source.holes), stage.steps, step)
+            committee.learn(labels[labels.good], source.refused(labels), stage.steps, step)
             networks = committee.networks
     if networks is None:
         raise ValueError(_too_few(source, labels))
     held, weights = source.held_out(networks)
     every = labels + held
-    if not held.good.all() and (refused := _refused(every, source.holes)):
+    if not held.good.all() and (refused := source.refused(every)):
         committee.guard(
             every[every.good], refused, stages[0].steps, functools.partial(progress, "Fencing off failures")
         )
@@ -71,16 +68,10 @@ def learn(source: Source, box: Box, seed: int, checkpoints: Path | None, progres
     return Surrogate(model, box, record)
 
 
-def _refused(labels: Labels, holes: Fields | None) -> Fields | None:
-    failed = labels[~labels.good]
-    if holes is None:
-        return failed.fields if len(failed) else None
-    return {name: np.append(line, holes[name]) for name, line in failed.fields.items()}
-
-
 def _too_few(source: Source, labels: Labels) -> str:
     cause = next((f" (one {fault})" for fault in labels.fault if fault), "")
+    remedy = "narrow the ranges, or give more samples" if labels.good.any() else "mend that first"
     return (
         f"{source.name} has values at {labels.good.sum():,} of {len(labels):,} rows{cause}, too few to learn from and "
-        "test on; narrow the ranges, or give more samples"
+        f"test on; {remedy}"
     )

@@ -11,7 +11,7 @@ from models.functions.labeller import Labeller
 from models.functions.labels import Labels
 from models.learning import plan
 from models.learning.choosing import drawn, most_useful, opinion
-from models.learning.holes import holes
+from models.learning.holes import are_together, holes
 from models.surrogates.networks import Networks
 from pricing.kernels.rows import Floats
 
@@ -31,7 +31,6 @@ class Source(Protocol):
     fingerprint: str
     samples: int
     to_train_on: int
-    holes: Fields | None  # points that no label is near
 
     @property
     def asked(self) -> int: ...
@@ -41,11 +40,12 @@ class Source(Protocol):
 
     def held_out(self, networks: Networks) -> HeldOut: ...
 
+    def refused(self, labels: Labels) -> Fields | None:
+        """The points that must get no answer, once these labels are known."""
+
 
 class Function:
     """Half the held-out labels are spread evenly, and are asked for first, so that failures cannot use them up."""
-
-    holes: Fields | None = None
 
     def __init__(self, labeller: Labeller, box: Box, samples: int, seed: int, inherited: Fields | None) -> None:
         self.name, self.fingerprint, self.samples = labeller.name, labeller.fingerprint, samples
@@ -74,6 +74,10 @@ class Function:
         more = self._labeller.label({name: line[rows] for name, line in fields.items()}) if left else even[:0]
         density = len(even) + len(more) * np.append(of_even, doubt[rows[: len(more)]]) / max(doubt.mean(), 1e-300)
         return HeldOut(even + more, 1 / density)
+
+    def refused(self, labels: Labels) -> Fields | None:
+        """Even a lone failure, since the next labels then find out how far it reaches."""
+        return None if labels.good.all() else labels[~labels.good].fields
 
     def _chosen(self, count: int, networks: Networks | None) -> Floats:
         if networks is None:
@@ -112,7 +116,10 @@ class Table:
         self._labels, self._held = labels, labels[is_held]
         self._waiting, self._taken = self._rng.permutation(np.flatnonzero(~is_held)), np.empty(0, np.int64)
         self.to_train_on = min(len(self._waiting), plan.MOST_SAMPLES)
-        self.holes = holes(box, unit[:, labels.good], self._rng)
+        failed = self._rng.permutation(np.flatnonzero(~labels.good))[: plan.WHOLE_BAG // 2]
+        parts = [labels[failed].fields] if are_together(unit, ~labels.good, self._rng) else []
+        parts += filter(None, [holes(box, unit[:, labels.good], self._rng)])
+        self._refused = {name: np.concatenate([part[name] for part in parts]) for name in box.inputs if parts}
 
     def training(self, count: int, networks: Networks | None) -> Labels:
         wanted = count - len(self._taken)
@@ -125,3 +132,6 @@ class Table:
 
     def held_out(self, networks: Networks) -> HeldOut:
         return HeldOut(self._held, np.ones(len(self._held)))
+
+    def refused(self, labels: Labels) -> Fields | None:
+        return self._refused or None

@@ -13,8 +13,8 @@ from scipy.special import ndtr
 import models
 from models.box import box_of
 from models.functions.labels import Labels
-from models.learning import plan
-from models.learning.holes import holes
+from models.learning import committee, plan
+from models.learning.holes import are_together, holes
 from models.surrogates.encoding import encode, features_of
 from pricing import Status
 
@@ -155,6 +155,24 @@ def test_an_even_table_or_a_grid_has_no_holes(inputs):
     grid = np.reshape(np.meshgrid(*(np.linspace(0, 1, n) for n in (40, 3, 5, *[2] * 9)[:inputs])), (inputs, -1))
     assert holes(box, rng.random((inputs, 2_000)), rng) is None
     assert holes(box, grid, rng) is None
+
+
+@pytest.mark.parametrize("inputs", [2, 12])
+def test_a_tables_failures_mark_a_region_only_if_they_lie_together(inputs):
+    rng = np.random.default_rng(inputs)
+    unit = rng.random((inputs, 2_000))
+    assert are_together(unit, unit[0] > 0.97, rng)
+    assert not are_together(unit, rng.random(2_000) < 0.03, rng)
+
+
+def test_a_member_that_has_stalled_goes_on_from_the_best(monkeypatch):
+    starts, seeds = committee._initial, {}
+
+    def one_is_dead(architecture, seed):
+        return starts(architecture, seed) * (seeds.setdefault(seed, len(seeds)) > 0)
+
+    monkeypatch.setattr(committee, "_initial", one_is_dead)
+    assert rmse(models.fit(call, RANGES, samples=128, workers=0)) < 1e-3
 
 
 @pytest.mark.parametrize(
