@@ -201,18 +201,21 @@ class BookCells:
 
     def finish(self) -> None:
         """One message tells all that the book lacks, with its bad cells and what its quotes lack."""
+        waits_for_quotes = self._missing == ["spot"] and bool(self._quotes_fault)  # which may well give it
         told = [
             f"nothing gives {', '.join(self._missing)}. {self.table.source.name} has {self.table.listed()}: "
             f"name a column, as in --column {first}=NAME"
             + ("" if first == "premium" else f", or give one value for all rows, as in --{first}")
-            for first in self._missing[:1]
+            + ". Or say --repo implied, if the quotes are prices"
+            * ("repo" in self._missing and "quotes" in self.options)
+            for first in self._missing[: not waits_for_quotes]
         ]
         try:
             self.table.source.raise_faults()
         except ValueError as error:
             told.append(str(error))
-        if told:
-            raise ValueError("\n".join(told) + self._quotes_fault)
+        if told or waits_for_quotes:
+            raise ValueError(("\n".join(told) + self._quotes_fault).lstrip())
 
     def unused(self) -> list[int]:
         return sorted(set(range(len(self.table.headers))) - self.parsed.keys() - self.checked)

@@ -194,9 +194,7 @@ class Chain:
         source.reading.matched.add("--expiry")
         expiry = _option_years(self.table) if source.reading.expiry else np.nan
         if source.reading.expiry is None:
-            source.fault(
-                "it has no column for expiry. Name one with --column expiry=NAME, or give --expiry", "--expiry"
-            )
+            source.fault("it has no column for expiry, unless --column expiry=NAME names one", "--expiry")
         if np.isnan(expiry) and source.reading.date is None:
             source.fault("an expiry that is a date needs --date, the day of the quotes", "--date")
         return expiry

@@ -24,6 +24,7 @@ def _sided(side: str, names: Sequence[str]) -> tuple[str, ...]:
 
 def _prices(*words: str) -> tuple[str, ...]:
     forms = ("{}", "{}price", "{}px", "px{}", "best{}", "best{}price", "{}1545", "{}eod", "closing{}", "close{}")
+    forms += ("lastquote{}",)
     return tuple(form.format(word) for form in forms for word in words)
 
 
@@ -46,11 +47,12 @@ _QUOTED = {
         "clspric ltp lastsale",
     ),
 }
-_SPOTS = "underlyingvalue underlyinglevel underlyingclose undprice undpx undrlygpric stockprice"
+_SPOTS = "underlyingvalue underlyinglevel underlyingclose undprice undpx undrlygpric stockprice stkpx"
+_ACTIVE_SPOTS = "activeunderlyingprice1545 activeunderlyingprice underlyingassetprice"
 NAMES = {
     "expiry": (
         headers.EXPIRY[0],
-        "expiredate expirydt expirationdt xprydt exp lasttradedateorcontractmonth",
+        "expiredate expirdate expirydt expirationdt xprydt exp lasttradedateorcontractmonth",
         *headers.EXPIRY[1:],
     ),
     "strike": (f"{headers.STRIKE[0]} strikepr strkpric strikepx", *headers.STRIKE[1:]),
@@ -64,7 +66,7 @@ NAMES = {
     "kind": (f"{headers.KIND[0]} optiontyp optntp optionright", *headers.KIND[1:]),
     "root": ("root optionroot rootsymbol tradingclass",),
     "underlying": headers.UNDERLYING,
-    "spot": ("indexprice", headers.SPOT[0], _SPOTS, "activeunderlyingprice1545 activeunderlyingprice", headers.SPOT[1]),
+    "spot": ("indexprice", headers.SPOT[0], _SPOTS, _ACTIVE_SPOTS, headers.SPOT[1]),
     "date": (*headers.VALUATION_DATE, "traddt"),
 }
 

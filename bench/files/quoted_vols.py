@@ -14,7 +14,8 @@ from bench.files.quotes import AS_EUROPEAN, Quotes, quotes_in
 from bench.files.source import Mask
 from bench.files.underlyings import are_one, underlyings
 from models.domain import Fields
-from pricing import FittedSurface, Market, VolSurface
+from pricing import ClosedForm, European, FittedSurface, Market, VolSurface
+from pricing.chains.choosing import SERIES
 from pricing.chains.parity import growth_curve
 from pricing.kernels.rows import Floats
 from pricing.market.rates import combined
@@ -30,6 +31,8 @@ _FORWARDS = {
     "forward": ("the forward that its vols were implied on", "Read the quotes and the book with one spot and rates"),
 }
 _POORLY_MET, _OVERRULED = 0.8, 0.5  # as shares of an expiry's quotes
+_FAR_OFF = 0.01  # in vol
+_ODD_SPOT = 0.01  # as a share of the one that the forwards run back to
 _MOST_NAMED = 8
 
 
@@ -49,7 +52,10 @@ def market_from(book: BookCells, given: str | Path | VolSurface, fields: Fields)
     if spot is None:
         raise ValueError("--repo implied needs --spot too")
     times = np.unique(given.expiries)
-    _, growth = growth_curve(times, np.asarray(given.forward(times)), spot)
+    forwards = np.asarray(given.forward(times))
+    (_, growth), (its_spot, _) = (growth_curve(times, forwards, start) for start in (spot, None))
+    if len(times) > 1 and abs(spot / its_spot - 1) > _ODD_SPOT:
+        book.origins["forwards"] = f"they run back to {its_spot:.6g}; marks follow them, and not the spot of {spot:g}"
     book.origins["repo"] = f"implied by put-call parity in {given.name}; the forwards are the same for any dividend"
     return {"vol": given, "repo": combined(growth, rates["dividend"], 1), "dividend": rates["dividend"]}
 
@@ -62,17 +68,24 @@ def when(quotes: Quotes, expiry: float) -> str:
 
 def _origins(quotes: Quotes) -> dict[str, str]:
     """What a user of the marks must know of the fit."""
-    met = FittedSurface.to_frame(quotes).groupby("expiry")["met"].agg(["sum", "mean"])
+    quoted = FittedSurface.to_frame(quotes)
+    met = quoted.groupby("expiry")["met"].agg(["sum", "mean"])
     counts = f"{len(quotes.vols):,} quotes kept and {quotes.dropped_count:,} dropped"
     left_out = quotes.series[quotes.series["reason"] != ""]
     lists = {
-        "left out": [f"{s.root} {when(quotes, s.expiry)}: {s.reason}".strip() for s in left_out.itertuples()],
-        "poorly met": [f"{when(quotes, t)}: {share:.0%}" for t, share in met["mean"].items() if share < _POORLY_MET],
+        "expiries left out": [f"{s.root} {when(quotes, s.expiry)}: {s.reason}".strip() for s in left_out.itertuples()],
+        "expiries poorly met": [
+            f"{when(quotes, t)}: {share:.0%}" for t, share in met["mean"].items() if share < _POORLY_MET
+        ],
+        "vols overruled": [
+            f"{q.vol:.1%} by {q.fitted_vol:.1%}, at strike {q.strike:g} and {when(quotes, q.expiry)}"
+            for q in quoted[_is_far_off(quoted)].itertuples()
+        ],
     }
     found = {"vol": f"{quotes.name}: {counts}; the fit meets {met['sum'].sum():,}. bench surface shows it"}
     for name, items in lists.items():
         more = f"; and {len(items) - _MOST_NAMED:,} more" * (len(items) > _MOST_NAMED)
-        found |= {f"expiries {name}": "; ".join(items[:_MOST_NAMED]) + more} if items else {}
+        found |= {name: "; ".join(items[:_MOST_NAMED]) + more} if items else {}
     return found | ({"exercise": AS_EUROPEAN} if quotes.exercise == "american" else {})
 
 
@@ -96,18 +109,39 @@ def extrapolated(surface: VolSurface, expiry: Floats, strike: Floats) -> Mask:
     smiles = pd.Series(surface.strikes).groupby(surface.expiries).agg(["min", "max"])
     lowest, highest = (np.interp(expiry, smiles.index, smiles[edge]) for edge in ("min", "max"))
     reach = np.exp(-_DEVIATIONS_PAST_THE_WINGS * surface.vol(expiry=expiry, strike=strike) * np.sqrt(expiry))
-    is_overruled = np.zeros(len(smiles))
-    if isinstance(surface, FittedSurface) and surface.bid_vols is not None:  # stale, against the expiries around it
-        quoted = FittedSurface.to_frame(surface)
-        is_missed = ~quoted["met"] & (quoted["ask_vol"] > quoted["bid_vol"])
-        is_overruled = is_missed.groupby(quoted["expiry"]).mean() > _OVERRULED
+    missed = _shares_missed(surface) if isinstance(surface, FittedSurface) else pd.Series(0.0, smiles.index)
     return (expiry > 0) & (
-        (np.interp(expiry, smiles.index, is_overruled) > 0.5)
+        (np.interp(expiry, missed.index, missed > _OVERRULED) > 0.5)
         | (expiry < _SHARE_OF_FIRST_EXPIRY * smiles.index[0])
         | (expiry > _MULTIPLE_OF_LAST_EXPIRY * smiles.index[-1])
         | (strike < lowest * reach)
         | (strike * reach > highest)
     )
+
+
+def _shares_missed(surface: FittedSurface) -> pd.Series:
+    """By expiry. One that is stale against the others may be overruled, and one that was left out had no say."""
+    quoted = FittedSurface.to_frame(surface)
+    is_missed = (~quoted["met"] & (quoted["ask_vol"] > quoted["bid_vol"])) | _is_far_off(quoted)
+    shares = is_missed.groupby(quoted["expiry"]).mean()
+    if not (isinstance(surface, Quotes) and "discount" in surface.series):
+        return shares
+    rows = surface.rows.merge(surface.series[[*SERIES, "discount"]])
+    rows = rows[~rows["expiry"].isin(shares.index) & (rows["sign"] != 0) & (rows["bid"] > 0) & (rows["strike"] > 0)]
+    if (rows := rows[rows["ask"] > rows["bid"]]).empty:
+        return shares
+    kind = np.where(rows["sign"] > 0, "call", "put")
+    trade = European(strike=rows["strike"], expiry=rows["expiry"], kind=kind, csa="full")
+    carry = {name: getattr(surface, name) for name in ("spot", "repo", "dividend")}
+    marks = (
+        rows["discount"] * ClosedForm().price(trade, Market(vol=surface, collateral=0.0, funding=0.0, **carry)).price
+    )
+    return pd.concat([shares, 1 - marks.between(rows["bid"], rows["ask"]).groupby(rows["expiry"]).mean()]).sort_index()
+
+
+def _is_far_off(quoted: pd.DataFrame) -> pd.Series:
+    """Of the quotes that have no spread to be judged by."""
+    return (quoted["ask_vol"] == quoted["bid_vol"]) & ((quoted["fitted_vol"] - quoted["vol"]).abs() > _FAR_OFF)
 
 
 def is_off_parity(forward: Any, parity_forward: Any, leeway: Any) -> Any:

@@ -79,12 +79,17 @@ def quotes_in(
     rows = sheet.rows.astype({"reason": object})
     drop(rows, rows["strike"] <= 0, "its strike is 0")
     live = rows[rows["reason"] == ""]
+    if live.empty:
+        raise _nothing_usable(sheet.name, rows)
     priced = live[(live["sign"] != 0) & (live["bid"] > 0) & (live["ask"] >= live["bid"])]
     pairs = priced.drop_duplicates([*SERIES, "strike", "sign"]).duplicated([*SERIES, "strike"])
     if repo == IMPLIED and not pairs.any():
+        crossed = (live["bid"] > live["ask"]).sum()
         raise ValueError(
             f"{sheet.name} has no call and put with bids and asks at one strike, so no forward can be implied. "
-            "Give --repo a rate"
+            + f"In {crossed:,} of its {len(live):,} quotes the bid is above the ask. " * bool(crossed)
+            + "Give --repo a rate"
+            + "; or, to use any single prices, --ignore its column of vols" * bool(live["bid"].isna().all())
         )
     by_prices = repo == IMPLIED or _prices_come_first(priced, live)
     carry = IMPLIED if repo == IMPLIED or (repo is None and by_prices and pairs.any()) else "given"
@@ -100,8 +105,7 @@ def quotes_in(
     except ValueError as error:
         raise ValueError(f"{sheet.name}: {error}") from None
     if surface is None:
-        reasons = "; ".join(f"{len(lines):,} because {reason}" for reason, lines in _dropped(rows).items())
-        raise ValueError(f"{sheet.name} has no usable quotes. Dropped: {reasons or 'none'}")
+        raise _nothing_usable(sheet.name, rows)
     fields = surface.given() | ({"repo": None} if carry == "assumed" and not by_prices else {})  # a Market may give it
     return Quotes(**fields, **_about(sheet), carry=carry, rows=rows, series=series)
 
@@ -112,6 +116,11 @@ def _about(sheet: Sheet) -> dict[str, Any]:
 
 def _dropped(rows: pd.DataFrame) -> dict[str, list[int]]:
     return {reason: sorted(lines.tolist()) for reason, lines in rows.groupby("reason")["line"] if reason}
+
+
+def _nothing_usable(name: str, rows: pd.DataFrame) -> ValueError:
+    reasons = "; ".join(f"{len(lines):,} because {reason}" for reason, lines in _dropped(rows).items())
+    return ValueError(f"{name} has no usable quotes. Dropped: {reasons or 'none'}")
 
 
 def _prices_come_first(priced: pd.DataFrame, live: pd.DataFrame) -> bool:

@@ -67,14 +67,15 @@ def sheet_in(path: Path, spot: float | None, reading: Reading) -> Sheet:
     in_coins = _is_in_coins(rows, tickers, source.reading)
     priced = rows[rows["ask"] > 0]  # by moneyness, its strikes wait for the spot
     has_parity = priced["sign"].nunique() > 1 and priced["strike"].notna().all() and not in_coins
-    if spot is None and not across and (source.has_missing_options or not has_parity):
+    rows["reason"] = _reasons(rows, any(strip.vols for strip in strips))
+    needs_spot = in_coins or (not has_parity and (rows["reason"] == "").any())
+    if spot is None and not across and (source.has_missing_options or needs_spot):
         facts.ask_for_spot(table, ", unless --repo is implied" * bool(has_parity))
     if source.has_faults:
         source.raise_faults(facts.likely_options(table))
     if in_coins:
         rows[["bid", "ask"]] *= spot
         layout += ", with prices in coins multiplied by spot"
-    rows["reason"] = _reasons(rows, any(strip.vols for strip in strips))
     rows["vol"] = rows["vol"].where(rows["vol"] >= SMALLEST_VOL)
     if spot and reading.across in (None, "years"):
         facts.check_near(path.name, rows["strike"][rows["reason"] == ""], spot)
@@ -125,8 +126,8 @@ def _reasons(rows: pd.DataFrame, has_vols: bool) -> np.typing.NDArray[np.str_]:
         "it has no vol" if has_vols else "it has no price": rows["vol"].isna() & ~has_price,
         "it has expired": rows["expiry"] <= 0,
         "it is an adjusted contract, or one exchange's quote": (plain != roots) & plain.isin(roots.unique()),
-        f"its vol is below {SMALLEST_VOL:.1%}, a feed's sign for none": (rows["vol"] < SMALLEST_VOL) & ~has_price,
         "its bid and ask are 0, so its vol rests on no price": (rows["bid"] == 0) & (rows["ask"] == 0),
+        f"its vol is below {SMALLEST_VOL:.1%}, a feed's sign for none": (rows["vol"] < SMALLEST_VOL) & ~has_price,
     }
     return np.select(list(reasons.values()), list(reasons), "")
 

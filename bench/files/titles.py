@@ -29,6 +29,7 @@ _DATED = (
 _TICKER = r"^[$^]?([A-Z][A-Z.]{0,6}) \(.*\)$|quotes? for [$^]?([A-Z][A-Z.]{0,6}) on "
 _SIDE = r"(?i)\b(call|put)s?\b"
 _DAYS_LEFT = r"(?i)\((\d{1,4}) ?(?:d|dte|days?)?\)"
+_COUNTS_DAYS = r"(?i)\(\d{1,4} ?(?:d|dte|days?)\)"  # unlike (12), which may be a negative number
 _EXPIRES = r"(?i)\bexp(ir|\b)"
 _LONGEST_LINE = 200
 
@@ -136,13 +137,14 @@ def blocks_of(table: Table) -> tuple[Table, Blocks]:
 
 
 def _lone_lines(table: Table) -> pd.Series:
-    """The rows that hold one text, which may be repeated over a chain's other side, or split before its year."""
+    """The rows that hold one text, which may have a twin over a chain's other side, or split before its year."""
     text = pd.Series("", table.cells.index, dtype="str")
     for position in table.cells:
         cells = as_text(table.cells[position].loc[text.index]).str.replace("\xa0", " ")
         is_year = cells.str.match(r"20\d\d\b")
         is_year[is_year] = text[is_year].str.contains(rf"(?i){_MONTH} \d\d?$")
-        lone = (text == "") | (cells == "") | (cells == text) | is_year
+        is_twin = (cells == text) | (cells.str.contains(_COUNTS_DAYS) & text.str.contains(_COUNTS_DAYS))
+        lone = (text == "") | (cells == "") | is_twin | is_year
         text = text.where(text != "", cells).where(~is_year, text + ", " + cells)[lone]
         if text.empty:
             break

@@ -32,6 +32,7 @@ def document(record: Inspection) -> Document:
         for smile in smiles
     ]
     title = f"Kept: {sum(smile.quotes for smile in smiles):,} quotes at {len(smiles):,} expiries"
+    title = title.replace("at 1 expiries", "at 1 expiry")
     headers = [
         "Years",
         "Quotes",
@@ -53,7 +54,7 @@ def document(record: Inspection) -> Document:
         yield from _by_series(fit)
     yield from _dropped(record.dropped)
     yield Figure("smiles.png", "The quotes that were kept.")
-    yield from _arbitrage(record.arbitrage)
+    yield from _arbitrage(record.arbitrage, bool(fit and fit.has_spreads))
 
 
 def _first_of(title: str, headers: list[str], rows: list[list[str]], labels: int) -> Table:
@@ -69,7 +70,7 @@ def _lines(lines: list[int]) -> str:
 def _summary(fit: Fit, smiles: list[Smile]) -> Document:
     total = sum(smile.quotes for smile in smiles)
     met, how = total - len(fit.missed), "inside the spread" if fit.has_spreads else "within 0.01 vol points"
-    missed = f" Those that it misses are on lines {_lines(fit.missed)}." * bool(fit.missed)
+    missed = f" Those that it misses are on lines {_lines(fit.missed).removesuffix('.')}." * bool(fit.missed)
     yield f"The fit allows no arbitrage, and is {how} of {met:,} of {total:,} quotes ({met / total:.1%}).{missed}"
     if fit.has_prices:
         yield f"Vols are our own, from the mid prices. {AS_EUROPEAN}."
@@ -105,8 +106,10 @@ def _dropped(dropped: dict[str, list[int]]) -> Document:
     yield Table("Dropped", ["Because", "Lines", "Quotes"], rows, labels=2) if rows else "No quote was dropped."
 
 
-def _arbitrage(found: dict[str, list[Breach]]) -> Document:
+def _arbitrage(found: dict[str, list[Breach]], has_spreads: bool) -> Document:
     yield Heading("Arbitrage among the quotes")
+    if has_spreads and any(found.values()):
+        yield "This is among mid prices. Where the fit is inside the spreads, none of it can be traded."
     if calendar := found["calendar"]:
         rows = [
             [
