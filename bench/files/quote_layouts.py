@@ -24,8 +24,7 @@ def _sided(side: str, names: Sequence[str]) -> tuple[str, ...]:
 
 def _prices(*words: str) -> tuple[str, ...]:
     forms = ("{}", "{}price", "{}px", "px{}", "best{}", "best{}price", "{}1545", "{}eod", "closing{}", "close{}")
-    forms += ("lastquote{}",)
-    return tuple(form.format(word) for form in forms for word in words)
+    return tuple(form.format(word) for form in (*forms, "lastquote{}") for word in words)
 
 
 def _vols(side: str) -> tuple[str, ...]:

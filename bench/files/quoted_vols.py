@@ -31,6 +31,7 @@ _FORWARDS = {
     "forward": ("the forward that its vols were implied on", "Read the quotes and the book with one spot and rates"),
 }
 _POORLY_MET, _OVERRULED = 0.8, 0.5  # as shares of an expiry's quotes
+_NEAR_THE_MONEY = 2.0  # deviations
 _FAR_OFF = 0.01  # in vol
 _ODD_SPOT = 0.01  # as a share of the one that the forwards run back to
 _MOST_NAMED = 8
@@ -124,19 +125,25 @@ def _shares_missed(surface: FittedSurface) -> pd.Series:
     quoted = FittedSurface.to_frame(surface)
     is_missed = (~quoted["met"] & (quoted["ask_vol"] > quoted["bid_vol"])) | _is_far_off(quoted)
     shares = is_missed.groupby(quoted["expiry"]).mean()
-    if not (isinstance(surface, Quotes) and "discount" in surface.series):
-        return shares
-    rows = surface.rows.merge(surface.series[[*SERIES, "discount"]])
-    rows = rows[~rows["expiry"].isin(shares.index) & (rows["sign"] != 0) & (rows["bid"] > 0) & (rows["strike"] > 0)]
-    if (rows := rows[rows["ask"] > rows["bid"]]).empty:
-        return shares
-    kind = np.where(rows["sign"] > 0, "call", "put")
-    trade = European(strike=rows["strike"], expiry=rows["expiry"], kind=kind, csa="full")
-    carry = {name: getattr(surface, name) for name in ("spot", "repo", "dividend")}
-    marks = (
-        rows["discount"] * ClosedForm().price(trade, Market(vol=surface, collateral=0.0, funding=0.0, **carry)).price
-    )
-    return pd.concat([shares, 1 - marks.between(rows["bid"], rows["ask"]).groupby(rows["expiry"]).mean()]).sort_index()
+    if isinstance(surface, Quotes) and "discount" in surface.series:
+        return pd.concat([shares, _shares_missed_of_left_out(surface)]).sort_index()
+    return shares
+
+
+def _shares_missed_of_left_out(quotes: Quotes) -> pd.Series:
+    """The fit never aimed at these spreads, so only a wide miss near the money counts."""
+    rows = quotes.rows.merge(quotes.series[[*SERIES, "discount"]])
+    rows = rows[~rows["expiry"].isin(quotes.expiries)].query("sign != 0 and strike > 0 and 0 < bid < ask")
+    if rows.empty:
+        return pd.Series(dtype=float)
+    expiry, strike, sign, bid, ask, discount = rows[["expiry", "strike", "sign", "bid", "ask", "discount"]].to_numpy().T
+    forward, vol = quotes.forward(expiry), quotes.vol(expiry=expiry, strike=strike)
+    trade = European(strike=strike, expiry=expiry, kind=np.where(sign > 0, "call", "put"), csa="full")
+    vols = np.array([np.maximum(vol - _FAR_OFF, 0), vol + _FAR_OFF])
+    market = Market(spot=forward, vol=vols, repo=0.0, collateral=0.0, funding=0.0)
+    low, high = discount * ClosedForm().price(trade, market).price
+    is_near = np.abs(np.log(strike / forward)) < _NEAR_THE_MONEY * vol * np.sqrt(expiry)
+    return pd.Series((low > ask) | (high < bid), expiry)[is_near].groupby(level=0).mean()
 
 
 def _is_far_off(quoted: pd.DataFrame) -> pd.Series:

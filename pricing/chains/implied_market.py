@@ -6,7 +6,7 @@ import numpy as np
 
 from pricing.chains import choosing
 from pricing.chains.choosing import FEWEST_QUOTES, SERIES, SOONEST, Frame, drop
-from pricing.chains.parity import Pairs, growth_curve, pooled_rates
+from pricing.chains.parity import NEAR_FOR_FORWARD, Pairs, growth_curve, joining_forward, pooled_rates
 from pricing.engines.implied import implied_vol
 from pricing.inputs.fields import Field, as_numbers, check_limits
 from pricing.kernels.rows import LIMITS
@@ -134,9 +134,15 @@ def _parity(rows: Frame, collateral: float | Curve | None) -> tuple[Frame, float
     times = series["expiry"].to_numpy()
     series["discount"] = np.exp(-average_rate(collateral, times) * times)
     found = np.tile([np.nan, np.nan, 0.0], (len(series), 1))
+    quoted, places = live[["strike", "sign", "mid", "half"]].to_numpy(float, copy=True), live.groupby(SERIES).indices
+    quoted[:, 3] = np.maximum(quoted[:, 3], _NARROWEST * quoted[:, 0])
     for row, (expiry, root, discount) in enumerate(series.itertuples(index=False)):
         if chain := chains.get((expiry, root)):
             found[row] = *chain.forward(discount), len(chain.strike)
+        if found[row, 2] < NEAR_FOR_FORWARD and (expiry, root) in places:  # so few pairs may all be stale
+            joined, leeway = joining_forward(quoted[places[expiry, root]], discount)
+            if joined > 0 and not (chain and abs(found[row, 0] - joined) <= leeway + chain.half_spread.min()):
+                found[row, :2] = joined, leeway
     return series.assign(parity_forward=found[:, 0], leeway=found[:, 1], pairs=found[:, 2].astype(int)), collateral
 
 

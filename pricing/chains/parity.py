@@ -7,8 +7,10 @@ import numpy as np
 from pricing.kernels.rows import Floats
 from pricing.market.term_structures import Curve
 
-_NEAR_FOR_SLOPE, _NEAR_FOR_FORWARD = 31, 11  # strikes; early exercise and stale quotes spoil those farther out
+_NEAR_FOR_SLOPE, NEAR_FOR_FORWARD = 31, 11  # strikes; early exercise and stale quotes spoil those farther out
 _ROUNDS = 4
+_JOINED = 4  # quotes on each side
+_WIDEST_JOIN = 8.0  # times the price at the money: about three deviations, over which a cubic serves
 _DISCOUNTS = (0.05, 2.0)
 _RATE_DRIFT = 0.003  # how far rates may differ, for each factor of e between two expiries
 _RATE_SIZE = 0.3  # which decides only where no expiry says anything
@@ -59,13 +61,37 @@ class Pairs:
 
     def forward(self, discount: float) -> tuple[float, float]:
         """With how far from it another forward could lie, and still suit the typical pair."""
-        near = self.near_the_money(_NEAR_FOR_FORWARD)
+        near = self.near_the_money(NEAR_FOR_FORWARD)
         each = near.strike + near.gap / discount
         forward = np.median(each)
         scale = near.scale(discount * (each - forward))
         for _ in range(_ROUNDS):
             forward = np.average(each, weights=near.weights(discount * (each - forward), scale))
         return forward, scale * float(np.median(near.half_spread)) / discount
+
+
+def joining_forward(quotes: Floats, discount: float) -> Floats:
+    """The forward at which puts and calls near the money join in one smooth curve, and the most it may be off.
+
+    Each row of `quotes` is a strike, sign, mid and half spread, and no two need share a strike. Both results are NaN
+    if they lie far apart, or no cubic passes through all their spreads.
+    """
+    strike, sign, mid, half_spread = quotes.T
+    unknown, order = np.full(2, np.nan), np.argsort(strike)
+    sides = order[sign[order] > 0], order[sign[order] < 0]
+    if min(map(len, sides)) < _JOINED:
+        return unknown
+    call, put = (np.interp(strike, strike[side], mid[side]) for side in sides)
+    at = np.abs(call - put).argmin()
+    near = np.concatenate([side[np.argsort(np.abs(strike[side] - strike[at]))[:_JOINED]] for side in sides])
+    apart, is_put, half = strike[near] - strike[at], sign[near] < 0, half_spread[near]
+    if np.ptp(apart) > _WIDEST_JOIN * mid[near[[0, _JOINED]]].min():
+        return unknown
+    terms = np.column_stack([-discount * is_put, np.vander(apart / np.ptp(apart), 4)]) / half[:, None]
+    aims, inverse = (mid[near] - is_put * discount * apart) / half, np.linalg.pinv(terms)
+    if np.abs(terms @ inverse @ aims - aims).max() > 1:
+        return unknown
+    return np.array([strike[at] + inverse[0] @ aims, np.abs(inverse[0]).sum()])
 
 
 def pooled_rates(expiries: Floats, chains: list[Pairs]) -> Curve:

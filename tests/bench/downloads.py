@@ -197,6 +197,29 @@ DOWNLOADS = {
         ).replace("C4900", "C490"),
         holds="prices vols",
     ),
+    "omon, with a heading for each side": Download(
+        paired(
+            "Ticker,Strike,Bid,Ask,IVM,Ticker,Strike,Bid,Ask,IVM",
+            "XYZ {c.day:%-m/%-d/%y} C{c.k},{c.k},{c.bid},{c.ask},{c.pct},"
+            "XYZ {p.day:%-m/%-d/%y} P{p.k},{p.k},{p.bid},{p.ask},{p.pct}",
+            "Calls {c.day:%-d-%b-%y} ({c.days}d); CSize 100,,,,,Puts {c.day:%-d-%b-%y} ({c.days}d); R 4.43",
+        ),
+        holds="prices vols",
+    ),
+    "orats": Download(
+        paired(
+            "ticker,stkPx,expirDate,strike,cBidPx,cAskPx,pBidPx,pAskPx,trade_date",
+            "XYZ,5010.25,{c.day},{c.k},{c.bid},{c.ask},{p.bid},{p.ask},2027-01-04",
+        ),
+        holds="prices spot",
+    ),
+    "polygon": Download(
+        long(
+            "details.ticker,last_quote.bid,last_quote.ask,implied_volatility,underlying_asset.price",
+            "O:XYZ{day:%y%m%d}{cp}0{k}000,{bid},{ask},{iv},5010.25",
+        ),
+        DATE,
+    ),
     "bloomberg tickers": Download(
         long(
             "Ticker,PX_BID,PX_ASK,PX_LAST,IVOL_MID\nXYZ US 03/05/27 C9000 Index,#N/A N/A,#N/A N/A,#N/A N/A,#N/A N/A",

@@ -88,6 +88,60 @@ def test_thin_and_stale_expiries_are_named_and_far_trades_say_so(unrendered, ben
     assert dropped == sum(map(len, report["dropped"].values())) == len(rows) - len(pd.read_csv("reports/surface.csv"))
 
 
+def test_a_mark_that_a_thin_expiry_contradicts_says_so(bench):
+    after_earnings = [chain(expiries=(0.5,), jump=0.1), chain(expiries=(0.05,), jump=0.1)]
+    thin = after_earnings.pop().loc[lambda rows: rows["strike"].isin(rows["strike"].iloc[24:26])]
+    book = pd.DataFrame({"expiry": [0.02, 0.05, 0.5], "kind": "call", "strike": 5000})
+    save(pd.concat([chain(expiries=(0.02,)), thin, *after_earnings]), book)
+    assert list(marks(bench, "--repo implied")[0]["status"]) == ["OK", "EXTRAPOLATED", "OK"]
+
+
+def test_plain_vols_that_the_fit_overrules_are_named(bench):
+    Path("chain.csv").write_text(
+        "expiry,90%,100%,110%\n0.5,32%,30%,29%\n1,12%,10%,9%\n2,32%,30%,29%\n0.7,32%,30%,29%\n"
+    )
+    Path("book.csv").write_text("expiry,kind,strike\n0.5,call,100\n1,call,100\n")
+    table, said = marks(bench, "--repo 0 --spot 100")
+    assert list(table["status"]) == ["OK", "EXTRAPOLATED"]
+    assert "vols overruled 12.0% by" in said
+
+
+@pytest.mark.parametrize("stale_pairs", [0, 1, 2])
+def test_few_pairs_or_none_give_way_to_the_quotes_near_the_money(bench, stale_pairs):
+    whole = chain(expiries=(0.5,))
+    is_out = whole["sign"] * (whole["strike"] - SPOT * np.exp(GROWTH * 0.5)) > 0
+    stale = whole[~is_out].iloc[5 : 5 + stale_pairs].eval("bid = bid - 100").eval("ask = ask - 100")
+    book = whole[whole["strike"].between(4500, 5500)].reset_index()
+    save(pd.concat([chain(expiries=(0.1,)), whole[is_out], stale]), book)
+    table, _ = marks(bench, "--repo implied")
+    assert table["price"].between(book["bid"], book["ask"]).all()
+    assert set(table["status"]) == {"OK"}
+
+
+def test_a_spot_that_the_forwards_contradict_is_pointed_out(bench):
+    save(chain())
+    assert "and not the spot of 4800" in marks(bench, "--repo implied --spot 4800")[1]
+    assert "and not the spot" not in marks(bench, "--repo implied --spot 5010")[1]
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (
+            "bid = 0\nask = 0",
+            "--repo implied",
+            "Error: chain.csv has no usable quotes. Dropped: 240 because its bid and",
+        ),
+        ("bid = ask + 1", "--repo implied", "In 240 of its 240 quotes the bid is above the ask"),
+        ("bid = bid", "", "Or say --repo implied"),
+    ],
+)
+def test_a_refusal_names_its_cause(bench, change, options, message):
+    save(chain().eval(change))
+    run = bench(f"{PRICE} {options}")
+    assert (run.code, message in " ".join(run.err.split())) == (2, True), run.err
+
+
 def test_the_report_gives_the_line_of_a_stale_quote(bench):
     rows = chain(expiries=(0.5,))
     rows.loc[55, ["bid", "ask"]] *= 1.3
