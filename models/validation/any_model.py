@@ -16,7 +16,7 @@ from models.box import Box
 from models.domain import Fields
 from models.features.trades import trade_and_market
 from models.functions.calls import raised
-from models.functions.loading import load_object, names_an_object, source_of
+from models.functions.loading import load_object, names_an_object
 from models.functions.sources import digest_of
 from models.functions.subject import Subject
 from models.network import Network
@@ -30,14 +30,6 @@ from models.validation.report import About
 from pricing import Market
 from pricing.engines.batch import Batch
 from pricing.kernels.rows import Floats
-
-_NETWORK_FILES = (".onnx", ".keras")
-
-
-def needs_a_reference(model: Any) -> bool:
-    if not isinstance(model, str | os.PathLike):
-        return isinstance(model, Surrogate)
-    return folders.is_surrogate(model) or (Path(model).suffix.lower() in _NETWORK_FILES and not Path(model).is_dir())
 
 
 def load_pair(model: Any, reference: Any, product: str | None) -> tuple[Given, Given]:
@@ -59,11 +51,11 @@ def load(given: Any, product: str | None = None) -> Given:
         return _of_object(given, getattr(given, "__name__", type(given).__name__), given, product)
     name = os.fspath(given)
     if names_an_object(name) or name.endswith(".py"):
-        sources = Sources(source_of(name))
+        sources = Sources.of(name)
         named = sources.watch(load_object, name)
         found = sources.watch(_built, named, name)
         return _of_object(found, name, name, product, sources, is_built=found is not named)
-    if Path(name).suffix.lower() in _NETWORK_FILES and not Path(name).is_dir():
+    if folders.is_network_file(name):
         return _of_file(name)
     return _of_object(folders.load(name), name, name, product)
 
