@@ -27,15 +27,15 @@ def write_files_of(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples(bench, page):
-    write_files_of(page)
+    Path("docs").symlink_to(ROOT / "docs")
+    write_files_of(ROOT / "docs/guide.md" if page.name == "README.md" else page)
     names = {}
     for _, language, body in blocks(page):
         if language == "python":
             exec(body, names)
         for line in re.findall(r"^bench (.*)", body, re.MULTILINE):
             command, *arguments = shlex.split(line, comments=True)
-            has_its_files = page.name != "README.md"
-            if command in QUICK and has_its_files and "--scheduler" not in arguments:
+            if command in QUICK and not {"--scheduler", "runs/put"} & set(arguments):
                 assert bench(command, *arguments).code == 0, line
             else:
                 typer.main.get_command(cli.app).commands[command].make_context(command, arguments)

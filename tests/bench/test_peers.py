@@ -45,7 +45,7 @@ def expected_range(name, calls):
     if "threshold" in name:
         return black(calls) - 1e-4 * calls.strike, black(calls, funding=calls.collateral)
     if name == "structures":
-        times, surface = np.arange(1, 41) / 4, published.stand_in()
+        times, surface = np.arange(1, 41) / 4, published.stand_in().surface
         repo = np.interp(calls.expiry, np.append(0, times), np.append(0, times * np.linspace(0.05, 0.07, 40)))
         vol = surface.vol(expiry=calls.expiry, strike=calls.strike)
         return around(black(calls, repo=repo / calls.expiry, vol=vol), 1e-12 * calls.strike)
