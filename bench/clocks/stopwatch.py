@@ -24,10 +24,12 @@ def measure(
     progress: Callable[[float], None] = lambda share: None,
     clock: Callable[[], float] = time.perf_counter,
     threads: Mapping[Key, int] | None = None,
+    rest: float = 0.0,
 ) -> dict[Key, list[float]]:
     """Seconds for each call, which must have run once already. Calls take turns, so that drift hits all alike.
 
-    `threads` holds some of them to so many of Numba's threads.
+    `threads` holds some of them to so many of Numba's threads. `rest` is the seconds before each turn, for a library
+    whose idle threads spin for long, and would take a core from the next call.
     """
 
     def sample(call: Call, loops: int) -> float:
@@ -54,6 +56,7 @@ def measure(
             for done, (key, call) in enumerate(calls.items()):
                 progress((turn + done / len(calls)) / rounds)
                 if turn < SLOW_ROUNDS or min(samples[key]) <= SLOW_SECONDS:
+                    time.sleep(rest)
                     numba.set_num_threads((threads or {}).get(key, usual))
                     samples[key].append(warm_sample(call))
     finally:

@@ -138,6 +138,11 @@ def _method(race: LearningRace) -> Document:
         "tuning, and leave out the pricer's own."
     )
     yield from (Note(f"{name}: {_METHODS[name]}") for name in race.heats[0].peers)
+    if race.inference:
+        yield Note(
+            "Inference is of our own export, in double precision, by the quickest of ONNX Runtime's ways to lay it out "
+            "and call it. On several threads, each side's turn follows a pause in which the other's go idle."
+        )
     versions = ", ".join(f"{name} {version}" for name, version in race.versions.items())
     yield Note(f"Versions: {versions}. Our method's digest is {race.method}.")
     rows = [

@@ -4,10 +4,10 @@ from bench.desk.arbitrage import Breach
 from bench.desk.inspection import Fit, Inspection, Series, Smile
 from bench.files.curves import IMPLIED
 from bench.files.quotes import AS_EUROPEAN
-from bench.views.document import Document, Figure, Heading, Note, Table
+from bench.views.document import Document, Figure, Heading, Note, ReportOnly, Table
 from bench.views.formats import MISSING, count, money, percent, scientific
 
-_SMILES_SHOWN = 100
+_SMILES_SHOWN, _IN_THE_TERMINAL = 100, 12
 _FINDINGS_SHOWN = 5
 
 
@@ -82,11 +82,15 @@ def _summary(fit: Fit, smiles: list[Smile]) -> Document:
 
 
 def _by_series(fit: Fit) -> Document:
+    for one in [one for one in fit.series if one.left_out][:_SMILES_SHOWN]:
+        yield f"Left out: {one.root} {one.when}, because {one.left_out}.".replace(":  ", ": ")
+    yield from [ReportOnly(_series_tables(fit))] if len(fit.series) > _IN_THE_TERMINAL else _series_tables(fit)
+
+
+def _series_tables(fit: Fit) -> Document:
     def name(one: Series) -> str:
         return f"{one.expiry:.4f} {one.root}".strip()
 
-    for one in [one for one in fit.series if one.left_out][:_SMILES_SHOWN]:
-        yield f"Left out: {one.root} {one.when}, because {one.left_out}.".replace(":  ", ": ")
     if fit.has_prices:
         rows = [
             [name(one), count(one.pairs), money(one.parity_forward), money(one.leeway), f"{one.discount:.5f}"]

@@ -15,6 +15,7 @@ from models.domain import Fields
 from models.surrogates.export import surrogate_graph
 from models.surrogates.surrogate import Surrogate
 
+_REST_SECONDS = 0.3
 SIZES = (1, 1_000, 100_000)
 
 
@@ -61,9 +62,10 @@ def _race(surrogate: Surrogate, sessions: dict[str, Any], rows: int, threads: in
     ways = {f"{way}, {api}": call for way, each in sessions.items() for api, call in _calls(each, feed, rows).items()}
     expected = np.reshape(ours().value, (rows, -1)).T
     answers = {way: np.array(call()) for way, call in ways.items()}
-    heat = measure(ways, min(rounds, 3))
+    rest = _REST_SECONDS * (threads > 1 and rows > 1)
+    heat = measure(ways, min(rounds, 3), rest=rest)
     way = min(heat, key=lambda each: min(heat[each]))
-    samples = measure({"ours": ours, way: ways[way]}, rounds, threads={"ours": threads})
+    samples = measure({"ours": ours, way: ways[way]}, rounds, threads={"ours": threads}, rest=rest)
     gaps = np.where(np.isnan(expected) & np.isnan(answers[way]), 0, np.abs(expected - answers[way]))
     difference = float(np.where(np.isnan(gaps), np.inf, gaps).max())
     return Inference(rows, threads, Timing.of(samples["ours"]), Timing.of(samples[way]), way, difference)
