@@ -3,6 +3,7 @@
 import contextlib
 import math
 import time
+import timeit
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,6 +17,7 @@ ROUNDS = 40
 _SAMPLE_SECONDS = 1e-3  # short enough that most samples fit in one time slice of a busy machine
 _SECONDS_A_ROUND = 0.025  # a slower model gets fewer rounds
 _LEAST_ROUNDS = 5
+_READINGS = 10
 _SCHEDULER = Path("/proc/thread-self/schedstat")
 _LINE = np.linspace(0.5, 1.5, 1_024)
 
@@ -32,7 +34,8 @@ def pace(call: Callable[[], object], rows: int, rounds: int = ROUNDS) -> Pace:
     threads = numba.get_num_threads()
     numba.set_num_threads(1)
     try:
-        once, unit = (min(_seconds(work, 1) for _ in range(3)) for work in (call, yardstick))
+        # By the plain clock, which never reads too little: these set the length of the loops.
+        once, unit = (max(min(timeit.repeat(work, number=1, repeat=3)), 1e-7) for work in (call, yardstick))
         loops = math.ceil(_SAMPLE_SECONDS / once)
         beside = math.ceil(min(loops * once, 4 * _SECONDS_A_ROUND) / unit)
         rounds = int(np.clip(rounds * _SECONDS_A_ROUND / once, _LEAST_ROUNDS, rounds))
@@ -52,6 +55,14 @@ def _seconds(call: Callable[[], object], loops: int) -> float:
 
 def _clock() -> float:
     """It stands still while this thread waits for a core that others are using, if the system says how long that is."""
+    for _ in range(_READINGS):
+        waited, now = _waited(), time.perf_counter()
+        if _waited() == waited:  # a wait between the two readings would put the clock out by all of it
+            break
+    return now - waited
+
+
+def _waited() -> float:
     with contextlib.suppress(OSError), _SCHEDULER.open("rb", buffering=0) as file:
-        return time.perf_counter() - 1e-9 * int(file.read().split()[1])
-    return time.perf_counter()
+        return 1e-9 * int(file.read().split()[1])
+    return 0.0

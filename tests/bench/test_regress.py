@@ -119,7 +119,7 @@ def test_ci_forgives_only_the_lack_of_a_verdict(tmp_path, gate, options, code):
     shutil.copytree(Path(__file__).parents[2] / ".ci", tmp_path / ".ci")
     tools = tmp_path / ".venv/bin"
     tools.mkdir(parents=True)
-    for name, exits in (dict.fromkeys(["python3", "pip", "uv", "make"], 0) | {"bench": gate}).items():
+    for name, exits in (dict.fromkeys(["python3", "python", "pip", "uv", "make"], 0) | {"bench": gate}).items():
         (tools / name).write_text(f"#!/bin/sh\nexit {exits}\n")
         (tools / name).chmod(0o755)
     environment = os.environ | {"PATH": f"{tools}:{os.environ['PATH']}"}
