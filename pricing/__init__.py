@@ -8,10 +8,12 @@ from pricing.engines.executor import Runner as Runner
 from pricing.engines.implied import implied_vol as implied_vol
 from pricing.engines.monte_carlo import MonteCarlo as MonteCarlo
 from pricing.engines.pde import Pde as Pde
+from pricing.market.dividends import Dividends as Dividends
 from pricing.market.fitted import FittedSurface as FittedSurface
 from pricing.market.market import Market as Market
 from pricing.market.term_structures import Curve as Curve
 from pricing.market.term_structures import VolSurface as VolSurface
+from pricing.products.american import American as American
 from pricing.products.asian import Asian as Asian
 from pricing.products.barrier import Barrier as Barrier
 from pricing.products.csa import Csa as Csa

@@ -4,15 +4,20 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from pricing.dynamics.base import Dynamics
 from pricing.engines.batch import Batch
 from pricing.inputs.declared import IRREGULAR
 from pricing.inputs.fields import Field
 from pricing.market.market import Market
 from pricing.market.term_structures import VolSurface
+from pricing.products.american import American
 from pricing.products.csa import Csa
 from pricing.products.european import European
 from pricing.results import Unsupported
+
+VANILLAS = (European, American)
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,21 +25,24 @@ class Takes:
     engine: str
     products: Collection[type]  # these very classes, since a subclass may pay something else
     thresholds: bool = False
-    surfaces: bool = True  # for Europeans, whose price depends on one vol
+    surfaces: bool = True  # for VANILLAS, which are marked at the vol of their own strike and expiry
     any_dynamics: bool = False
+    dividends: bool = False  # in cash
 
     def check(self, trade: Any, market: Any) -> None:
         if type(trade) not in self.products:
             raise Unsupported(f"{self.engine} cannot take a trade of type {type(trade).__name__}")
-        if type(trade.csa) is Csa and not (self.thresholds and type(trade) is European):
-            raise Unsupported(f"{self.engine} cannot take a CSA with thresholds; Pde can, for European options")
+        if type(trade.csa) is Csa and not (self.thresholds and type(trade) in VANILLAS):
+            raise Unsupported(f"{self.engine} cannot take a CSA with thresholds; Pde can, for Europeans and Americans")
         if not isinstance(market, Market):
             raise Unsupported(f"{self.engine} needs a Market, not {type(market).__name__}")
         if market.rows == IRREGULAR:
-            self._check_vol(type(trade) is European, market.vol)
+            self._check_vol(type(trade) in VANILLAS, market.vol)
+            if not self.dividends and np.any(market.pays_cash_by(trade.column("expiry"))):
+                raise Unsupported(f"{self.engine} cannot take cash dividends; Auto can")
 
-    def _check_vol(self, is_european: bool, vol: Any) -> None:
-        if isinstance(vol, VolSurface) and not (self.surfaces and is_european):
+    def _check_vol(self, is_vanilla: bool, vol: Any) -> None:
+        if isinstance(vol, VolSurface) and not (self.surfaces and is_vanilla):
             raise Unsupported(
                 f"{self.engine} refuses a VolSurface here: the price depends on the whole path of vol; give one vol"
             )

@@ -9,8 +9,10 @@ from pricing.dynamics.base import Dynamics
 from pricing.dynamics.lognormal import LOGNORMAL
 from pricing.inputs.declared import IRREGULAR, Inputs, kernel_input
 from pricing.inputs.fields import Column, Field, as_numbers, number_field
+from pricing.market.dividends import Dividends
 from pricing.market.rates import average_rate, interest, log_growth
 from pricing.market.term_structures import Curve, VolSurface
+from pricing.results import brief
 
 RATES = ("repo", "collateral", "funding", "dividend")
 
@@ -28,7 +30,8 @@ class Market(Inputs):
     """Spot, in currency, with vol and Piterbarg's rates. Rates are continuous and, like vols, decimal: 7% is 0.07.
 
     The forward grows at `repo - dividend`. The collateralised share of a price is discounted at
-    `collateral`, and the rest at `funding`. A rate may be a Curve, and `vol` a VolSurface.
+    `collateral`, and the rest at `funding`. A rate may be a Curve, and `vol` a VolSurface. `dividend` is a yield, and
+    `dividends` are paid in cash besides; a vol is always that of spot itself, between their drops.
 
     >>> market = Market(spot=100, vol=0.2, repo=0.04, collateral=0.03, funding=0.05, dividend=0.01)
     >>> print(f"{market.forward(1):.4f} {market.discount(share=1, expiry=1):.4f}")
@@ -41,6 +44,21 @@ class Market(Inputs):
     collateral: Field = kernel_input(_rate_field)
     funding: Field = kernel_input(_rate_field)
     dividend: Field = kernel_input(_rate_field, default=0.0)
+    dividends: Dividends | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.dividends is not None:
+            if type(self.dividends) is not Dividends:
+                raise ValueError(
+                    f"dividends must be Dividends(times=, amounts=), but it is {brief(self.dividends)}; "
+                    "a yield is given as dividend"
+                )
+            self.__dict__["rows"] = IRREGULAR
+
+    def pays_cash_by(self, time: Column) -> Any:
+        """Whether a cash dividend has gone ex by each time, in years."""
+        return self.dividends is not None and self.dividends.count_by(time) > 0
 
     @property
     def dynamics(self) -> Dynamics:
@@ -64,9 +82,11 @@ class Market(Inputs):
         return replace(self, **{n: number for n, number in read_off if isinstance(self.column(n), Curve | VolSurface)})
 
     def forward(self, expiry: Field) -> Column:
-        """In currency, for an expiry in years."""
-        growth = log_growth(self.column("repo"), self.column("dividend"), as_numbers("expiry", expiry))
-        return self.column("spot") * np.exp(growth)
+        """In currency, for an expiry in years. Cash dividends count as sure to be paid."""
+        spot, carry = self.column("spot"), (self.column("repo"), self.column("dividend"), as_numbers("expiry", expiry))
+        if self.dividends is not None:
+            spot = np.maximum(spot - self.dividends.spot_value(*carry), 0.0)
+        return spot * np.exp(log_growth(*carry))
 
     def discount(self, share: Field, expiry: Field) -> Column:
         """The discount factor where this share of the value is collateralised."""
