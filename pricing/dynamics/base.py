@@ -14,6 +14,8 @@ class Dynamics(Inputs, abc.ABC):
     """How spot moves. It goes where a Market's vol goes, and its declared fields broadcast with the others."""
 
     STEP: ClassVar[StepRule]
+    # Whether a path that starts at half of spot is half of the path. Only then can it take cash dividends.
+    SCALES_WITH_SPOT: ClassVar[bool] = False
 
     @abc.abstractmethod
     def step_terms(self, schedule: Schedule) -> Terms:

@@ -17,6 +17,7 @@ def _advance(date: Record, paths: Block, i: int, z: float) -> Move:
 
 class Lognormal(Dynamics):
     STEP = StepRule(_advance, lanes=(("log_price", 0.0),))
+    SCALES_WITH_SPOT = True
 
     def step_terms(self, schedule: Schedule) -> Terms:
         deviation = schedule.column("vol") * np.sqrt(steps(schedule.times))

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pricing.engines.ex_dates import Drops
 from pricing.engines.formulas import average, black
 from pricing.inputs.fields import Column
 from pricing.inputs.payoffs import Payoff, Schedule
 from pricing.products.asian import Asian
 from pricing.products.barrier import Barrier
+from pricing.products.european import European
 
 
 class Reduced(NamedTuple):
@@ -21,15 +23,24 @@ class Reduced(NamedTuple):
     offset: Column = 0.0
     per_forward: Column = 0.0  # spot over the forward, on rows to be walked under the share measure too
     unseen: Column = 0.0  # what a path is worth, on rows whose rare paths may go unseen
+    tilt: Column = 1.0  # with drops: each step's, as a share of the share measure's
+    per_paid: Column = 0.0  # with drops: what each unit of dividend that a path pays adds to its payoff
 
 
-def reduced(product: type, schedule: Schedule, payoff: Payoff, controlled: bool, plain_limit: float) -> Reduced:
+def reduced(
+    product: type, schedule: Schedule, drops: Drops | None, payoff: Payoff, controlled: bool, plain_limit: float
+) -> Reduced:
     volatile = schedule.column("vol") * np.sqrt(schedule.times[-1]) > plain_limit
-    plan = _CONTROLS[product](schedule, payoff, controlled, volatile) if product in _CONTROLS else Reduced(payoff)
+    if drops and product is Asian:
+        plan = _asian_with_drops(schedule, drops, payoff, volatile)
+    elif product in _CONTROLS:
+        plan = _CONTROLS[product](drops.twin() if drops else schedule, payoff, controlled, volatile)
+    else:
+        plan = Reduced(payoff)
     if not volatile.any():
         return plan
     forward, grows = np.exp(schedule.log_forwards[-1]), plan.payoff.row["sign"] > 0
-    bound = np.where(grows, forward, payoff.row["strike"]) if payoff.bound is None else payoff.bound
+    bound = np.where(grows, forward, payoff.row["strike"]) if plan.payoff.bound is None else plan.payoff.bound
     return plan._replace(per_forward=(volatile & grows) / np.maximum(forward, 1e-300), unseen=volatile * bound)
 
 
@@ -45,9 +56,36 @@ def _asian(schedule: Schedule, payoff: Payoff, controlled: bool, volatile: Any) 
     )
 
 
-def _barrier(schedule: Schedule, payoff: Payoff, controlled: bool, volatile: Any) -> Reduced:
+def _asian_with_drops(schedule: Schedule, drops: Drops, payoff: Payoff, volatile: Any) -> Reduced:
+    """A volatile call's payoff is bounded in one of two ways.
+
+    An arithmetic one is a put, by parity: its average's forward is net of the dividends that each path could pay.
+    A geometric one is walked under the measure of its own average, which a step moves by the fixings that it precedes.
+    """
+    strike, sign, log_forwards = payoff.row["strike"], payoff.row["sign"], drops.stops.log_forwards
+    (_, geometric, total_vol), forward = average(drops.twin()), average(schedule).forward
+    as_put = volatile & (sign > 0) & (schedule.column("average") == 0)
+    side, fixed, count = np.where(as_put, -1.0, sign), drops.seen[::-1, None], len(schedule.times)
+    log_later = np.logaddexp.accumulate(np.where(fixed, log_forwards[::-1], -np.inf))[::-1]
+    lost = as_put * np.exp(np.minimum(log_later - log_forwards, 300.0)) / count  # by the average, for each unit paid
+    bound = np.where(side > 0, forward, strike + (lost * drops.cash).sum(axis=0))
+    return Reduced(
+        dataclasses.replace(payoff, row={**payoff.row, "sign": side}, bound=bound),
+        black(geometric, strike, total_vol, side),
+        as_put * (forward - strike),
+        tilt=np.cumsum(fixed, axis=0)[::-1] / count,
+        per_paid=-lost,
+    )
+
+
+def _vanilla(schedule: Schedule, payoff: Payoff, controlled: bool, volatile: Any) -> Reduced:
     forward, total_vol = np.exp(schedule.log_forwards[-1]), schedule.column("vol") * np.sqrt(schedule.times[-1])
-    return Reduced(payoff, payoff.row["discount"] * black(forward, payoff.row["strike"], total_vol, payoff.row["sign"]))
+    discount = payoff.row.get("discount", 1.0)
+    return Reduced(payoff, discount * black(forward, payoff.row["strike"], total_vol, payoff.row["sign"]))
 
 
-_CONTROLS: dict[type, Callable[[Schedule, Payoff, bool, Any], Reduced]] = {Asian: _asian, Barrier: _barrier}
+_CONTROLS: dict[type, Callable[[Schedule, Payoff, bool, Any], Reduced]] = {
+    Asian: _asian,
+    Barrier: _vanilla,
+    European: _vanilla,
+}

@@ -5,23 +5,27 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from pricing.dynamics.base import Dynamics
 from pricing.engines.batch import Batch, ForwardTerms
 from pricing.engines.controls import Reduced, reduced
+from pricing.engines.ex_dates import Drops, with_drops
 from pricing.engines.executor import HERE, Runner
 from pricing.engines.sampler import Moments, Sampler, Simulation
-from pricing.engines.schedules import schedules
+from pricing.engines.schedules import timetables
 from pricing.engines.takes import Takes
 from pricing.inputs.fields import Column, whole_number
 from pricing.inputs.payoffs import Schedule, Terms
 from pricing.kernels.european_paths import european_partials, european_payoffs
 from pricing.kernels.greeks import GREEKS, PARTIALS, black_greeks
 from pricing.kernels.paths import PathKernel
+from pricing.kernels.paths_with_drops import PathKernelWithDrops
 from pricing.kernels.rows import Floats, records
 from pricing.market.market import Market
 from pricing.products.european import European
 from pricing.products.option import PRODUCTS, Option
-from pricing.results import Greeks, Prices
+from pricing.results import Greeks, Prices, Unsupported
 
 MAX_PATHS = 10**12
 # Past this vol x sqrt(expiry), a call's value lies in paths that are rarely drawn, and its sample error hides that.
@@ -29,7 +33,8 @@ VOLATILE_EUROPEAN, VOLATILE_PATH = 1.0, 1.5  # a path product has a control vari
 
 # Outcomes that no path met may still be worth a few paths' share of the payoff's bound; three errors then allow six.
 _UNSEEN_PATHS = 2.0
-_TAKES, _GREEKS = Takes("MonteCarlo", PRODUCTS, any_dynamics=True), Takes("MonteCarlo.greeks", (European,))
+_TAKES = Takes("MonteCarlo", PRODUCTS, any_dynamics=True, dividends=True)
+_GREEKS = Takes("MonteCarlo.greeks", (European,))
 _THETA = 1 + GREEKS.index("theta")
 
 
@@ -39,9 +44,9 @@ class MonteCarlo:
 
     `antithetic` makes the paths `paths / 2` mirrored pairs. With `shared_draws` all rows use one stream, which
     is faster and correlates their errors. `sobol` shares 32 or more scrambled Sobol sets on a Brownian bridge, and
-    rounds each up to a power of two. `control_variate` applies to Asians and barriers. A very volatile row is
-    simulated through a bounded payoff. The result depends on the seed and on a row's position, never on the threads or
-    machines that it ran on.
+    rounds each up to a power of two. `control_variate` applies to Asians and barriers, and to Europeans that meet a
+    cash dividend. A very volatile row is simulated through a bounded payoff. The result depends on the seed and on a
+    row's position, never on the threads or machines that it ran on.
 
     >>> market = Market(spot=100, vol=0.2, repo=0.04, collateral=0.03, funding=0.05)
     >>> found = MonteCarlo(paths=2**14, sobol=True).price(Asian(strike=100, expiry=1, kind="call", csa="zero"), market)
@@ -66,40 +71,38 @@ class MonteCarlo:
     def price(self, trade: Option, market: Market, runner: Runner = HERE) -> Prices:
         """Prices and their standard errors, in currency. `runner` says where the batches run."""
         batch = _TAKES.batch(trade, market)
-        if type(trade) is European and market.is_lognormal:
-            price, error = self._europeans(batch, runner)
+        if type(trade) is European and market.is_lognormal and market.dividends is None:
+            price, error = self._europeans(batch.terms(), np.arange(batch.count), runner)
         else:
-            (price, error), done = np.empty((2, batch.count)), 0
-            for schedule in schedules(batch.checked()):
-                rows = schedule.timetable.rows
-                part = runner.part(done / batch.count, len(rows) / batch.count)
-                price[rows], error[rows] = self._on_paths(batch, schedule, part)
-                done += len(rows)
+            (price, error), done = np.empty((2, batch.checked().count)), 0
+            for timetable in timetables(batch):
+                for schedule, drops in with_drops(batch, timetable):
+                    rows = schedule.timetable.rows
+                    part = runner.part(done / batch.count, len(rows) / batch.count)
+                    price[rows], error[rows] = self._on_schedule(batch, schedule, drops, part)
+                    done += len(rows)
         return batch.prices(np.maximum(price, 0.0), std_error=error)
 
-    def _on_paths(self, batch: Batch, schedule: Schedule, runner: Runner) -> tuple[Floats, Floats]:
-        dynamics, rows, plan = batch.market.dynamics, schedule.timetable.rows, Reduced(batch.trade.payoff(schedule))
+    def _on_schedule(
+        self, batch: Batch, schedule: Schedule, drops: Drops | None, runner: Runner
+    ) -> tuple[Floats, Floats]:
+        product, rows = type(batch.trade), schedule.timetable.rows
+        if product is European and batch.market.is_lognormal and not drops:
+            return self._europeans(ForwardTerms(*(line[rows] for line in batch.terms())), rows, runner)
+        plan = Reduced(batch.trade.payoff(schedule))
         if batch.market.is_lognormal:
-            plan = reduced(
-                type(batch.trade), schedule, plan.payoff, self.control_variate, self._plain_limit(VOLATILE_PATH)
-            )
-        payoff = plan.payoff
-        simulation = Simulation(
-            PathKernel(dynamics.STEP, payoff.rule),
-            3,
-            records(len(rows), {**payoff.row, "per_forward": plan.per_forward, "stream": rows}),
-            records(schedule.times.shape, {"tilt": 0.0, **payoff.date, **dynamics.step_terms(schedule)}),
-            tuple(schedule.timetable.dates.tolist()),
-        )
+            limit = self._plain_limit(VOLATILE_EUROPEAN if drops else VOLATILE_PATH)  # a twin's control helps less
+            plan = reduced(product, schedule, drops, plan.payoff, self.control_variate, limit)
+        payoff, simulation = plan.payoff, _on_paths(batch.market.dynamics, schedule, drops, plan)
         moments = self._moments(simulation, runner)
         is_controlled = self.control_variate and plan.control is not None
         mean, error = moments.controlled(plan.control) if is_controlled else moments.uncontrolled()
         return payoff.scale * (plan.offset + mean), payoff.scale * np.hypot(error, self._unseen(plan.unseen))
 
-    def _europeans(self, batch: Batch, runner: Runner) -> tuple[Floats, Floats]:
-        log_moneyness, _, larger_leg, sign = terms = batch.terms()
+    def _europeans(self, terms: ForwardTerms, streams: NDArray[np.int64], runner: Runner) -> tuple[Floats, Floats]:
+        log_moneyness, _, larger_leg, sign = terms
         rows, volatile = self._bounded(terms)
-        (mean,), (error,) = self._moments(_terminal(european_payoffs, 1, rows), runner).estimate()
+        (mean,), (error,) = self._moments(_terminal(european_payoffs, 1, rows, streams), runner).estimate()
         unseen = self._unseen(volatile * np.exp(-np.abs(log_moneyness)))
         return larger_leg * (mean - np.expm1(-np.maximum(sign * log_moneyness, 0.0))), larger_leg * np.hypot(
             error, unseen
@@ -116,7 +119,8 @@ class MonteCarlo:
             for name in ("value", "by_x", "by_s")
         }
         rows = {**rows, **weights, "swapped": volatile & (log_moneyness < 0)}
-        mean, error = self._moments(_terminal(european_partials, len(PARTIALS) + 1, rows), runner).estimate()
+        simulation = _terminal(european_partials, len(PARTIALS) + 1, rows, np.arange(batch.count))
+        mean, error = self._moments(simulation, runner).estimate()
         parity, smaller = volatile & (sign * log_moneyness > 0), np.exp(-np.abs(log_moneyness))
         mean[PARTIALS.index("value")] += parity * (1 - smaller)
         mean[PARTIALS.index("by_x")] += parity * np.where(sign > 0, 1.0, -smaller)
@@ -153,6 +157,23 @@ class MonteCarlo:
         return sampler.moments(simulation, runner)
 
 
-def _terminal(kernel: Any, outputs: int, rows: Terms) -> Simulation:
-    count = np.size(rows["sign"])
-    return Simulation(kernel, outputs, records(count, {**rows, "stream": np.arange(count)}), np.empty((0, count)))
+def _terminal(kernel: Any, outputs: int, rows: Terms, streams: NDArray[np.int64]) -> Simulation:
+    count = len(streams)
+    return Simulation(kernel, outputs, records(count, {**rows, "stream": streams}), np.empty((0, count)))
+
+
+def _on_paths(dynamics: Dynamics, schedule: Schedule, drops: Drops | None, plan: Reduced) -> Simulation:
+    payoff, (rows, dates, *_) = plan.payoff, schedule.timetable
+    terms: dict[str, Column] = {"tilt": 0.0}
+    if drops is None:
+        kernel = PathKernel(dynamics.STEP, payoff.rule)
+        terms |= {**payoff.date, **dynamics.step_terms(schedule)}
+    elif dynamics.SCALES_WITH_SPOT:
+        kernel, schedule = PathKernelWithDrops(dynamics.STEP, payoff.rule), drops.stops
+        terms |= {**drops.date_terms(payoff.date), **dynamics.step_terms(schedule), "per_paid": plan.per_paid}
+        terms["tilt"], dates = terms["tilt"] * plan.tilt, schedule.timetable.dates[drops.moves]
+    else:
+        name = type(dynamics).__name__
+        raise Unsupported(f"MonteCarlo cannot take cash dividends under {name} dynamics, which do not scale with spot")
+    row_terms = records(len(rows), {**payoff.row, "per_forward": plan.per_forward, "stream": rows})
+    return Simulation(kernel, 3, row_terms, records(schedule.times.shape, terms), tuple(dates.tolist()))

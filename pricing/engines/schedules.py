@@ -13,14 +13,23 @@ _DATES_PER_GROUP = 2**20  # rows times dates, which bounds memory
 
 
 def schedules(batch: Batch) -> Iterator[Schedule]:
-    """They cover every row once."""
+    """They cover every row once, and know nothing of cash dividends."""
+    for timetable in timetables(batch):
+        yield from read_off(batch, timetable)
+
+
+def timetables(batch: Batch) -> Iterator[Timetable]:
     steady = batch.market.is_lognormal and not batch.is_sloped(*RATES)
-    for all_rows, dates, in_years in batch.trade.timetables(batch.compact, batch.count, steady):
-        size = max(_DATES_PER_GROUP // len(dates), 1)
-        for start in range(0, len(all_rows), size):
-            rows = all_rows[start : start + size]
-            column, interest = functools.partial(batch.compact, rows=rows), functools.partial(batch.interest, rows=rows)
-            times = np.multiply(
-                dates[:, None], 1.0 if in_years else column("expiry"), np.empty((len(dates), len(rows)))
-            )
-            yield Schedule(Timetable(rows, dates, in_years), column, times, batch.log_growth(times, rows), interest)
+    return batch.trade.timetables(batch.compact, batch.count, steady)
+
+
+def read_off(batch: Batch, timetable: Timetable) -> Iterator[Schedule]:
+    all_rows, dates, in_years, continuous = timetable
+    size = max(_DATES_PER_GROUP // len(dates), 1)
+    for start in range(0, len(all_rows), size):
+        rows = all_rows[start : start + size]
+        column, interest = functools.partial(batch.compact, rows=rows), functools.partial(batch.interest, rows=rows)
+        times = np.multiply(dates[:, None], 1.0 if in_years else column("expiry"), np.empty((len(dates), len(rows))))
+        yield Schedule(
+            Timetable(rows, dates, in_years, continuous), column, times, batch.log_growth(times, rows), interest
+        )

@@ -18,11 +18,16 @@ Terms = Mapping[str, Column]
 
 
 class Timetable(NamedTuple):
-    """Rows that share their dates, as shares of each row's expiry or, if `in_years`, as they stand."""
+    """Rows that share their dates, as shares of each row's expiry or, if `in_years`, as they stand.
+
+    A product that watches the price between its dates is `continuous`. Its schedule then holds each ex-date too, twice:
+    for the move up to a cash dividend, and for the drop, which takes no time.
+    """
 
     rows: NDArray[np.int64]
     dates: Floats
     in_years: bool = False
+    continuous: bool = False
 
 
 class Schedule(NamedTuple):
@@ -31,7 +36,7 @@ class Schedule(NamedTuple):
     timetable: Timetable
     column: Columns
     times: Floats
-    log_forwards: Floats  # ln(forward / spot)
+    log_forwards: Floats  # ln(forward / spot), before any cash dividends
     interest: Callable[[Column], Any]  # to any times: minus the logarithm of the discount
 
 
@@ -67,5 +72,9 @@ def alike(keys: Column, count: int) -> Iterator[NDArray[np.int64]]:
 
 
 def over_spot(schedule: Schedule, name: str) -> Column:
+    return share_of_spot(schedule, schedule.column(name))
+
+
+def share_of_spot(schedule: Schedule, amount: Column) -> Any:
     """Capped, so that its square is finite."""
-    return np.minimum(schedule.column(name) / schedule.column("spot"), 1e150)
+    return np.minimum(amount / schedule.column("spot"), 1e150)

@@ -1,4 +1,4 @@
-"""The one path driver. It joins a dynamics' step to a product's payoff, and compiles the pair into one loop.
+"""The path driver. It joins a dynamics' step to a product's payoff, and compiles the pair into one loop.
 
 Both are plain functions of one path. They read named terms from `row` and `date`, and keep what they must remember in
 named lanes of `paths`. Prices and amounts are shares of today's spot.
@@ -63,14 +63,18 @@ def _ignore(row: Record, date: Record, move: Move, paths: Block, i: int) -> None
     return
 
 
+def inlined(step: StepRule, rule: PayoffRule) -> tuple[tuple[Any, ...], list[Any], Any, tuple[float, ...]]:
+    """Observe, settle and advance, as written and for a loop; then the layout of their lanes, and each one's start."""
+    parts: tuple[Any, ...] = (rule.observe or _ignore, rule.settle, step.advance)
+    names, starts = zip(*step.lanes, *rule.lanes, strict=True)
+    return parts, [inline(part) for part in parts], lanes(*names, length=DRAWS), starts
+
+
 @functools.cache
 def _joined(step: StepRule, rule: PayoffRule) -> Threaded:
-    parts: tuple[Any, ...] = (rule.observe or _ignore, rule.settle, step.advance)
-    observe, settle, advance = (inline(part) for part in parts)
-    names, starts = zip(*step.lanes, *rule.lanes, strict=True)
-    layout = lanes(*names, length=DRAWS)
+    parts, (observe, settle, advance), layout, starts = inlined(step, rule)
 
-    @stage
+    @made_of(*parts)
     def walk(row: Record, dates: Any, source: Source, mirror: float, tilt: float, share: float, out: Block) -> None:
         normals, paths = on_stack(NORMALS), on_stack(layout)
         for line in range(len(starts)):
@@ -89,7 +93,14 @@ def _joined(step: StepRule, rule: PayoffRule) -> Threaded:
             weight = share / fma(move.price, row.per_forward, 1.0)
             out.payoff[i], out.control[i] = fma(weight, payoff, out.payoff[i]), fma(weight, control, out.control[i])
 
-    @made_of(*parts)
+    return path_simulation(walk)
+
+
+def path_simulation(walker: Callable[..., None]) -> Threaded:
+    """A kernel from the function that walks a block of paths, and adds a share of their outcomes to `out`."""
+    walk = stage(walker)
+
+    @made_of(walker)
     def sample(row: Record, dates: Any, source: Source, antithetic: bool, sums: Block) -> None:
         """A row with a `per_forward` walks each path again under the share measure, to which `tilt` moves a draw.
 

@@ -58,7 +58,8 @@ class Barrier(Option, has_payoff=True):
         keys = np.broadcast_to(np.where(np.isfinite(observations), observations, -1.0 * is_timed), count)
         for rows in alike(keys, count):
             key = keys[rows[0]]
-            yield Timetable(rows, evenly(key if key > 0 else 1 if steady and not key else CONTINUOUS_STEPS))
+            dates = evenly(key if key > 0 else 1 if steady and not key else CONTINUOUS_STEPS)
+            yield Timetable(rows, dates, continuous=bool(key <= 0))
 
     def payoff(self, schedule: Schedule) -> Payoff:
         column, interest = schedule.column, schedule.interest(schedule.times)

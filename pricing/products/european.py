@@ -24,4 +24,6 @@ class European(Option, has_payoff=True):
 
 
 def _settle(row: Record, move: Move, paths: Block, i: int) -> tuple[float, float]:
-    return at_least(row.sign * (move.price - row.strike), 0.0), 0.0
+    """The control is the payoff itself, on a path without cash drops."""
+    payoff = at_least(row.sign * (move.price - row.strike), 0.0)
+    return payoff, payoff
