@@ -65,7 +65,7 @@ def _joined(step: StepRule, rule: PayoffRule) -> Threaded:
             spot.price[i], spot.log_price[i] = spot.kept[i] * walked.price[i], spot.log_kept[i] + walked.log_price[i]
             observe(row, date, _last_move(spot, i), paths, i)
 
-    @made_of(*parts, _drop.py_func)
+    @made_of(*parts, PathKernelWithDrops)
     def walk(row: Record, dates: Any, source: Source, mirror: float, tilt: float, share: float, out: Block) -> None:
         normals, walked, count = on_stack(NORMALS), on_stack(_WALKED), source[3]
         spot, paths, twin, twin_paths = on_stack(_SPOT), on_stack(layout), on_stack(_SPOT), on_stack(layout)
