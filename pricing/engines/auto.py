@@ -2,7 +2,9 @@
 
 import dataclasses
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,29 +12,35 @@ from numpy.typing import NDArray
 from pricing.engines.batch import Batch
 from pricing.engines.closed_form import ClosedForm
 from pricing.engines.executor import HERE, Runner
-from pricing.engines.formulas import has_formula
+from pricing.engines.exercise_boundary import ExerciseBoundary
+from pricing.engines.formulas import FORMULAS, has_formula
 from pricing.engines.monte_carlo import MonteCarlo
-from pricing.engines.pde import NettingEngine, Pde
-from pricing.engines.takes import Takes
-from pricing.inputs.fields import limited_numbers
+from pricing.engines.pde import NettingEngine
+from pricing.engines.sets import Sets
+from pricing.engines.takes import VANILLAS, Takes
+from pricing.inputs.declared import IRREGULAR
+from pricing.kernels.greeks import GREEKS, black_greeks
 from pricing.kernels.rows import Floats
-from pricing.market.market import Market
+from pricing.market.market import RATES, Market
+from pricing.products.american import American
 from pricing.products.csa import Csa
 from pricing.products.european import European
 from pricing.products.option import PRODUCTS, Option
 from pricing.results import Greeks, Prices, Values
 
-_TAKES = Takes("Auto", PRODUCTS, thresholds=True, any_dynamics=True)
-_GREEKS = Takes("Auto.greeks", (European,))
-_EXACT = ClosedForm()
+_ON_PATHS = Takes("Auto", PRODUCTS, any_dynamics=True, dividends=True)
+_VANILLAS = Takes("Auto", VANILLAS, thresholds=True, dividends=True)
+_GREEKS = dataclasses.replace(_VANILLAS, engine="Auto.greeks")
+_EXACT, _SIMULATION = ClosedForm(), MonteCarlo()
 _FEWEST_STEPS, _MOST_STEPS = 8, 4096
 
 
 @dataclass(frozen=True, kw_only=True)
 class Auto(NettingEngine):
-    """The fastest reference engine that takes each row: a formula, the PDE, or else `simulation`. Never a network.
+    """The fastest reference engine that takes each row: a formula, the exercise boundary, the PDE, or else `simulation`.
 
-    `tolerance` is a share of the strike; a simulated row states its `std_error` instead, and the others' is 0.
+    Never a network. `tolerance` is a share of the strike; a simulated row states its `std_error` instead, and the
+    others' is 0.
 
     >>> market = Market(spot=100, vol=0.2, repo=0.04, collateral=0.03, funding=0.05)
     >>> asians = Asian(strike=100, expiry=1, kind="call", csa="zero", average=["geometric", "arithmetic"])
@@ -43,22 +51,21 @@ class Auto(NettingEngine):
     """
 
     tolerance: float = 1e-6
-    simulation: MonteCarlo = dataclasses.field(default_factory=MonteCarlo)
+    simulation: MonteCarlo = _SIMULATION
 
     def __post_init__(self) -> None:
-        if np.ndim(limited_numbers("tolerance", self.tolerance, (1e-8, 1.0))):
-            raise ValueError("tolerance must be one number")
+        self.__dict__["_boundary"] = ExerciseBoundary(tolerance=self.tolerance)
         if not isinstance(self.simulation, MonteCarlo):
             raise ValueError(f"simulation must be a MonteCarlo, but it is {self.simulation!r}")
 
     def price(self, trade: Option, market: Market, runner: Runner = HERE) -> Prices:
         """Prices in currency. `runner` says where the slow engines' batches run."""
-        _TAKES.check(trade, market)
-        if type(trade.csa) is Csa:
-            return self._each_alone(trade, market, runner)
-        if type(trade) is European and market.is_lognormal:
-            return _EXACT.price(trade, market)
-        batch = Batch(trade, market)
+        if _is_vanilla(trade, market):
+            if type(trade) is European and type(trade.csa) is not Csa and market.dividends is None:
+                return _EXACT.price(trade, market)
+            batch = _VANILLAS.batch(trade, market)
+            return batch.prices(self.vanilla_prices(batch, runner))
+        batch = _ON_PATHS.batch(trade, market)
         exact = has_formula(batch)
         if exact.all():
             return _EXACT.price(trade, market)
@@ -70,31 +77,67 @@ class Auto(NettingEngine):
         price[~exact], error[~exact] = simulated.price, simulated.std_error
         return batch.prices(price, std_error=error)
 
-    def greeks(self, trade: European, market: Market) -> Greeks:
-        """For Europeans without thresholds, in closed form."""
-        _GREEKS.check(trade, market)
-        return _EXACT.greeks(trade, market)
+    def vanilla_prices(self, batch: Batch, runner: Runner = HERE) -> Floats:
+        quick = self.__dict__["_boundary"].each_alone if type(batch.trade) is American else FORMULAS[European].prices
+        return by_need_of_grid(batch, quick, lambda part: self.each_alone(part, runner))
+
+    def greeks(self, trade: European | American, market: Market, runner: Runner = HERE) -> Greeks:
+        """For Europeans and Americans, by the engine that prices each row."""
+        batch = _GREEKS.batch(trade, market)
+        quick = self.__dict__["_boundary"].greek_lines if type(trade) is American else _exact_greeks
+        return batch.greeks(by_need_of_grid(batch, quick, lambda part: self.greek_lines(part, runner)))
 
     def engines(self, trade: Option, market: Market) -> Values:
         """The name of the engine that prices each row."""
-        batch = _TAKES.batch(trade, market)
-        names = np.full(batch.count, "pde") if type(trade.csa) is Csa else None
-        return batch.shaped(np.where(has_formula(batch), "closed-form", "monte-carlo") if names is None else names)
+        if _is_vanilla(trade, market):
+            batch, quick = _VANILLAS.batch(trade, market), "exercise-boundary" if type(trade) is American else "closed-form"
+            return batch.shaped(np.where(np.broadcast_to(needs_grid(batch), batch.count), "pde", quick))
+        batch = _ON_PATHS.batch(trade, market)
+        return batch.shaped(np.where(has_formula(batch), "closed-form", "monte-carlo"))
 
-    def set_values(self, batch: Batch, sets: NDArray[np.int64], runner: Runner) -> Floats:
+    def solved(self, sets: Sets, runner: Runner) -> tuple[Floats, Any]:
         """Doubles each set's grid until two doublings in a row move its value little, since one can by chance."""
-        size = np.abs(batch.column("quantities")) * np.maximum(batch.column("strike"), 1e-2 * batch.column("spot"))
-        allowed = self.tolerance * np.bincount(sets, size)
-        steps = max(2 ** math.floor(math.log2(0.02 / math.sqrt(self.tolerance))), _FEWEST_STEPS)
-        values, moved = np.full((2, len(allowed)), np.inf)
+        allowed = self.tolerance * sets.sizes
+        steps = min(max(2 ** math.floor(math.log2(0.02 / math.sqrt(self.tolerance))), _FEWEST_STEPS), 128)
+        values, moved, enough = np.full((3, len(allowed)), np.inf)
         unsettled = np.ones(len(allowed), bool)
         while unsettled.any():
             if steps > _MOST_STEPS:
-                row = np.argmax(unsettled[sets])
+                row = sets.batch.row_number(np.argmax(unsettled[sets.numbers]))
                 raise ValueError(f"the PDE cannot reach a tolerance of {self.tolerance:g} in row {row}; ask for less")
-            finer = Pde(steps=steps).set_values(batch, sets, runner, unsettled)
+            finer = sets.solve(steps, runner, chosen=unsettled)[0]
             last, change = moved[unsettled], np.abs(finer - values[unsettled])
-            values[unsettled], moved[unsettled] = finer, change
+            values[unsettled], moved[unsettled], enough[unsettled] = finer, change, steps
             unsettled[unsettled] = ~(np.maximum(change, last / 8) <= allowed[unsettled])
             steps *= 2
-        return values
+        return values, enough
+
+
+def needs_grid(batch: Batch) -> bool | NDArray[np.bool_]:
+    """Which Europeans or Americans the PDE must price."""
+    if type(batch.trade.csa) is Csa or batch.market.rows != IRREGULAR:
+        return type(batch.trade.csa) is Csa
+    return (type(batch.trade) is American and batch.is_sloped(*RATES)) or batch.market.pays_cash_by(batch.compact("expiry"))
+
+
+def by_need_of_grid(batch: Batch, quick: Callable[[Batch], Floats], slow: Callable[[Batch], Floats]) -> Floats:
+    """Each row's results, along the last axis, from the one of the two that is for it."""
+    on_grid = needs_grid(batch)
+    if on_grid is False or not np.any(on_grid):
+        return quick(batch)
+    if np.all(on_grid):
+        return slow(batch.checked())
+    rows = np.flatnonzero(~on_grid), np.flatnonzero(on_grid)
+    joined = np.concatenate([quick(batch.checked().moved(rows[0])), slow(batch.moved(rows[1]))], axis=-1)
+    return joined[..., np.argsort(np.concatenate(rows))]
+
+
+def _is_vanilla(trade: Any, market: Any) -> bool:
+    """Europeans under other dynamics are simulated like any other product."""
+    if type(trade) is not European:
+        return type(trade) is American
+    return type(trade.csa) is Csa or (isinstance(market, Market) and market.is_lognormal)
+
+
+def _exact_greeks(batch: Batch) -> Floats:
+    return batch.run(black_greeks, 1 + len(GREEKS))

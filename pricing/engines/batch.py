@@ -1,8 +1,10 @@
 """Lines up a trade and a market as flat columns for the kernels, and gives results their shape back."""
 
+import copy
 import dataclasses
 import math
 import sys
+from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -23,6 +25,7 @@ MAX_ROWS = 500_000_000
 _POOLED_NUMBERS = 2**22
 _POSITIONS = {name: position for position, name in enumerate(INPUTS)}
 _ALL = slice(None)
+_ORIGIN = "row in the whole batch"
 
 
 class ForwardTerms(NamedTuple):
@@ -55,7 +58,7 @@ class Batch:
 
     def _broadcast(self, given: dict[str, Field]) -> None:
         trade, market = self.trade, self.market
-        self.columns = columns = trade.columns + market.columns_at(trade.column("strike"), trade.column("expiry"))
+        self.columns = trade.columns + market.columns_at(trade.column("strike"), trade.column("expiry"))
         converted = {name: as_numbers(name, value) for name, value in given.items()}
         self.other_columns = {**trade.other_columns, **market.other_columns, **converted}
         self.shape = shape = self._common_shape()
@@ -64,8 +67,11 @@ class Batch:
             raise ValueError(f"the fields broadcast to {shape}, past the limit of {MAX_ROWS:,} rows in a call")
         indexes = {**trade.indexes, **market.indexes, **{name: v.index for name, v in given.items() if is_series(v)}}
         self.index = common_index(indexes, shape) if indexes else None
-        self.scalars = tuple([column if type(column) is float else 0.0 for column in columns])
-        self.arrays = tuple([NO_ARRAY if type(column) is float else flat(column, shape) for column in columns])
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        self.scalars = tuple([column if type(column) is float else 0.0 for column in self.columns])
+        self.arrays = tuple([NO_ARRAY if type(x) is float else flat(x, self.shape) for x in self.columns])
 
     def _common_shape(self) -> tuple[int, ...]:
         columns: tuple[Any, ...] = (*self.columns, *self.other_columns.values())
@@ -141,6 +147,30 @@ class Batch:
             return np.broadcast_to(np.asarray(given), self.shape).reshape(-1)[chosen] if np.ndim(given) else given
 
         return picked(self.trade), picked(self.market)
+
+    def moved(self, rows: Any = _ALL, **columns: Column) -> "Batch":
+        """Some of the rows, in one line, with other numbers for some kernel inputs. It serves kernels and `column`."""
+        part = copy.copy(self)
+        part.count = len(range(self.count)[rows]) if isinstance(rows, slice) else len(rows)
+        part.shape, part.index = (part.count,), None
+        lines = (columns[name] if name in columns else self.compact(name, rows) for name in INPUTS)
+        part.columns = tuple([read_only(line) if isinstance(line, np.ndarray) else float(line) for line in lines])
+        part.other_columns = {name: self.compact(name, rows) for name in self.other_columns}
+        if _ORIGIN not in part.other_columns:
+            part.other_columns[_ORIGIN] = np.arange(*rows.indices(self.count)) if isinstance(rows, slice) else rows
+        part._lay_out()
+        return part
+
+    def row_number(self, row: Any) -> int:
+        """As the caller counts them, for a message."""
+        return int(self.column(_ORIGIN)[row] if _ORIGIN in self.other_columns else row)
+
+    def in_parts(self, work: Callable[["Batch"], Floats], size: int) -> Floats:
+        """The work on so many rows at a time, joined along its last axis."""
+        if self.count <= size:
+            return work(self)
+        self.checked()  # so that a fault is named by its own row
+        return np.concatenate([work(self.moved(slice(k, k + size))) for k in range(0, self.count, size)], axis=-1)
 
     def raise_fault(self) -> NoReturn:
         """Names what a kernel found wrong."""

@@ -94,4 +94,5 @@ FORMULAS: dict[type, Formula] = {
 
 def has_formula(batch: Batch) -> NDArray[np.bool_]:
     formula = FORMULAS.get(type(batch.trade)) if batch.market.is_lognormal else None
-    return np.full(batch.count, formula.covers(batch) if formula else False)
+    pays_cash = batch.market.pays_cash_by(batch.compact("expiry"))
+    return np.full(batch.count, np.logical_and(formula.covers(batch), np.logical_not(pays_cash)) if formula else False)

@@ -37,7 +37,7 @@ class Takes:
         if not isinstance(market, Market):
             raise Unsupported(f"{self.engine} needs a Market, not {type(market).__name__}")
         if market.rows == IRREGULAR:
-            self._check_vol(type(trade) in VANILLAS, market.vol)
+            self._check_vol(type(trade) in VANILLAS and type(trade.csa) is not Csa, market.vol)
             if not self.dividends and np.any(market.pays_cash_by(trade.column("expiry"))):
                 raise Unsupported(f"{self.engine} cannot take cash dividends; Auto can")
 

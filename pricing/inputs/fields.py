@@ -95,6 +95,12 @@ def limited_numbers(name: str, value: Field, limits: tuple[float, float]) -> Col
     return column
 
 
+def one_number(name: str, value: Field, limits: tuple[float, float]) -> float:
+    if np.ndim(number := limited_numbers(name, value, limits)):
+        raise ValueError(f"{name} must be one number")
+    return float(number)
+
+
 def whole_numbers(name: str, value: Field, highest: int, also: float = math.nan) -> Column:
     if isinstance(value, int) and value is not True and 1 <= value <= highest:
         return float(value)

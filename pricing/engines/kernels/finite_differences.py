@@ -1,0 +1,161 @@
+"""One step of equation 9 on a uniform grid: its explicit part, and its implicit part with or without early exercise.
+
+With nodes that drift with the median of spot, and values discounted to today at the
+collateral rate, what is left is the heat equation with a funding cost on the uncollateralised value.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from pricing.kernels.compiler import inline, stage
+from pricing.kernels.elementary import at_least, at_most, exp_or_overflow
+from pricing.kernels.intrinsics import fma
+from pricing.kernels.rows import Floats, Record
+
+_MAX_POLICIES = 20
+_FUNDING_ROUNDS = 3  # each cuts the error by the step's funding cost, which is small
+
+Index = np.uint64  # never negative, so Numba does not check for that
+
+
+@inline
+def mend_kink(values: Floats, below: int, gap: float, slope: float, bend: float) -> None:
+    """Sampling a kink costs an error that depends on where it falls; Euler-Maclaurin's formula says how much.
+
+    The kink is `gap` nodes under node `below + 1`. `slope` and `bend` are the jumps in the derivatives, per node.
+    """
+    second, third = gap * (gap - 1.0) + 1.0 / 6.0, gap * (gap - 0.5) * (gap - 1.0)
+    mass, dipole = slope * second / 2.0 + bend * third / 6.0, slope * third / 3.0
+    values[below] += mass * gap - dipole
+    values[below + 1] += mass * (1.0 - gap) + dipole
+
+
+@stage
+def add_payoff(values: Floats, leg: Record, weight: float, lowest: float, spacing: float) -> None:
+    """At node j, ln(price) is `lowest + j * spacing`."""
+    sign, strike = leg.sign, leg.strike
+    for j in range(len(values)):
+        values[j] += weight * at_least(sign * (exp_or_overflow(lowest + j * spacing) - strike), 0.0)
+    if spacing > 0.0 and leg.strike > 0.0 and leg.expiry > 0.0:
+        kink = (math.log(leg.strike) - lowest) / spacing
+        if 0.0 < kink < len(values) - 1:
+            slope = weight * leg.strike * spacing
+            mend_kink(values, int(kink), int(kink) + 1.0 - kink, slope, slope * spacing)
+
+
+@stage
+def explicit_part(
+    values: Floats, nodes: int, diffusion: float, cost: float, whole_cost: float, limits: Any, known: Floats
+) -> None:
+    (floor, cap), last = limits, nodes - 1
+    middle, upper, inner = values[1:], values[2:], known[1:]
+    for j in range(len(values) - 2):
+        funded = middle[j] - cost * at_most(at_least(middle[j], floor), cap)
+        inner[j] = funded + diffusion * (values[j] - 2.0 * middle[j] + upper[j])
+    for j in (0, last):
+        known[j] = values[j] - cost * at_most(at_least(values[j], floor), cap)
+    # The funding cost has kinks too, where the value crosses a threshold.
+    for limit, turn in ((cap, whole_cost), (floor, -whole_cost)):
+        for j in range(1, last - 1 if abs(limit) < math.inf else 0):
+            if (values[j] > limit) != (values[j + 1] > limit):
+                rise = values[j + 1] - values[j]
+                mend_kink(known, j, (values[j + 1] - limit) / rise, turn * abs(rise), 0.0)
+
+
+@stage
+def _eliminate(coupling: float, diagonal: Floats, sources: Floats) -> None:
+    """Replaces the diagonal by its leading minors, and each source by its share of the solution times that minor.
+
+    The usual sweep waits for a division at every node; this one waits for one multiply-add.
+    """
+    minor, earlier, carried = 1.0, 0.0, sources[0]
+    for j in range(1, len(diagonal) - 1):
+        carried = sources[j] = fma(coupling, carried, minor * sources[j])
+        minor, earlier = fma(diagonal[j], minor, -coupling * coupling * earlier), minor
+        diagonal[j] = minor
+
+
+@stage
+def _substitute(ratios: Floats, solution: Floats) -> None:
+    """Adds to each node its ratio of the next, from the top down, and waits only at every other node."""
+    j = len(solution) - 2
+    above = solution[j + 1]
+    while j > 1:
+        upper, lower = Index(j), Index(j - 1)
+        both = fma(ratios[lower], solution[upper], solution[lower])
+        solution[upper] = fma(ratios[upper], above, solution[upper])
+        above = solution[lower] = fma(ratios[lower] * ratios[upper], above, both)
+        j -= 2
+    if j == 1:
+        solution[1] = fma(ratios[1], above, solution[1])
+
+
+@stage
+def implicit_part(values: Floats, nodes: int, diffusion: float, cost: float, limits: Any, work: Floats) -> None:
+    """Guesses which nodes are past a threshold, solves the tridiagonal system, and repeats until the guess holds."""
+    (floor, cap), known, diagonal, solution, ratios = limits, work[0], work[1], work[2], work[3]
+    middle = 0.5 + diffusion + 0.25 * cost
+    unit = 1.0 / (middle + math.sqrt((0.5 + 0.25 * cost) * (middle + diffusion)))  # so that the minors stay near 1
+    for _ in range(_MAX_POLICIES):
+        for j in range(len(values)):
+            held = at_most(at_least(values[j], floor), cap)
+            diagonal[j] = unit * (1.0 + 2.0 * diffusion + (cost if held == values[j] else 0.0))
+            solution[j] = unit * (known[j] - (0.0 if held == values[j] else cost * held))
+        lowest, highest = solution[0], solution[nodes - 1]
+        lowest /= unit * (1.0 + (cost if floor <= values[0] <= cap else 0.0))
+        highest /= unit * (1.0 + (cost if floor <= values[nodes - 1] <= cap else 0.0))
+        solution[0], diagonal[0], solution[nodes - 1], diagonal[nodes - 1] = lowest, 1.0, highest, 1.0
+        _eliminate(unit * diffusion, diagonal[:nodes], solution)
+        later_minors, later_solution, later_ratios = diagonal[1:], solution[1:], ratios[1:]
+        for j in range(len(values)):
+            inverse = 1.0 / later_minors[j]
+            later_solution[j] *= inverse
+            later_ratios[j] = unit * diffusion * diagonal[j] * inverse
+        _substitute(ratios, solution[:nodes])
+        moved = 0
+        for j in range(len(values)):
+            value = solution[j] if j < nodes else 0.0
+            moved += ((value > cap) != (values[j] > cap)) | ((value < floor) != (values[j] < floor))
+            values[j] = value
+        if not moved:
+            return
+
+
+@stage
+def _sweep(sources: Floats, floors: Floats, ratio: float, scale: float, sign: float, out: Floats) -> None:
+    """Brennan and Schwartz's (1977) solution above a floor, which is exact from the end that `sign` points to.
+
+    With constant coefficients the matrix is a product of two recurrences, one each way, so nothing is divided.
+    """
+    last, turn = len(sources) - 1, int(sign)
+    j = 0 if turn > 0 else last
+    carried = sources[j] / (1.0 - ratio)
+    for _ in range(last + 1):
+        carried = fma(ratio, carried, sources[Index(j)])
+        out[Index(j)] = scale * carried
+        j += turn
+    value = out[j - turn] / (1.0 - ratio)
+    for _ in range(last + 1):
+        j -= turn
+        value = out[Index(j)] = at_least(fma(ratio, value, out[Index(j)]), floors[Index(j)])
+
+
+@stage
+def implicit_part_above(
+    values: Floats, floors: Floats, diffusion: float, cost: float, limits: Any, sides: tuple[float, bool], work: Floats
+) -> None:
+    """Where values may not fall below `floors`. `sides` is the option's sign, and whether it has two boundaries."""
+    (floor, cap), (sign, is_between), nodes = limits, sides, len(values)
+    known, sources, other = work[0], work[1, :nodes], work[2, :nodes]
+    middle = 0.5 + diffusion + 0.5 * cost
+    scale = 1.0 / (middle + math.sqrt((0.5 + 0.5 * cost) * (middle + diffusion)))
+    for _ in range(_FUNDING_ROUNDS if cap < math.inf and cost else 1):
+        for j in range(nodes):
+            sources[j] = fma(cost, values[j] - at_most(at_least(values[j], floor), cap), known[j])
+        _sweep(sources, floors, scale * diffusion, scale, sign, values)
+        if is_between:  # each sweep is right beyond the region, and too low before it (Le Floc'h, 2022)
+            _sweep(sources, floors, scale * diffusion, scale, -sign, other)
+            for j in range(nodes):
+                values[j] = at_least(values[j], other[j])

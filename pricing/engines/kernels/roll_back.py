@@ -1,0 +1,166 @@
+"""Equation 9 from the last expiry to today: Crank-Nicolson with a Rannacher start, through expiries and ex-dates."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from pricing.engines.kernels.finite_differences import (
+    add_payoff,
+    explicit_part,
+    implicit_part,
+    implicit_part_above,
+    mend_kink,
+)
+from pricing.engines.kernels.grids import (
+    Curves,
+    Grid,
+    accrued,
+    before_dividend,
+    grid_until,
+    log_growth,
+    log_median,
+    read_off,
+)
+from pricing.kernels.compiler import allocator, stage
+from pricing.kernels.elementary import TINY, at_least, at_most, exp_or_overflow
+from pricing.kernels.rows import Floats, Record
+from pricing.kernels.threads import threaded
+
+# The value, its derivatives in ln(spot), and 1 if it is best to exercise now.
+OUTPUTS = ("value", "slope", "bend", "exercised")
+
+_REACH = 5.5  # standard deviations; a fine grid, which could tell, gets more
+_FEWEST_STEPS = 0.25  # between two dates, as a share of the steps
+_FINEST = 40.0  # how much closer the nodes may get for an early expiry
+_VECTOR = 32  # nodes in one turn of a vectorised loop
+_LEVELS, _FLOORS = 4, 5  # lines of the working space: each node's spot as a share of the median, and its payoff
+
+
+@stage
+def _fill_payoffs(leg: Record, weight: float, median: float, carry: Any, work: Floats, nodes: int) -> bool:
+    """Exercise is offered only where it beats waiting one step. True if that is so short of the grid's deep end."""
+    (interest, growth), levels, floors, offered = carry, work[_LEVELS], work[_FLOORS], 0
+    sign, strike = leg.sign, leg.strike
+    for j in range(nodes):
+        spot = median * levels[j]
+        payoff = sign * (spot - strike)
+        pays = (payoff > 0.0) & (interest * payoff > sign * growth * spot)
+        floors[j] = weight * payoff if pays else -math.inf
+        offered += pays
+    return offered > 0 and floors[nodes - 1 if sign > 0.0 else 0] == -math.inf
+
+
+@stage
+def _roll_back(
+    values: Floats, grid: Grid, terms: Record, leg: Record, curves: Curves, span: Any, steps: int, work: Floats
+) -> None:
+    """From the later end of `span` to the earlier. The first two steps are each two implicit half steps.
+
+    An American's steps are shortest at both ends: its boundary moves fastest at one, and gamma is read at the other.
+    """
+    (end, start), nodes, halves = span, grid.nodes, 0
+    limits, time, spread, collateral, growth = (0.0, 0.0), end, 0.0, 0.0, 0.0
+    curvature = max((2.0 * math.sinh(0.5 * grid.spacing)) ** 2, 1e-300)
+    while halves <= 2 * steps:
+        share = math.sin(0.25 * math.pi * halves / steps) ** 2 if terms.american else halves / (2 * steps)
+        later, time = time, end + (start - end) * share
+        later_collateral, collateral = collateral, accrued(terms, terms.collateral, curves.collateral, time)
+        discount = at_least(exp_or_overflow(-collateral), TINY)
+        later_limits, limits = limits, (-terms.own_threshold * discount, terms.threshold * discount)
+        funding = accrued(terms, terms.funding, curves.funding, time)
+        later_spread, spread = spread, terms.uncovered * (funding - collateral)
+        later_growth, growth = growth, log_growth(terms, curves, time) if terms.american else 0.0
+        if halves:
+            explicit, cost = 0.0 if halves <= 4 else 1.0, later_spread - spread
+            # Chosen so that a step is exact on exp(z), and so on any forward.
+            lost = -math.expm1(-0.5 * terms.vol**2 * (later - time))
+            diffusion, held = lost / ((2.0 - lost if explicit else 1.0) * curvature), (1.0 - 0.5 * explicit) * cost
+            explicit_part(values, nodes, explicit * diffusion, 0.5 * explicit * cost, cost, later_limits, work[0])
+            if terms.american:
+                interest = later_collateral - collateral + (cost if limits[1] == math.inf else at_least(cost, 0.0))
+                median = terms.spot * exp_or_overflow(growth - 0.5 * terms.vol**2 * time)
+                carry = interest, later_growth - growth
+                sides = leg.sign, _fill_payoffs(leg, discount, median, carry, work, nodes)
+                implicit_part_above(values[:nodes], work[_FLOORS], diffusion, held, limits, sides, work)
+            else:
+                implicit_part(values[:-2], nodes, diffusion, held, limits, work)
+        halves += 1 if halves < 4 else 2
+
+
+@stage
+def _exercise_before_dividend(values: Floats, nodes: int, leg: Record, weight: float, median: float, work: Floats) -> None:
+    gains = work[0]
+    for j in range(nodes):
+        gains[j] = weight * leg.sign * (median * work[_LEVELS, j] - leg.strike) - values[j]
+        values[j] += at_least(gains[j], 0.0)
+    for j in range(1, nodes - 2 if leg.sign > 0.0 else 0):
+        if (gains[j] > 0.0) != (gains[j + 1] > 0.0):
+            rise, bend = gains[j + 1] - gains[j], 0.5 * (gains[j + 2] - gains[j + 1] - gains[j] + gains[j - 1])
+            gap = gains[j + 1] / rise
+            gap = at_most(at_least(gap - 0.5 * bend * gap * (1.0 - gap) / rise, 0.0), 1.0)
+            turn = math.copysign(1.0, rise)
+            mend_kink(values, j, gap, turn * (rise + bend * (0.5 - gap)), turn * bend)
+
+
+@allocator
+def _solve(terms: Record, legs: Any, curves: Curves, doubling: int) -> tuple[float, float, float, bool]:
+    """Each stretch between two ex-dates has a grid of its own."""
+    leg, last, paid = int(terms.first_leg), int(terms.last_leg), int(terms.dividends)
+    option, fineness = legs[leg], terms.steps * terms.refinement
+    time, sizes = option.expiry, (_REACH + 0.5 * math.log2(at_least(terms.steps / 128, 1.0)), doubling)
+    # Mending a kink between two nodes would take a value below what exercise pays.
+    anchor = math.log(at_least(option.strike, TINY)) - log_median(terms, curves, time) if terms.american else 0.0
+    values, grid, work = np.zeros(0), Grid(0.0, 0.0, 0), np.ones((0, 0))
+    while paid >= 0:
+        start, earliest = at_most(curves.cash[0, paid - 1], time) if paid else 0.0, time
+        for other in range(leg, last):
+            earliest = legs[other].expiry if legs[other].expiry > start else earliest
+        closer = min(math.sqrt(time / earliest), _FINEST) if time else 1.0
+        later, later_grid, grid = values, grid, grid_until(terms, curves, paid, time, fineness * closer, sizes, anchor)
+        padded = -(-grid.nodes // _VECTOR) * _VECTOR + 2  # so that no loop has a scalar remainder
+        values, work = np.zeros(padded), np.ones((6, padded))
+        for j in range(grid.nodes if terms.american else 0):
+            work[_LEVELS, j] = exp_or_overflow(grid.lowest + j * grid.spacing)
+        if len(later):
+            median = math.exp(log_median(terms, curves, time))
+            before_dividend(later, later_grid, curves.cash[1, paid] / median, grid, values)
+            if terms.american:
+                weight = math.exp(-accrued(terms, terms.collateral, curves.collateral, time))
+                _exercise_before_dividend(values, grid.nodes, option, weight, median, work)
+        while True:
+            while leg < last and legs[leg].expiry >= time:
+                weight = legs[leg].quantity * math.exp(-accrued(terms, terms.collateral, curves.collateral, time))
+                lowest = grid.lowest + log_median(terms, curves, time)
+                add_payoff(values[: grid.nodes], legs[leg], weight, lowest, grid.spacing)
+                leg += 1
+            if time <= start:
+                break
+            until = at_least(legs[leg].expiry, start) if leg < last else start
+            steps = doubling * max(math.ceil(fineness * max(1.0 - until / time, _FEWEST_STEPS)), 2)
+            _roll_back(values, grid, terms, option, curves, (time, until), steps, work)
+            time = until
+        paid, anchor = paid - 1, 0.0
+    payoffs = work[_FLOORS]
+    for j in range(grid.nodes):
+        payoff = option.sign * (terms.spot * work[_LEVELS, j] - option.strike)
+        payoffs[j] = payoff if terms.american else -math.inf
+    return read_off(values, grid, payoffs)
+
+
+@threaded(grain=1, worth_threads=2, allocates=True)
+def set_values(first: int, last: int, extrapolate: bool, operands: Any, out: Floats) -> bool:
+    """Writes each set's OUTPUTS. Its legs run from the latest expiry to the first; an American is alone in its set."""
+    sets, legs, repo, collateral, funding, dividend, cash = operands
+    curves = Curves(repo, collateral, funding, dividend, cash)
+    for index in range(first, last):
+        terms, was_due = sets[index], True
+        option = legs[int(terms.first_leg)]
+        for doubling in range(1, 3 if extrapolate else 2):
+            value, slope, bend, is_due = _solve(terms, legs, curves, doubling)
+            if is_due:
+                value, slope = option.sign * (terms.spot - option.strike), option.sign * terms.spot
+            for line, found in enumerate((value, slope, slope if is_due else bend)):
+                out[line, index] = found if was_due or is_due else found + (found - out[line, index]) / 3.0  # Richardson
+            out[3, index] = was_due = is_due
+    return True
