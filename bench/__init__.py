@@ -1,13 +1,13 @@
-"""The `bench` command, and its readers of books, curves, quotes and labels."""
+"""The `bench` command, and its readers of books, curves, dividends, quotes and labels."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bench.desk.readers import read_book, read_curve, read_quotes
+    from bench.desk.readers import read_book, read_curve, read_dividends, read_quotes
     from bench.files.labels import read_labels
 
-__all__ = ["read_book", "read_curve", "read_labels", "read_quotes"]
+__all__ = ["read_book", "read_curve", "read_dividends", "read_labels", "read_quotes"]
 
 
 def __getattr__(name: str) -> Any:

@@ -63,3 +63,16 @@ def run_python(code, cwd=None, **environment):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
+
+
+def ql_on_a_grid(kind, strike, days, process, cash=(), american=True, nodes=200):
+    """QuantLib's finite differences, extrapolated. `cash` pairs days with amounts."""
+    payoff, exercise = ql_terms(kind, float(strike), days)
+    option = ql.VanillaOption(payoff, ql.AmericanExercise(TODAY, TODAY + int(days)) if american else exercise)
+    paid = [ql.FixedDividend(amount, TODAY + day) for day, amount in cash if day <= days]
+
+    def price(steps):
+        option.setPricingEngine(ql.FdBlackScholesVanillaEngine(process, paid, steps, nodes))
+        return option.NPV()
+
+    return 2 * price(nodes) - price(nodes // 2)

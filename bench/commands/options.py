@@ -54,7 +54,8 @@ Repo = Annotated[str | None, _rate_option("Repo rate, or `implied` by a chain's 
 Collateral = Annotated[str | None, _rate_option("Collateral rate")]
 Funding = Annotated[str | None, _rate_option("Funding rate")]
 Dividend = Annotated[str | None, _rate_option("Dividend yield")]
-_MAY_NAME_A_FILE = (Quotes, Markets, Repo, Collateral, Funding, Dividend)
+Dividends = Annotated[str | None, option("Cash dividends: ex-dates and amounts.", "FILE", panel="Market")]
+_MAY_NAME_A_FILE = (Quotes, Markets, Repo, Collateral, Funding, Dividend, Dividends)
 
 
 @dataclass(frozen=True)

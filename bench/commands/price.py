@@ -22,7 +22,9 @@ def price(
     ] = "auto",
     paths: options.Paths = 500_000,
     seed: options.Seed = 0,
-    tolerance: Annotated[float, option("The error that auto allows the PDE, as a share of strike.", "X")] = 1e-6,
+    tolerance: Annotated[
+        float, option("The error that auto allows the PDE and Americans, as a share of strike.", "X")
+    ] = 1e-6,
     greeks: Annotated[bool, option("Add the Greeks.", None, "--greeks")] = False,
     implied_vol: Annotated[bool, option("Add the vol that a premium column implies.", None, "--implied-vol")] = False,
     spot: options.Spot = None,
@@ -33,8 +35,10 @@ def price(
     collateral: options.Collateral = None,
     funding: options.Funding = None,
     dividend: options.Dividend = None,
+    dividends: options.Dividends = None,
     strike: Annotated[str | None, _term("In the currency of spot.")] = None,
     kind: Annotated[str | None, _term("call or put.")] = None,
+    exercise: Annotated[str | None, _term("american, or european if not given.")] = None,
     csa: Annotated[str | None, _term("zero, full, or the share that is collateralised.")] = None,
     quantity: Annotated[str | None, _term("Negative for a short position; 1 if not given.")] = None,
     multiplier: Annotated[str | None, _term("Options in one contract; 1 if not given.")] = None,
@@ -58,8 +62,8 @@ def price(
     from models.atomic import write_files
     from pricing import Auto, MonteCarlo, Runner
 
-    check_output(out, [book, quotes, markets, repo, collateral, funding, dividend])
-    keywords = vars(files) | {field: given[field] for field in FIELDS if field in given}
+    check_output(out, [book, quotes, markets, repo, collateral, funding, dividend, dividends])
+    keywords = vars(files) | {field: given[field] for field in (*FIELDS, "dividends") if field in given}
     with terminal.progress() as progress, cluster.connect(scheduler) as workers:
         read = read_book(book, quotes=quotes, markets=markets, implied_vol=implied_vol, needs_market=True, **keywords)
         check_output(out, read.cells.files, read.cells.rows)

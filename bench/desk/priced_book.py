@@ -1,6 +1,6 @@
 """What `bench price` makes of a valuation: the columns that it adds, and totals by CSA."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
@@ -90,7 +90,11 @@ class _Untrusted:
     def _declared_rows(self, batch: Batch) -> Mask:
         name = "threshold" if type(batch.trade.csa) is Csa else type(batch.trade).__name__.lower()
         scope = declared_scope(self.model, PRODUCTS[name]) if name in PRODUCTS else None
-        return scope.holds(batch) if scope else np.ones(batch.count, bool)
+        if not scope:
+            return np.ones(batch.count, bool)
+        if batch.trade.pays_early and name == "threshold":  # whose domain is of Europeans
+            return np.zeros(batch.count, bool)
+        return scope.holds(batch) & ~np.asarray(batch.market.pays_cash_by(batch.column("expiry")))
 
     def _model_prices(self, trade: Any, market: Market) -> Prices:
         answer = self.model.ask(trade, market)
@@ -144,9 +148,10 @@ def tabulate(book: FileBook, found: Valuation, name: str, pricer: Pricer) -> tup
 def _engines(book: FileBook, position: Position, name: str, pricer: Pricer) -> Any:
     if not isinstance(pricer, Auto):
         return name
-    if position.is_plain:  # which may have no vol but its implied one
+    market = position.market_in(book.market)
+    if position.is_plain and market.dividends is None:
         return "closed-form"
-    return pricer.engines(position.trade, position.market_in(book.market))
+    return pricer.engines(position.trade, replace(market, vol=1.0) if market.vol is None else market)  # as if implied
 
 
 def _totals(found: Valuation, shares: Floats) -> list[Total]:

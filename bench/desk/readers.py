@@ -5,19 +5,31 @@ from pathlib import Path
 from typing import Any
 
 from bench.desk.file_book import FileBook
-from bench.files import book_columns, curves, quotes
+from bench.files import book_columns, curves, dividends, quotes
 from bench.files.book_cells import BookCells
 from bench.files.keywords import worded_for_python
 from bench.files.markets import ManyMarketCells
 from bench.files.numbers import option_spot
 from bench.files.positions import read_positions
 from bench.files.reading import file_options
-from pricing import Csa, Curve
+from pricing import Csa, Curve, Dividends
 from pricing.market.market import RATES
 from pricing.risk.book import market_fields
 
-_BOOK_FIELDS = dict.fromkeys(book_columns.FIELDS + quotes.FIELDS + ("quotes",))
-_FOR_ALL_ROWS = ("spot", "vol", *RATES, "strike", "expiry", "kind", "csa", "quantity", "multiplier", "fixings")
+_BOOK_FIELDS = dict.fromkeys(book_columns.FIELDS + quotes.FIELDS + ("quotes", "dividends", *dividends.NAMES))
+_FOR_ALL_ROWS: tuple[str, ...] = (
+    "spot",
+    "vol",
+    *RATES,
+    "strike",
+    "expiry",
+    "kind",
+    "csa",
+    "quantity",
+    "multiplier",
+    "fixings",
+)
+_FOR_ALL_ROWS += ("exercise", "dividends")
 
 
 @worded_for_python()
@@ -32,9 +44,10 @@ def read_book(
     """A CSV, xlsx or Parquet file of trades, as a Book in the file's row order. `.value()` is `bench price`.
 
     These keywords serve the rows that give none: `spot`, `strike`, `threshold` and `own_threshold`, in currency;
-    `expiry`, in years or as a tenor or date; `kind`, `csa`, `quantity`, `multiplier` and `fixings`; `vol`, decimal or
-    a VolSurface, or else `quotes`, a file; and `repo`, `collateral`, `funding` and `dividend`, each a continuous
-    decimal rate, a Curve or a curve's file. With `implied_vol`, a column of premiums is read too. `markets` is a
+    `expiry`, in years or as a tenor or date; `kind`, `exercise`, `csa`, `quantity`, `multiplier` and `fixings`; `vol`,
+    decimal or a VolSurface, or else `quotes`, a file; `repo`, `collateral`, `funding` and `dividend`, each a
+    continuous decimal rate, a Curve or a curve's file; and `dividends`, those in cash, as Dividends or a file.
+    With `implied_vol`, a column of premiums is read too. `markets` is a
     file with a row for each underlying, which gives its spot, rates, and vol or quotes; the keywords fill its blanks.
     `repo="implied"` takes the forwards from the quotes' bids and asks.
 
@@ -84,6 +97,23 @@ def read_curve(path: str | Path, name: str = "repo", **options: Any) -> Curve:
     curve = curves.curve_in(Path(path), name, dataclasses.replace(reading, expiry_field="curve_time"))
     reading.check_matched()
     return curve
+
+
+@worded_for_python()
+def read_dividends(path: str | Path, underlying: str | None = None, **options: Any) -> Dividends:
+    """A file of ex-dates and cash amounts, as the Dividends that go ex after `date`.
+
+    Ex-dates may be years or tenors, which need no `date`. `underlying` picks one from a file of several. A file with
+    only past dividends is refused. The other keywords are those that `read_book` lists for every reader.
+
+    >>> _ = open("cash.csv", "w").write("Ex-Date,Amount\\n2025-11-10,$0.26\\n2026-03-16,$0.27\\n")
+    >>> read_dividends("cash.csv", date="2026-01-02")
+    Dividends(times=[0.2], amounts=[0.27])
+    """
+    reading = dataclasses.replace(file_options(dividends.NAMES, **options), expiry_field="dividend_time")
+    found = dividends.schedule_in(Path(path), reading, [] if underlying is None else [underlying])
+    reading.check_matched()
+    return found.dividends
 
 
 @worded_for_python()

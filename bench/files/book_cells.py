@@ -14,13 +14,14 @@ from numpy.typing import NDArray
 from bench.files import curves, headers
 from bench.files.book_columns import NAMES, checked
 from bench.files.contracts import Contracts, contracts_in, settle_date_order, symbol_columns
+from bench.files.dividends import Schedule, schedule_of
 from bench.files.numbers import blank, option_spot
 from bench.files.quotes import quotes_in
 from bench.files.sheets import sheet_in
 from bench.files.source import Column, Reading
 from bench.files.tables import Table, read_table
 from bench.files.times import with_valuation_date
-from bench.files.underlyings import tickers_by_row
+from bench.files.underlyings import are_one, tickers_by_row, underlyings
 from pricing import Curve
 from pricing.kernels.rows import Floats
 from pricing.market.market import RATES
@@ -34,6 +35,7 @@ class Part(NamedTuple):
     market: dict[str, Any]
     quotes: Any
     underlying: str | None = None  # where a book has several
+    dividends: Schedule | None = None
 
 
 class BookCells:
@@ -106,7 +108,25 @@ class BookCells:
 
     def parts(self, fields: Mapping[str, Any]) -> Iterator[Part]:
         market = {field: fields[field] for field in ("spot", "vol", *RATES) if field in fields}
-        yield Part(self, np.arange(self.rows), market, self.options.get("quotes"))
+        quotes, given, reading = self.options.get("quotes"), self.options.get("dividends"), self.table.source.reading
+        column, tickers = (None, set()) if given is None else underlyings(self.table)
+        if column is None or are_one(tickers):
+            cash = None if given is None else schedule_of(given, reading, tickers)
+            yield Part(self, np.arange(self.rows), market, quotes, dividends=cash)
+            return
+        if not isinstance(given, str | Path) or quotes is not None:
+            raise ValueError(f"column {column.name} names several underlyings; give each its dividends in --markets")
+        names = tickers_by_row(self.table)[1]
+        column.reject(names == "", "gives no underlying, so its dividends are unknown")
+        self.finish()
+        for name, rows in names.groupby(names).indices.items():
+            its = {field: values[rows] if np.ndim(values) else values for field, values in market.items()}
+            yield Part(self.where(rows, reading), rows, its, None, name, schedule_of(given, reading, [name], True))
+
+    def usual_exercise(self) -> tuple[Any, str]:
+        """For the rows that state none: 1 if American, 0 if European, or else NaN. Then its source, in words."""
+        given = self.option("exercise")
+        return np.nan if given is None else given, f"--exercise {self.options.get('exercise')}"
 
     def check_vol_sources(self) -> None:
         if "quotes" in self.options and self.has("vol"):

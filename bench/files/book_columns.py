@@ -32,9 +32,13 @@ _SELLING = ["sell", "s", "sold", "sld", "short", "sale", "seller", "write", "wri
 _BUYING += ["buys", "webuy", "webought", "holder"]
 _SELLING += ["sells", "wesell", "wesold", "grantor"]
 SIDES = dict.fromkeys(_BUYING, 1.0) | dict.fromkeys([*_SELLING, "shortsell", "selltoopen", "selltoclose"], -1.0)
-_HIT = ["yes", "y", "true", "t", "1", "1.0", "hit", "knocked", "knockedout", "knockedin", "breached", "touched"]
-_NOT_HIT = ["no", "n", "false", "f", "0", "0.0", "nothit", "live", "alive", "active", "untouched", "notknocked"]
-_HITS = dict.fromkeys([*_HIT, "triggered"], 1.0) | dict.fromkeys(_NOT_HIT, 0.0)
+YES_OR_NO = dict.fromkeys(["yes", "y", "true", "t", "1", "1.0"], 1.0)
+YES_OR_NO |= dict.fromkeys(["no", "n", "false", "f", "0", "0.0"], 0.0)
+_HIT = ["hit", "knocked", "knockedout", "knockedin", "breached", "touched"]
+_NOT_HIT = ["nothit", "live", "alive", "active", "untouched", "notknocked"]
+_HITS = YES_OR_NO | dict.fromkeys([*_HIT, "triggered"], 1.0) | dict.fromkeys(_NOT_HIT, 0.0)
+EXERCISES = dict.fromkeys(["american", "amer", "amr", "am", "a"], 1.0)
+EXERCISES |= dict.fromkeys(["european", "euro", "eur", "eu", "e"], 0.0)
 _LARGEST_BARE_DIVIDEND = 0.2  # under a header that does not say yield
 
 
@@ -87,12 +91,11 @@ def _numbers_or_words(column: Column, also: Mapping[str, float]) -> Floats:
 def _barrier_styles(column: Column) -> Floats:
     """A column of this name may instead give the exercise style."""
     spellings = {name.replace("-", join): code for name, code in STYLES.items() for join in ("", "and")}
-    values, about_exercise = (
-        np.full(len(column.cells), np.nan),
-        column.text.str.lower().isin(["european", "e"]).to_numpy(),
-    )
+    values, exercise = np.full(len(column.cells), np.nan), looked_up(column, EXERCISES)
+    is_vague = headers.key(column.header) == "style" and "style" not in column.source.reading.columns
+    about_exercise = (exercise == 0) | ((exercise == 1) & is_vague)
     values[~about_exercise] = words(
-        column.where(~about_exercise), spellings, f"european, or one of {', '.join(STYLES)}"
+        column.where(~about_exercise), spellings, f"American, European, or one of {', '.join(STYLES)}"
     )
     return values
 
@@ -103,7 +106,9 @@ def _dividend_yields(column: Column) -> Floats:
         cash = column.text.str.contains(CURRENCY).to_numpy() & ~blank(column)
         if not re.search("yield|yld|rate|pct|percent|^q$", headers.words(column.header)):
             cash |= (values > _LARGEST_BARE_DIVIDEND) & ~column.text.str.endswith("%").to_numpy()
-        column.reject(cash, "looks like cash, which is not priced; if it is a yield, say --unit dividend=decimal")
+        column.reject(
+            cash, "looks like cash, which goes in a file for --dividends; if it is a yield, say --unit dividend=decimal"
+        )
     return values
 
 
@@ -169,6 +174,14 @@ INPUTS = {
         (0, np.inf),
     ),
     "own_threshold": Input(("ownthreshold ourthreshold",), _THRESHOLD, (0, np.inf)),
+    "exercise": Input(
+        (
+            f"exercise style {headers.joined('exercise optionexercise optexer exer ex', 'style type typ')} ae ea "
+            f"{headers.joined('option opt contract', 'style exercise')} americaneuropean europeanamerican amereuro "
+            "euroamer ameur euram ameu euam",
+        ),
+        functools.partial(words, meanings=EXERCISES, rule="American or European"),
+    ),
     "premium": Input(("premium marketprice quote optionprice", "price mid"), numbers),
 }
 NAMES = {field: given.names for field, given in INPUTS.items()} | {

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bench.files import conventions, headers
+from bench.files.dividends import EX_DATE
 from bench.files.numbers import LARGEST_BARE_RATE, blank, fractions, looks_numeric, numbers
 from bench.files.par_yields import discounts_of
 from bench.files.selection import some_of
@@ -62,6 +63,8 @@ def curve_in(path: Path, field: str, reading: Reading) -> Curve:
     """A column named after the field comes first, so that one file can hold several curves."""
     names = NAMES | {"rate": (f"{field} {field}rate", *NAMES["rate"])}
     table = of_one_underlying(read_shared_table(path, field, lambda row: _judge(row, names, reading), reading))
+    if field == "dividend":
+        _refuse_cash(table)
     if len(across := _tenors_across(table.headers, reading)) > 1:
         return _from_history(table, across, field)
     if table.positions("time", {"time": NAMES["time"][:-1]}):  # then a plain "date" may be the day of the curve
@@ -99,6 +102,17 @@ def curve_in(path: Path, field: str, reading: Reading) -> Curve:
     if discount:
         column.reject((values <= 0) | (values > _LARGEST_DISCOUNT), "is not a discount factor")
     return _curve(table, times, values, "discount" if discount else "par" if is_par else "zero")
+
+
+def _refuse_cash(table: Table) -> None:
+    """A dividend of 0.15 on an ex-date is no yield of 15%."""
+    keys = {headers.key(table.headers[i]) for i in table.heeded()}
+    is_dated_cash = keys & set(EX_DATE.split()) and not re.search("yield|yld|rate|discount", " ".join(keys))
+    if is_dated_cash or (keys & {"dividends", "amount", "cashamount"} and "rate" not in table.source.reading.columns):
+        raise ValueError(
+            f"{table.source.name} seems to list cash dividends, and --dividend is a yield. Give it as --dividends; "
+            "or if it holds yields, head them 'yield'"
+        )
 
 
 def _curve(table: Table, times: Floats, values: Floats, kind: str) -> Curve:

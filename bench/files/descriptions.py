@@ -21,8 +21,9 @@ _TYPING = (
     r"|(.* )?(option|opt|instrument|inst|security|sec|contract|derivative) ?(type|style|kind)"
 )
 _OPTION = r"(?:options?|opt|calls?|puts?)"
+AMERICAN = "american|amer"
 _PLAIN = (
-    rf"{_OPTION}|vanilla|plain|standard|regular|european|euro|equity|equities|index|indices|stock|single|share|listed"
+    rf"{_OPTION}|{AMERICAN}|vanilla|plain|standard|regular|european|euro|equity|equities|index|indices|stock|single|share|listed"
     r"|otc|flex|exchange|traded|derivatives?|warrants?|commodity|crypto|style|exercise|cash|physical|settled|weekly"
     r"|monthly|quarterly|leaps|long|short|buy|sell|price|rate|fixed|strike|and|or|on|of|opt(?:idx|stk|fut)|\d+[dwmy]?"
 )
@@ -30,20 +31,21 @@ _ON_A_FUTURE = rf"\b(?:fut(?:ures?)? ?{_OPTION}|{_OPTION} ?(?:on )?(?:a )?fut(?:
 _ASIAN = r"asian|average|averaging|arithmetic|geometric|apo"
 _BARRIER = r"barrier|knock ?(?:in|out)?|ko|ki|rko|rki|(?:up|down) ?(?:and |n )?(?:in|out)"
 _NOT_PRICED = (
-    r"american|amer|bermudan?|digital|digi|binary|look ?back|quanto|compo(?:site)?|cliquet|ratchet|auto ?call\w*"
+    r"bermudan?|digital|digi|binary|look ?back|quanto|compo(?:site)?|cliquet|ratchet|auto ?call\w*"
     r"|basket|rainbow|(?:worst|best) of|chooser|compound|shout|parisian|accumulator|decumulator|tarf|tarn|swaption"
     r"|(?:one|no|double) ?touch|dnt|kiko|double (?:barrier|knock ?\w*|ko|ki)|(?:cash|asset) or nothing|capped"
     r"|(?:forward|fwd) start\w*|(?:floating|average) strike|range accrual|(?:variance|var|vol|volatility) swap"
     r"|futures? style|inverse|bachelier|deferred"
 )
-_NO_OPTION = r"^(?:(?:equity|index|fx|total return) )?(?:forward|fwd|future|fut|swap|stock|stk|bond|cfd|trs|irs|a)s?$"
+_KNOWN = f"{_PLAIN}|{_ASIAN}|{_BARRIER}|{_NOT_PRICED}|futures?"
+_NO_OPTION = r"^(?:(?:equity|index|fx|total return) )?(?:forward|fwd|future|fut|swap|stock|stk|bond|cfd|trs|irs)s?$"
 BARRIER_CODES = r"[ud][ a]?[oi][cp]?|[cp][ud][oi]|[ade]k[oi]|dnt"  # which are also tickers and words
 ENDED = r"cancell?ed|terminated|exercised|assigned|unwound|novated|void(?:ed)?|deleted"
 LAPSED = (
     r"expired|matured|lapsed|closed(?: out)?|dead|inactive|rejected|reversed|busted|cxld?|torn up"  # said of much else
 )
 _STATUS = r"^(?:(?:trade|deal|position|option|contract|barrier|last|life ?cycle) )?(?:status|state|event|life ?cycle)"
-_EUROPEAN_CFI = r"^(?:o[cp][ex]...|h[etf].[ad]v.)$"  # ISO 10962: listed, and over the counter
+_VANILLA_CFI = r"^(?:o[cp][aex]...|h[etf].[abde]v.)$"  # ISO 10962: listed, and over the counter
 _A_FUTURE = r"\w futures?\b|\bfut\b|^futures?(?:$| on| contract)|^\w{1,3} ?[fghjkmnquvxz]\d\d? (?:comdty|index)$"
 _KNOCKED = r"\b(?:knocked|(?:barrier|ko|ki) (?:hit|breached|touched|triggered))\b"
 _OPPOSITES = {"up": "down", "down": "up", "in": "out", "out": "in"}
@@ -72,10 +74,14 @@ class Description:
         mentions = self.has(rf"\b(?:{terms})\b")
         if self.gives_type or not mentions.any():  # the patterns below are slow to compile
             return mentions
-        known = f"{_PLAIN}|{_ASIAN}|{_BARRIER}|{_NOT_PRICED}|futures?"
         if self.names_contract:
-            return self.has(rf"\b(?:{terms})(?:$| (?:{known})\b)")
-        return self.has(rf"^(?:(?:{known}) )*(?:{terms})(?: (?:{known}))*$")
+            return self.has(rf"\b(?:{terms})(?:$| (?:{_KNOWN})\b)")
+        return self.says_only(terms)
+
+    def says_only(self, terms: str) -> Mask:
+        """Whether a cell uses the term, and no words but other terms of a trade."""
+        mentions = self.has(rf"\b(?:{terms})\b")
+        return self.has(rf"^(?:(?:{_KNOWN}) )*(?:{terms})(?: (?:{_KNOWN}))*$") if mentions.any() else mentions
 
     def kinds(self) -> Floats:
         """1 for a call, -1 for a put, and NaN where a cell says neither or both."""
@@ -129,9 +135,9 @@ def check_products(book: BookCells, description: Description) -> None:
     column.reject(ended, f"says that the trade has ended{way_out}")
     other = says(_NOT_PRICED)
     if "cfi" in description.header:
-        other |= ~(description.has(_EUROPEAN_CFI) | blank(column))
+        other |= ~(description.has(_VANILLA_CFI) | blank(column))
     if re.search("type|product|instrument|payoff", description.header):
-        other |= description.has(_NO_OPTION) & (description.gives_type | ~description.has("^a$"))
+        other |= description.has(_NO_OPTION)
     if description.gives_type:  # short words are codes, such as EQD
         known = rf"{_PLAIN}|{_ASIAN}|{_BARRIER}|futures?|\w{{1,4}}|\w+\d\w*"
         other |= ~(description.has(rf"^(?:(?:{known})(?: |$))*$") | blank(column))

@@ -42,6 +42,7 @@ VALUATION_DATE = (
     joined("valuation pricing asof snapshot", "day time datetime timestamp"),
 )
 UNDERLYING = ("underlying underlier ticker", *joined("underlying underlier und", "symbol ticker name id code").split())
+CURRENCY = r"currency|\b(ccy|curr?|crncy)\b"
 COINS = "btc|xbt|eth|sol|xrp|bnb|ltc|bch|doge|coins?|bitcoin|ether|ethereum"
 
 # The last word of a header whose cells are about people, places and records, and may say anything.
@@ -52,6 +53,7 @@ _FREE_TEXT = (
     r"|ticket|location|session|theme|rating|view|outlook|\bhedged?\b.*)( name| code| type| text| no| number| \d+)?$"
 )
 _WORDS = ("root", "kind", "side", "style", "average", "netting_set", "counterparty", "underlying", "date", "hit")
+_WORDS += ("exercise", "ex_date", "dividends")
 _MONEY = r"[A-Z]{3}(?<!BPS)(?<!MIO)|[$€£¥R]"
 _HARMLESS = r"(?i:mid|close|decimal|annuali[sz]ed|p\.?a\.?|cont\w*\.?|nacc|signed|net|lots|points|pts)"
 _RATES = ("repo", "collateral", "funding", "rate")

@@ -7,12 +7,13 @@ from typing import Any
 
 _KEYWORDS = (
     "date-order|date|where|ignore|column|unit|decimal|across|sheet|encoding|spot|vol|quotes|markets|repo|collateral|funding"
-    "|dividend|strike|expiry|kind|csa|quantity|multiplier|threshold|own-threshold|fixings"
+    "|dividends|dividend|quote-exercise|exercise|strike|expiry|kind|csa|quantity|multiplier|threshold|own-threshold|fixings"
 )
 _VALUE = r"""'[^']*'|"[^"]*"|\w+"""
 _AS_KEYWORDS = (
     (rf"--(where|column|unit) ({_VALUE})=({_VALUE})", lambda m: f"{m[1]}={{{_quoted(m[2])}: {_quoted(m[3])}}}"),
     (r"--(date-order|decimal|across|encoding) (dmy|mdy|point|comma|strike|percent|years|cp1252)", r"--\1'\2'"),
+    (r"(--(?:quote-)?exercise) (american|european)", r"\1'\2'"),
     (r"--repo implied", "repo='implied'"),
     (r"--ignore (?=['\"])", "--ignore"),
     (rf"--({_KEYWORDS})\b:?", lambda m: f"{m[1].replace('-', '_')}="),

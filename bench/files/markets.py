@@ -14,12 +14,13 @@ from bench.files import curves, headers
 from bench.files.book_cells import BookCells, Part
 from bench.files.book_columns import NAMES as BOOK_NAMES
 from bench.files.book_columns import checked
+from bench.files.dividends import NONE, Schedule, schedule_of
+from bench.files.headers import CURRENCY
 from bench.files.numbers import blank, looks_numeric
 from bench.files.selection import some_of
 from bench.files.source import Column, Reading
 from bench.files.tables import Table, read_table
 from bench.files.times import on_one_day
-from bench.files.topics import CURRENCY
 from bench.files.underlyings import matches_of, tickers_by_row
 from pricing.kernels.rows import Floats
 from pricing.market.market import RATES
@@ -31,6 +32,9 @@ NAMES = {
     "vol": BOOK_NAMES["vol"],
     "quotes": (f"quotes chain surface {headers.joined('quotes quote chain surface vol', 'file path')}",),
     **{rate: (*BOOK_NAMES[rate], headers.joined(rate, "curve file")) for rate in RATES},
+    "dividend": (BOOK_NAMES["dividend"][0], "div q", headers.joined("dividend", "curve file")),
+    "dividends": ("dividends cashdividends dividendsfile dividendspath dividendschedule",),
+    "exercise": BOOK_NAMES["exercise"],
     "expiry": ("expiry quoteexpiry chainexpiry",),  # of a chain that gives none
     "date": (*headers.VALUATION_DATE, "date"),
 }
@@ -152,6 +156,7 @@ class ManyMarketCells(BookCells):
 
     def parts(self, fields: Mapping[str, Any]) -> Iterator[Part]:
         """An underlying's rows, apart from those whose own cells take the place of a curve or of quotes."""
+        schedules: dict[int, Schedule] = {}
         keys = pd.DataFrame({field: np.isnan(fields[field]) for field in FIELDS} | {"owner": self._owner})
         for (*gaps, number), rows in keys.groupby(list(keys)).indices.items():
             market = {
@@ -162,7 +167,21 @@ class ManyMarketCells(BookCells):
             is_needed = "vol" not in market or market["repo"] is curves.IMPLIED
             view = self.where(rows, self._reading_of(number))
             view.values["spot"] = market["spot"]
-            yield Part(view, rows, market, quotes if is_needed else None, self._names[number])
+            name, cash = self._names[number], self._options_of(number).get("dividends")
+            if cash is not None:
+                is_shared = "dividends" not in self._given[number] and len(self._names) > 1
+                if is_shared and not isinstance(cash, str | Path):
+                    raise ValueError("the book has several underlyings; give each its dividends in --markets")
+                if number not in schedules:  # one object, so that its rows can share a netting set
+                    schedules[number] = schedule_of(cash, self._reading_of(number), [name], is_shared)
+            yield Part(view, rows, market, quotes if is_needed else None, name, schedules.get(number))
+
+    def usual_exercise(self) -> tuple[Any, str]:
+        option, words = super().usual_exercise()
+        if not any("exercise" in given for given in self._given):
+            return option, words
+        styles = np.array([given.get("exercise", option) for given in self._given])
+        return styles[self._owner], self._file.name + f", or else {words}" * ("exercise" in self.options)
 
 
 def _one_if_same(values: Floats) -> Any:
@@ -190,17 +209,22 @@ def _path(cell: str, folder: Path) -> Path:
 
 
 def _files_named(table: Table, folder: Path) -> list[Path]:
-    columns = filter(None, (table.find(field, NAMES) for field in ("quotes", *RATES)))
+    columns = filter(None, (table.find(field, NAMES) for field in ("quotes", "dividends", *RATES)))
     return [_path(cell, folder) for column in columns for cell in column.text.unique()]
 
 
 def _given(table: Table, folder: Path) -> list[dict[str, Any]]:
     """For each row, what its cells give: numbers, and text as an option would have it."""
     given: list[dict[str, Any]] = [{} for _ in range(len(table.cells))]
-    for field in (*FIELDS, "quotes", "expiry"):
+    for field in ("dividends", *FIELDS, "quotes", "expiry", "exercise"):
         if column := table.find(field, NAMES):
             column.reject(column.text.str.startswith("#") & blank(column), "is a spreadsheet's error")
-            for row, (name, value) in zip(given, _cells(column, field, folder), strict=True):
+            cells = _cells(column, field, folder)
+            column.reject(
+                [value is not None and name in row for row, (name, value) in zip(given, cells, strict=True)],
+                f"is on a row that gives {field} twice; leave one out",
+            )
+            for row, (name, value) in zip(given, cells, strict=True):
                 row |= {} if value is None else {name: value}
     if column := table.find("quotes", NAMES):
         column.reject([row.keys() >= {"vol", "quotes"} for row in given], "is on a row that has a vol; leave one out")
@@ -209,10 +233,12 @@ def _given(table: Table, folder: Path) -> list[dict[str, Any]]:
 
 
 def _cells(column: Column, field: str, folder: Path) -> list[tuple[str, Any]]:
-    """A file under "vol" is one of quotes."""
+    """A file under "vol" is one of quotes, and a number under "dividends" is a yield."""
     cells, is_blank = column.text.tolist(), blank(column)
     if field == "expiry":
         return [(field, None if gap else cell) for cell, gap in zip(cells, is_blank, strict=True)]
+    if field == "exercise":
+        return [(field, None if np.isnan(style) else style) for style in checked(column, field).tolist()]
     is_word = ~is_blank & np.array(
         [field == "quotes" or not (field == "spot" or looks_numeric(cell)) for cell in cells]
     )
@@ -225,9 +251,11 @@ def _cells(column: Column, field: str, folder: Path) -> list[tuple[str, Any]]:
     )
     values = np.full(len(cells), None)
     if field != "quotes":
-        values[~is_word & ~is_blank] = checked(column.where(~is_word & ~is_blank), field).tolist()
+        values[~is_word & ~is_blank] = checked(column.where(~is_word & ~is_blank), field.removesuffix("s")).tolist()
     values[is_word] = [str(_path(cell, folder)) for cell in column.text[is_word]]
     values[is_implied] = "implied"
-    return [
-        ("quotes" if word and field == "vol" else field, value) for word, value in zip(is_word, values, strict=True)
-    ]
+    if field == "dividends":
+        is_none = (column.text.str.lower() == NONE).to_numpy()
+        values[is_none], is_word = NONE, is_word | is_none
+    other = {("vol", True): "quotes", ("dividends", False): "dividend"}
+    return [(other.get((field, word), field), value) for word, value in zip(is_word.tolist(), values, strict=True)]

@@ -1,6 +1,7 @@
 """From a book's cells to positions, each of which holds the rows of one kind."""
 
 import enum
+import functools
 import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -9,22 +10,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bench.files import directions, premiums, quoted_vols
+from bench.files import directions, dividends, exercise, premiums, quoted_vols
 from bench.files.book_cells import BookCells, Part
 from bench.files.book_columns import NAMES
 from bench.files.curves import IMPLIED
 from bench.files.descriptions import check_products, descriptions, options_on_futures
 from bench.files.numbers import numbers
-from bench.files.screening import screen
+from bench.files.screening import check_currency_of_dividends, screen
 from bench.files.source import Mask
 from bench.files.times import has_time_of_day
 from bench.files.underlyings import are_one, underlyings
 from models.domain import Fields
-from pricing import Asian, Barrier, Csa, European, Position, VolSurface
+from pricing import American, Asian, Barrier, Csa, European, Position, VolSurface
 from pricing.kernels.rows import Floats
 from pricing.market.market import RATES
 from pricing.products.asian import AVERAGES
 from pricing.products.barrier import STYLES
+from pricing.risk.valuation import AMERICAN_IN_A_SET
 
 _THRESHOLDS = ("threshold", "own_threshold")
 _RARE_TERMS = ("fixings", "average", "barrier", "style", "rebate", "observations", "hit", "forward", *_THRESHOLDS)
@@ -70,11 +72,15 @@ def read_positions(book: BookCells, implied: bool, needs_market: bool) -> tuple[
     if implied:
         exotic = has["threshold"] | has["fixings"] | has["barrier"]
         book.reject(
-            "premium", exotic & ~np.isnan(book.in_cells("premium")), "is not for a plain European, so implies no vol"
+            "premium",
+            exotic & ~np.isnan(book.in_cells("premium")),
+            "is not for a plain European or American, so implies no vol",
         )
     described = dict(descriptions(book))
     book.checked.update(book.contracts)
     on_future = options_on_futures(book, described)
+    american = exercise.americans(book, described, ~(has["fixings"] | has["barrier"]))
+    book.values["exercise"] = american
     book.values["kind"] = directions.kinds(book, described)
     quantity = np.broadcast_to(directions.quantities(book, described), book.rows)
     for description in described.values():
@@ -85,7 +91,9 @@ def read_positions(book: BookCells, implied: bool, needs_market: bool) -> tuple[
 
     terms["own_threshold"] = np.where(has["own_threshold"], terms["own_threshold"], terms["threshold"])
     nonlinear = has["threshold"] & (terms["threshold"] + terms["own_threshold"] > 0)
-    book.reject("threshold", nonlinear & (has["fixings"] | has["barrier"]), "applies to European options only")
+    book.reject(
+        "threshold", nonlinear & (has["fixings"] | has["barrier"]), "applies to plain Europeans and Americans only"
+    )
     fields["csa"] = np.where(has["threshold"], 1.0, fields["csa"])
     growth = np.select([has["forward"], on_future], [Growth.FORWARD_COLUMN, Growth.FUTURE], Growth.RATES)
     carry = check_forwards(book, fields.get("spot", np.nan))
@@ -99,15 +107,26 @@ def read_positions(book: BookCells, implied: bool, needs_market: bool) -> tuple[
         known = {name: 0.0 if v is IMPLIED else np.nan_to_num(v) if np.ndim(v) else v for name, v in fields.items()}
         premium = premiums.in_currency(book, premium, known | by_row)
     held = {"quantity": quantity, "netting_set": sets, "premium": premium, "growth": growth, "nonlinear": nonlinear}
+    held["american"] = american
     groups: list[Group] = []
     shared: Fields = {}
     for part in book.parts(fields):
         its = _picked(by_row, part.rows)
-        market = _with_quotes(book, part, its)
+        market = _with_quotes(book, _with_dividends(book, part), its)
         if not book.has_markets:
-            shared = {name: market.pop(name) for name in list(market) if not np.ndim(market[name])}
+            own = ["dividends"] if part.underlying else []
+            shared = {name: market.pop(name) for name in list(market) if not np.ndim(market[name]) and name not in own}
         groups += _groups(part, its, market, _picked(terms, part.rows), _picked(held, part.rows))
     return groups, shared
+
+
+def _with_dividends(book: BookCells, part: Part) -> Part:
+    if part.dividends is None:
+        return part
+    dividends.check_size(part.dividends, part.market.get("spot"))
+    check_currency_of_dividends(book, part.dividends.currency)
+    book.origins["dividends" + f" of {part.underlying}" * bool(part.underlying)] = part.dividends.origin
+    return part._replace(market=part.market | {"dividends": part.dividends.dividends})
 
 
 def _with_quotes(book: BookCells, part: Part, trades: Fields) -> Fields:
@@ -125,12 +144,13 @@ def _with_quotes(book: BookCells, part: Part, trades: Fields) -> Fields:
 
 def _groups(part: Part, trades: Fields, market: Fields, terms: Fields, held: Fields) -> Iterator[Group]:
     has, lines = {field: ~np.isnan(values) for field, values in terms.items()}, part.cells.table.cells.index
-    for source, (chosen, make, its_terms) in itertools.product(Growth, _products(terms, has, held["nonlinear"])):
+    products = _products(terms, has, held["nonlinear"], held["american"])
+    for source, (chosen, make, its_terms) in itertools.product(Growth, products):
         if (rows := np.flatnonzero(chosen & (held["growth"] == source))).size:
             by_row = {"quantity": held["quantity"]}
-            by_row["netting_set"] = held["netting_set"] if make is _under_thresholds else None
+            by_row["netting_set"] = held["netting_set"] if held["nonlinear"][rows[0]] else None
             by_row["forward"] = terms["forward"] if source == Growth.FORWARD_COLUMN else None
-            by_row["premium"] = held["premium"] if make is European else None
+            by_row["premium"] = held["premium"] if make in (European, American) else None
             position = Position(
                 trade=make(**_picked(trades | its_terms(), rows)),
                 market=_picked(market, rows),
@@ -145,8 +165,8 @@ def _picked(fields: Fields, rows: NDArray[np.int64]) -> Fields:
     return {name: v[rows] if np.ndim(v) and rows.size < len(v) else v for name, v in fields.items()}
 
 
-def _under_thresholds(threshold: Floats, own_threshold: Floats, **terms: Any) -> European:
-    return European(**terms | {"csa": Csa(threshold=threshold, own_threshold=own_threshold)})
+def _under_thresholds(product: type, threshold: Floats, own_threshold: Floats, **terms: Any) -> Any:
+    return product(**terms | {"csa": Csa(threshold=threshold, own_threshold=own_threshold)})
 
 
 def check_forwards(book: BookCells, spot: Any) -> Floats:
@@ -229,10 +249,15 @@ def _netting_sets(book: BookCells, nonlinear: Mask, fields: Fields, growth: Floa
             book.reject(name, netted & (codes != codes[leader]), reason)
     for row in np.flatnonzero(netted & ((growth != growth[leader]) | (carry != carry[leader])))[:1]:
         raise ValueError(f"{book.table.source.name}: line {book.table.cells.index[row]}: the forward's growth {reason}")
+    for row in np.flatnonzero(netted & book.values["exercise"] & (np.bincount(position)[position] > 1))[:1]:
+        raise ValueError(
+            f"{book.table.source.name}: the American on line {book.table.cells.index[row]} {AMERICAN_IN_A_SET}"
+            + ". A counterparty's rows are one set unless a column 'netting set' divides them" * (names is None)
+        )
     return titles[leader]
 
 
-def _products(terms: Fields, has: Mapping[str, Mask], nonlinear: Mask) -> Iterator[tuple[Any, ...]]:
+def _products(terms: Fields, has: Mapping[str, Mask], nonlinear: Mask, american: Mask) -> Iterator[tuple[Any, ...]]:
     """The rows of each group, its kind of trade, and its terms. Rows with a closed form are kept apart."""
     hit = terms["hit"] > 0
     # A knock-in that was hit is a European. A knock-out's barrier goes past any spot, and its rebate has been paid.
@@ -254,8 +279,12 @@ def _products(terms: Fields, has: Mapping[str, Mask], nonlinear: Mask) -> Iterat
             "observations": np.where(is_discrete, terms["observations"], np.inf),
         }
 
-    yield ~(nonlinear | has["fixings"] | is_barrier), European, dict
-    yield nonlinear, _under_thresholds, lambda: {name: terms[name] for name in _THRESHOLDS}
+    def thresholds() -> Fields:
+        return {name: terms[name] for name in _THRESHOLDS}
+
+    for product, rows in ((European, ~american), (American, american)):
+        yield rows & ~(nonlinear | has["fixings"] | is_barrier), product, dict
+        yield rows & nonlinear, functools.partial(_under_thresholds, product), thresholds
     for side in (True, False):
         yield has["fixings"] & ((terms["average"] == AVERAGES["geometric"]) == side), Asian, asian
         yield is_barrier & (is_discrete == side), Barrier, barrier

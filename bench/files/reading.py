@@ -9,7 +9,7 @@ from bench.files.source import Reading
 from bench.files.times import with_option_date
 
 _UNITS = {
-    **dict.fromkeys(("expiry", "quote_expiry", "curve_time"), ("years", "months", "weeks", "days")),
+    **dict.fromkeys(("expiry", "quote_expiry", "curve_time", "dividend_time"), ("years", "months", "weeks", "days")),
     "curve": ("zero", "par"),
     "premium": ("currency", "underlying"),
     **dict.fromkeys(("vol", "repo", "collateral", "funding", "dividend", "csa", "moneyness"), ("percent", "decimal")),

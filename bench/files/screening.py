@@ -8,10 +8,12 @@ import pandas as pd
 from bench.files import headers
 from bench.files.book_cells import BookCells
 from bench.files.book_columns import NAMES
+from bench.files.dividends import is_one_currency
+from bench.files.headers import CURRENCY
 from bench.files.numbers import blank
 from bench.files.selection import some_of
 from bench.files.source import Column
-from bench.files.topics import CURRENCY, PICK, TOPICS
+from bench.files.topics import PICK, TOPICS
 
 # Results, costs and market colour: these follow from a trade, and do not define it.
 _DERIVED = (
@@ -65,8 +67,17 @@ def _foreign_rate_as_funding(book: BookCells) -> list[str]:
     ]
 
 
-def _mixed_currencies(book: BookCells) -> list[str]:
-    """Two in one row make a quanto, and two in one column make totals that mean nothing."""
+def check_currency_of_dividends(book: BookCells, currency: str | None) -> None:
+    for code, column in _currencies(book).items():
+        if currency and not is_one_currency(code, currency):
+            raise ValueError(
+                f"the cash dividends are in {currency}, but column {column.name} of {book.table.source.name} says "
+                f"{code}. Convert them; {column.if_harmless}"
+            )
+
+
+def _currencies(book: BookCells) -> dict[str, Column]:
+    """Those of the trades, each with the column that gives it."""
     found: dict[str, Column] = {}
     for position in book.table.heeded():
         column, words = book.table.column(position), headers.words(book.table.headers[position])
@@ -79,7 +90,12 @@ def _mixed_currencies(book: BookCells) -> list[str]:
             found |= dict.fromkeys(re.findall(r"[(\[]((?!MID|PTS)[A-Z]{3})[)\]]", column.header), column)
     if "premium" in book.values:  # the reader of premiums knows what to do with coins
         found = {code: column for code, column in found.items() if not re.fullmatch(headers.COINS, code.lower())}
-    if len(found) < 2:
+    return found
+
+
+def _mixed_currencies(book: BookCells) -> list[str]:
+    """Two in one row make a quanto, and two in one column make totals that mean nothing."""
+    if len(found := _currencies(book)) < 2:
         return []
     columns = list({column.name: column for column in found.values()}.values())
     return [

@@ -6,12 +6,12 @@ from bench.files import column_checks as checks
 from bench.files import conventions
 from bench.files.column_checks import Check, both, either, neither
 from bench.files.descriptions import BARRIER_CODES, ENDED, LAPSED
+from bench.files.headers import CURRENCY
 
 _EARLIER = (
     r"\b(entry|traded?|exec\w*|initial|inception|orig\w*|prev\w*|prior|hist\w*|hv|reali[sz]ed|open\w*|ref\w*|cost|chg"
     r"|change|high|low|rank)\b"
 )
-CURRENCY = r"currency|\b(ccy|curr?|crncy)\b"
 PICK = "Pick the rows that can be priced with --where"
 _NOTHING = r"0*[.,]?0* ?%?|no?|false|off"
 _TRUE = r"y(es)?|t(rue)?|x|1(\.0)?"
@@ -144,13 +144,13 @@ TOPICS = (
         "netting_set",
     ),
     Topic(
-        "cash dividends, which are not priced, or a yield",
+        "cash dividends, which go in a file of their own for --dividends, or a yield",
         r"divid|\b(divs?|dps|dvd|ex ?div\w*)\b|^yield$",
         either(_NONE, checks.repeats("dividend")),
         "dividend",
     ),
     Topic(
-        "cash dividends, which are not priced",
+        "cash dividends, which go in a file of their own for --dividends",
         r"^ex ?(date|dt)$",
         either(checks.is_the_expiry, neither(checks.has_column("dividend"))),
     ),
@@ -177,7 +177,7 @@ TOPICS = (
     ),
     Topic("the hour of expiry", r"(exp|matur)\w* (time|hour|cut)|\bcut( ?off)?( time)?$", checks.needs_no_hour),
     Topic(
-        "early exercise, which is not priced",
+        "terms of early exercise. Those that are priced are American and European, in a column 'exercise'",
         r"exercis(?!e ?price)|american|bermud|callable|\b(early|amer|e a|a e|(option|opt|ex|exer|contract) ?style)\b",
         either(
             checks.reads(f"e|eur?|euro(pean)?|(plain )?vanilla|auto(matic)?|manual|cash|physical|open|live|{_NOTHING}"),

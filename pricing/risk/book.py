@@ -11,18 +11,19 @@ from pricing.engines.auto import Auto
 from pricing.engines.batch import Batch
 from pricing.engines.executor import HERE, Runner
 from pricing.engines.implied import implied_vol
-from pricing.engines.takes import Takes
+from pricing.engines.takes import VANILLAS, Takes
 from pricing.inputs.declared import Frozen
 from pricing.inputs.fields import Field, is_series, limited_numbers
 from pricing.kernels.rows import LIMITS
+from pricing.market.forwards import net_of_cash
 from pricing.market.market import Market
 from pricing.products.csa import Csa
 from pricing.products.european import European
 from pricing.products.option import Option
-from pricing.results import Pricer
+from pricing.results import Pricer, Status
 from pricing.risk.valuation import Part, Valuation, value_parts
 
-_NETTED = Takes("A netting set", (European,), thresholds=True, surfaces=False)
+_NETTED = Takes("A netting set", VANILLAS, thresholds=True, surfaces=False, dividends=True)
 _AUTO = Auto()
 
 SomeMarket = Market | Mapping[str, Any] | None  # a mapping holds some of a Market's fields
@@ -45,8 +46,9 @@ class Position(Frozen):
 
     Rows under thresholds with the same `netting_set`, in any positions, are valued together; None stands alone.
     A `market` of its own, or a mapping of some fields such as `{"vol": 0.3}`, comes before the one that the book is
-    valued in. A `forward`, in currency, takes the place of repo and dividend; `on_future` says that spot is a futures
-    price, which has no carry. A European's `premium`, the quoted price of one option, gives its implied vol, at which
+    valued in; a whole Market with no `dividends` pays none. A `forward`, in currency, takes the place of repo and
+    dividend, and is net of any cash dividends; `on_future` says that spot is a futures price, which has no carry and
+    pays none. A European's or an American's `premium`, the quoted price of one option, gives its implied vol, at which
     it is priced if no market has a vol. A `name` serves in messages.
     """
 
@@ -68,7 +70,7 @@ class Position(Frozen):
 
     @property
     def is_plain(self) -> bool:
-        """Whether it holds Europeans without thresholds, which alone have Greeks and implied vols."""
+        """Whether it holds Europeans without thresholds."""
         return type(self.trade) is European and type(self.trade.csa) is not Csa
 
     def market_in(self, market: SomeMarket) -> Market:
@@ -76,25 +78,31 @@ class Position(Frozen):
         fields = market_fields(market, self.market)
         if self.on_future or self.forward is not None:
             fields |= {"repo": 0.0, "dividend": 0.0}
+        if self.on_future or (isinstance(self.market, Market) and self.market.dividends is None):
+            fields.pop("dividends", None)
         if missing := [name for name in ("spot", "repo", "collateral", "funding") if name not in fields]:
             raise ValueError(f"nothing gives {', '.join(missing)}: give a Market to Book.value")
         found = Market(**fields)
         if self.forward is None:
             return found
-        growth = np.log(limited_numbers("forward", self.forward, LIMITS["spot"])) - np.log(found.column("spot"))
-        expiry = self.trade.column("expiry")
-        return replace(found, repo=growth / np.where(expiry > 0, expiry, np.inf))
+        forward, expiry = limited_numbers("forward", self.forward, LIMITS["spot"]), self.trade.column("expiry")
+
+        def growth_to(gross: Any) -> Any:
+            return (np.log(gross) - np.log(found.column("spot"))) / np.where(expiry > 0, expiry, np.inf)
+
+        return replace(found, repo=net_of_cash(growth_to, forward, expiry, found.dividends))
 
     def part(self, name: str, first_row: int, in_market: SomeMarket) -> Part:
         trade: Any = self.trade
         market = self.market_in(in_market)
         implied, no_vol = None if self.premium is None else implied_vol(self.premium, trade, market), False
         if implied and market.vol is None:
-            market, no_vol = replace(market, vol=np.nan_to_num(implied.vol)), np.isnan(np.asarray(implied.vol))
+            market = replace(market, vol=np.nan_to_num(implied.vol))  # where many vols give the premium, 0 is one
+            no_vol = np.isnan(np.asarray(implied.vol)) & (np.asarray(implied.status) != Status.MANY_VOLS)
         if type(trade.csa) is Csa:
             _NETTED.check(trade, market)
-        if self.is_plain and market.is_lognormal:  # once, and so that any pricer gets plain numbers
-            market = market.at(trade)
+        if self.is_plain and market.is_lognormal and not np.any(market.pays_cash_by(trade.column("expiry"))):
+            market = market.at(trade)  # once, and so that any pricer gets plain numbers
         sets = self.netting_set  # a column of zeros stands in for its names, so that its shape and index are checked
         shape = (sets.isna() * 0.0) if is_series(sets) else np.zeros(np.shape(sets))
         batch = Batch(trade, market, quantity=self.quantity, netting_set=shape, premium=implied.vol if implied else 0.0)
@@ -163,6 +171,13 @@ class Book(Frozen):
         held = market_fields(self.market).get("dividend", 0.0)
         if isinstance(market, Market) and np.all(market.dividend == 0) and np.any(held != 0):
             raise ValueError("the book has a dividend, which this Market's 0 would replace; give it there instead")
+        if (
+            isinstance(self.market, Market)
+            and self.market.dividends
+            and isinstance(market, Market)
+            and not market.dividends
+        ):
+            raise ValueError("the book's Market has cash dividends, and this one has none; give them there too")
         parts, names, count, fields = [], [], 0, market_fields(self.market, market)
         for number, position in enumerate(self.positions):
             parts.append(part := position.part(f"position {number}", count, fields))

@@ -8,37 +8,40 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pricing.engines.batch import Batch
-from pricing.engines.closed_form import ClosedForm
 from pricing.kernels.rows import Floats
 from pricing.market.market import Market
 from pricing.market.term_structures import Curve
 from pricing.products.csa import Csa
-from pricing.products.european import European
 from pricing.results import Prices
 
 
 def joined(batches: Sequence[Batch]) -> Batch:
-    """Europeans under thresholds and on the same curves, as the rows of one batch."""
+    """One product under thresholds, on the same curves and cash dividends, as the rows of one batch."""
 
     def column(name: str) -> Any:
         given = getattr(batches[0].market, name, None)
         return given if isinstance(given, Curve) else np.concatenate([batch.column(name) for batch in batches])
 
-    trade = European(
+    trade = type(batches[0].trade)(
         strike=column("strike"),
         expiry=column("expiry"),
         kind=np.where(column("sign") > 0, "call", "put"),
         csa=Csa(threshold=column("threshold"), own_threshold=column("own_threshold")),
     )
-    return Batch(trade, Market(**{name: column(name) for name in Market.FIELDS}), quantity=column("quantity"))
+    market = dataclasses.replace(batches[0].market, **{name: column(name) for name in Market.FIELDS})
+    return Batch(trade, market, quantity=column("quantity"))
 
 
 def price_in_sets(
-    batch: Batch, sets: NDArray[np.int64], price_alone: Callable[..., Prices], price_netted: Callable[..., Prices]
+    batch: Batch,
+    sets: NDArray[np.int64],
+    price_alone: Callable[..., Prices],
+    price_netted: Callable[..., Prices],
+    price_collateralised: Callable[..., Prices],
 ) -> tuple[Prices, Floats]:
     """Each row's price, such that a set's positions add up to its value; and its price under full collateral."""
     quantity, sets = batch.column("quantity"), np.unique(sets, return_inverse=True)[1]
-    collateralised = ClosedForm().price(dataclasses.replace(batch.trade, csa="full"), batch.market).price
+    collateralised = price_collateralised(dataclasses.replace(batch.trade, csa="full"), batch.market).price
     price, status = np.empty(batch.count), np.zeros(batch.count, np.int8)
     alone = np.bincount(sets)[sets] == 1
     # q options under a threshold H are q times one option under H / q, and a short position meets our threshold.

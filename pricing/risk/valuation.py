@@ -16,15 +16,20 @@ from pricing.engines.batch import Batch
 from pricing.engines.executor import Runner
 from pricing.engines.monte_carlo import MonteCarlo
 from pricing.engines.pde import Pde
+from pricing.engines.takes import VANILLAS
 from pricing.kernels.greeks import GREEKS
 from pricing.market.market import RATES
 from pricing.market.term_structures import Curve
 from pricing.products.csa import Csa
-from pricing.products.european import European
 from pricing.results import Greeks, ImpliedVols, Prices, Result, Status, Unsupported, Values
 from pricing.risk.netting import joined, price_in_sets
 
 Lines = dict[str, Any]  # an array for each name, with an entry for each row of the book
+
+AMERICAN_IN_A_SET = (
+    "shares a netting set under thresholds with other rows, and such a set's value depends on which of them have been "
+    "exercised. Give each American a netting set of its own, with its part of the threshold; or a CSA with no threshold"
+)
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -92,12 +97,16 @@ def value_parts(parts: Sequence[Part], sets: NDArray[np.int64], pricer: Any, gre
     """`sets` numbers each row's netting set, or is -1."""
     count = len(sets)
     lines: Lines = collections.defaultdict(lambda: np.full(count, np.nan))
-    netted = collections.defaultdict(list)  # by their curves, which a joint solution must share
+    netted = collections.defaultdict(list)  # by their product, curves and dividends, which a joint solution must share
     owner = np.full(count, -1)
+    shared_sets = functools.cache(lambda: np.flatnonzero(np.bincount(sets[sets >= 0]) > 1))
     for number, part in enumerate(parts):
         if type(part.batch.trade.csa) is Csa:
-            rates = (getattr(part.batch.market, name) for name in RATES)
-            netted[tuple(rate if isinstance(rate, Curve) else None for rate in rates)].append(part)
+            trade, market = part.batch.trade, part.batch.market
+            if trade.pays_early and np.isin(sets[part.rows], shared_sets()).any():
+                raise Unsupported(f"an American in {part.name} {AMERICAN_IN_A_SET}")
+            curves = (rate if isinstance(rate := getattr(market, name), Curve) else None for name in RATES)
+            netted[type(trade), market.dividends, *curves].append(part)
             continue
         share = runner.part(part.rows.start / max(count, 1), part.batch.count / max(count, 1))
         with _naming([part], parts):
@@ -115,10 +124,11 @@ def value_parts(parts: Sequence[Part], sets: NDArray[np.int64], pricer: Any, gre
                 np.where(sets[rows] < 0, count + rows, sets[rows]),
                 _method(pricer, "price", runner),
                 _method(pricer, "price_netted", runner) if hasattr(pricer, "price_netted") else _by_pde(runner),
+                _method(pricer if isinstance(pricer, Auto) else Auto(), "price", runner),
             )
         lines["price"][rows], lines["status"][rows] = answer.price, answer.status
     if greeks and "delta" not in lines:
-        raise Unsupported("Greeks are given for European options without thresholds only")
+        raise Unsupported("Greeks are given for Europeans and Americans without thresholds only")
     if "std_error" in lines:  # a row that was not simulated has none
         lines["std_error"][np.isnan(lines["std_error"]) & ~np.isnan(lines["price"])] = 0.0
     quantity = np.concatenate([part.batch.column("quantity") for part in parts])
@@ -132,13 +142,13 @@ def _alone(part: Part, pricer: Any, greeks: bool, runner: Runner) -> Lines:
     trade, market, price = part.batch.trade, part.batch.market, _method(pricer, "price", runner)
     answer = price(trade, market)
     lines = {"price": answer.price, "status": answer.status, "std_error": getattr(answer, "std_error", None)}
-    if trade.pays_early:
+    if trade.pays_early and np.any(trade.share != 1):
         lines["collateralised"] = price(dataclasses.replace(trade, csa="full"), market).price
     else:
         expiry = trade.column("expiry")
         ratio = market.discount(1.0, expiry) / market.discount(trade.share, expiry)
         lines["collateralised"] = np.asarray(answer.price) * ratio
-    if greeks and type(trade) is European:
+    if greeks and type(trade) in VANILLAS:
         if not hasattr(pricer, "greeks"):
             raise Unsupported(f"{type(pricer).__name__} gives no Greeks")
         found = _method(pricer, "greeks", runner if isinstance(pricer, MonteCarlo) else None)(trade, market)

@@ -160,7 +160,7 @@ def test_what_headers_and_words_say_is_honoured(price, book, value):
         ("strike,expiry,Qty (000s)\n85,1,2\n", "", "marked '000s'"),
         ("id;strike;expiry\n1.1;4.800;1Y\n", "", "--decimal"),
         ("strike,expiry,fixings\n85,1,#N/A\n", "", "spreadsheet's error"),
-        ("strike,expiry,Option Style\n85,1,American\n", "", "not priced here"),
+        ("strike,expiry,Option Style\n85,1,Bermudan\n", "", "not priced here"),
         ("strike,expiry,Product\n85,1,Knock-out\n", "", "gives no barrier"),
         ("strike,expiry,KO level,rebate\n85,1,70,5\n", "", "gives no barrier"),
         ("strike,expiry,ticker\n85,1,A\n85,1,B\n", "", "several underlyings"),

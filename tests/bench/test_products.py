@@ -74,7 +74,7 @@ def test_the_threshold_network_takes_single_rows_and_hands_on_sets(bench):
         (SETS.replace("full", "zero"), "", "line 4, column 'csa': 'zero' contradicts"),
         (SETS.replace("zero", ""), "", "line 6, column 'csa': the cell gives no value"),
         ("strike,kind,csa,product\n1,c,0,Asian call\n", "", "gives no fixings"),
-        ("strike,kind,csa,exercise\n1,c,0,American\n", "", "not priced here"),
+        ("strike,kind,csa,exercise\n1,c,0,Bermudan\n", "", "not priced here"),
         ("strike,kind,csa,barrier\n1,c,0,5\n", "", "needs a style"),
     ],
 )
