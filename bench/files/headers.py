@@ -52,8 +52,21 @@ _FREE_TEXT = (
     r"|customer|broker|dealer|fund|manager|region|country|sector|industry|exchange|issuer|company|underl(ying|ier)"
     r"|ticket|location|session|theme|rating|view|outlook|\bhedged?\b.*)( name| code| type| text| no| number| \d+)?$"
 )
-_WORDS = ("root", "kind", "side", "style", "average", "netting_set", "counterparty", "underlying", "date", "hit")
-_WORDS += ("exercise", "ex_date", "dividends")
+_WORDS = (
+    "root",
+    "kind",
+    "side",
+    "style",
+    "average",
+    "netting_set",
+    "counterparty",
+    "underlying",
+    "date",
+    "hit",
+    "exercise",
+    "ex_date",
+    "dividends",
+)
 _MONEY = r"[A-Z]{3}(?<!BPS)(?<!MIO)|[$€£¥R]"
 _HARMLESS = r"(?i:mid|close|decimal|annuali[sz]ed|p\.?a\.?|cont\w*\.?|nacc|signed|net|lots|points|pts)"
 _RATES = ("repo", "collateral", "funding", "rate")

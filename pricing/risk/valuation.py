@@ -151,7 +151,7 @@ def _alone(part: Part, pricer: Any, greeks: bool, runner: Runner) -> Lines:
     if greeks and type(trade) in VANILLAS:
         if not hasattr(pricer, "greeks"):
             raise Unsupported(f"{type(pricer).__name__} gives no Greeks")
-        found = _method(pricer, "greeks", runner if isinstance(pricer, MonteCarlo) else None)(trade, market)
+        found = _method(pricer, "greeks", runner)(trade, market)
         lines |= {name: getattr(found, name) for name in GREEKS}
         if found.std_error is not None:
             lines |= {f"error in {name}": getattr(found.std_error, name) for name in GREEKS}
@@ -164,8 +164,8 @@ def _alone(part: Part, pricer: Any, greeks: bool, runner: Runner) -> Lines:
     return lines
 
 
-def _method(pricer: Any, name: str, runner: Runner | None) -> Callable[..., Any]:
-    takes_runner = runner and isinstance(pricer, Auto | MonteCarlo | Pde)
+def _method(pricer: Any, name: str, runner: Runner) -> Callable[..., Any]:
+    takes_runner = isinstance(pricer, Auto | MonteCarlo | Pde)
     return functools.partial(getattr(pricer, name), **({"runner": runner} if takes_runner else {}))
 
 

@@ -55,7 +55,7 @@ def test_a_netting_set_keeps_its_dividends_and_refuses_an_american():
 
     assert book(European, European).value(MARKET).total / 2 == quantlib("put", american=False)
     assert book(American).value(MARKET).total == quantlib("put")
-    with pytest.raises(Unsupported, match="position 1 .* a netting set of its own"):
+    with pytest.raises(Unsupported, match=r"position 1 .* a netting set of its own"):
         book(European, American).value(MARKET)
 
 
