@@ -90,25 +90,30 @@ class Auto(NettingEngine):
     def engines(self, trade: Option, market: Market) -> Values:
         """The name of the engine that prices each row."""
         if _is_vanilla(trade, market):
-            batch, quick = _VANILLAS.batch(trade, market), "exercise-boundary" if type(trade) is American else "closed-form"
+            batch, quick = (
+                _VANILLAS.batch(trade, market),
+                "exercise-boundary" if type(trade) is American else "closed-form",
+            )
             return batch.shaped(np.where(np.broadcast_to(needs_grid(batch), batch.count), "pde", quick))
         batch = _ON_PATHS.batch(trade, market)
         return batch.shaped(np.where(has_formula(batch), "closed-form", "monte-carlo"))
 
     def solved(self, sets: Sets, runner: Runner) -> tuple[Floats, Any]:
         """Doubles each set's grid until two doublings in a row move its value little, since one can by chance."""
-        allowed = self.tolerance * sets.sizes
-        steps = min(max(2 ** math.floor(math.log2(0.02 / math.sqrt(self.tolerance))), _FEWEST_STEPS), 128)
+        # An American's error falls less evenly, so it starts finer and is held closer.
+        start, margin = (0.03, 0.7) if type(sets.batch.trade) is American else (0.02, 1.0)
+        allowed = margin * self.tolerance * sets.sizes
+        steps = min(max(2 ** math.floor(math.log2(start / math.sqrt(self.tolerance))), _FEWEST_STEPS), 256)
         values, moved, enough = np.full((3, len(allowed)), np.inf)
         unsettled = np.ones(len(allowed), bool)
         while unsettled.any():
             if steps > _MOST_STEPS:
                 row = sets.batch.row_number(np.argmax(unsettled[sets.numbers]))
                 raise ValueError(f"the PDE cannot reach a tolerance of {self.tolerance:g} in row {row}; ask for less")
-            finer = sets.solve(steps, runner, chosen=unsettled)[0]
+            finer, *_, doubt = sets.solve(steps, runner, chosen=unsettled)
             last, change = moved[unsettled], np.abs(finer - values[unsettled])
             values[unsettled], moved[unsettled], enough[unsettled] = finer, change, steps
-            unsettled[unsettled] = ~(np.maximum(change, last / 8) <= allowed[unsettled])
+            unsettled[unsettled] = ~(np.max([change, last / 8, doubt], axis=0) <= allowed[unsettled])
             steps *= 2
         return values, enough
 
@@ -117,7 +122,9 @@ def needs_grid(batch: Batch) -> bool | NDArray[np.bool_]:
     """Which Europeans or Americans the PDE must price."""
     if type(batch.trade.csa) is Csa or batch.market.rows != IRREGULAR:
         return type(batch.trade.csa) is Csa
-    return (type(batch.trade) is American and batch.is_sloped(*RATES)) or batch.market.pays_cash_by(batch.compact("expiry"))
+    return (type(batch.trade) is American and batch.is_sloped(*RATES)) or batch.market.pays_cash_by(
+        batch.compact("expiry")
+    )
 
 
 def by_need_of_grid(batch: Batch, quick: Callable[[Batch], Floats], slow: Callable[[Batch], Floats]) -> Floats:

@@ -29,7 +29,7 @@ def grid_greeks(batch: Batch, steps: Any, runner: Runner) -> Floats:
     def moved(bump: Bump) -> Local:
         return local(*sets.solve(steps, quiet, **bump._asdict()))
 
-    *found, exercised = sets.solve(steps, quiet)
+    *found, exercised, _ = sets.solve(steps, quiet)
     theta = _theta(batch, base := local(*found))
     if batch.is_sloped(*RATES):
         later, earlier = (sets.solve(steps, quiet, roll=roll)[0] for roll in (_ROLL, -_ROLL))

@@ -95,7 +95,9 @@ def _roots(engines: list[Engine], tolerance: float, batch: Batch, due: Floats) -
         return np.sqrt(np.maximum(prices[rows] - due[rows], 0.0)) - aim[rows]
 
     for engine in engines:
-        vol, missed, slope = rising_roots(functools.partial(miss, engine), vol.clip(0, highest), slope, (0, highest), close)
+        vol, missed, slope = rising_roots(
+            functools.partial(miss, engine), vol.clip(0, highest), slope, (0, highest), close
+        )
     is_below, is_above = (vol == 0) & (missed > close), (vol == highest) & (missed < -close)
     is_outside = is_below | is_above
     status = np.select([is_below, is_above, vol == 0], [Status.BELOW_BOUND, Status.ABOVE_BOUND, Status.NO_TIME_VALUE])

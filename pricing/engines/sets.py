@@ -80,7 +80,9 @@ class Sets:
                 raise ValueError(f"Pde takes {what} up to {limit:g}, but it is {values.max():g} at row {row}")
         return np.maximum(1.0, np.maximum(total_vol / 1.5, 1.5 * spread))
 
-    def solve(self, steps: Any, runner: Runner, extrapolate: bool = True, chosen: Any = slice(None), **moves: Any) -> Floats:
+    def solve(
+        self, steps: Any, runner: Runner, extrapolate: bool = True, chosen: Any = slice(None), **moves: Any
+    ) -> Floats:
         """The OUTPUTS of the chosen sets, with the `moves` added to their terms."""
         terms = self._terms.copy()
         for name, move in (moves | {"steps": steps}).items():

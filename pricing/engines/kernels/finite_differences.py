@@ -123,39 +123,63 @@ def implicit_part(values: Floats, nodes: int, diffusion: float, cost: float, lim
             return
 
 
+@inline
+def _first_free(excess: float, bend: float, pull: float) -> float:
+    """The time value at the first node past the boundary, which lies a share x of the way to it from the last.
+
+    Time value there is `bend` (1 - x)^2, and the part of the cell that is exercised adds `pull` x^2 to the `excess`.
+    Without this, the error would depend on where the boundary falls, and two grids could agree by chance.
+    """
+    room = bend - excess
+    x = room / (bend + math.sqrt(at_least(bend * bend - (bend - pull) * room, 0.0)))
+    return bend * (1.0 - x) ** 2
+
+
 @stage
-def _sweep(sources: Floats, floors: Floats, ratio: float, scale: float, sign: float, out: Floats) -> None:
+def _sweep(sources: Floats, exercise: Any, factors: tuple[float, ...], sign: float, out: Floats) -> None:
     """Brennan and Schwartz's (1977) solution above a floor, which is exact from the end that `sign` points to.
 
     With constant coefficients the matrix is a product of two recurrences, one each way, so nothing is divided.
     """
-    last, turn = len(sources) - 1, int(sign)
+    (floors, gains), (ratio, scale, per_gain), last, turn = exercise, factors, len(sources) - 1, int(sign)
     j = 0 if turn > 0 else last
     carried = sources[j] / (1.0 - ratio)
     for _ in range(last + 1):
         carried = fma(ratio, carried, sources[Index(j)])
         out[Index(j)] = scale * carried
         j += turn
-    value = out[j - turn] / (1.0 - ratio)
+    value, was_due = out[j - turn] / (1.0 - ratio), False
     for _ in range(last + 1):
         j -= turn
-        value = out[Index(j)] = at_least(fma(ratio, value, out[Index(j)]), floors[Index(j)])
+        floor, value = floors[Index(j)], fma(ratio, value, out[Index(j)])
+        if was_due:
+            excess, bend, pull = value - floor, per_gain * gains[Index(j)], 0.5 * scale * gains[Index(j)]
+            if -pull < excess < bend:
+                value = floor + _first_free(excess, bend, pull)
+        was_due = value <= floor
+        if was_due:
+            value = floor
+        out[Index(j)] = value
 
 
 @stage
 def implicit_part_above(
-    values: Floats, floors: Floats, diffusion: float, cost: float, limits: Any, sides: tuple[float, bool], work: Floats
+    values: Floats, exercise: Any, diffusions: Any, cost: float, limits: Any, sides: tuple[float, bool], work: Floats
 ) -> None:
-    """Where values may not fall below `floors`. `sides` is the option's sign, and whether it has two boundaries."""
-    (floor, cap), (sign, is_between), nodes = limits, sides, len(values)
+    """`exercise` holds what that pays at each node, and what it gains over waiting one step.
+
+    `diffusions` are the step's explicit and implicit ones. `sides` is the sign, and whether there are two boundaries.
+    """
+    (floor, cap), (sign, is_between), (explicit, diffusion), nodes = limits, sides, diffusions, len(values)
     known, sources, other = work[0], work[1, :nodes], work[2, :nodes]
     middle = 0.5 + diffusion + 0.5 * cost
     scale = 1.0 / (middle + math.sqrt((0.5 + 0.5 * cost) * (middle + diffusion)))
+    factors = scale * diffusion, scale, 0.5 / (explicit + diffusion) if diffusion > 0.0 else 0.0
     for _ in range(_FUNDING_ROUNDS if cap < math.inf and cost else 1):
         for j in range(nodes):
             sources[j] = fma(cost, values[j] - at_most(at_least(values[j], floor), cap), known[j])
-        _sweep(sources, floors, scale * diffusion, scale, sign, values)
+        _sweep(sources, exercise, factors, sign, values)
         if is_between:  # each sweep is right beyond the region, and too low before it (Le Floc'h, 2022)
-            _sweep(sources, floors, scale * diffusion, scale, -sign, other)
+            _sweep(sources, exercise, factors, -sign, other)
             for j in range(nodes):
                 values[j] = at_least(values[j], other[j])

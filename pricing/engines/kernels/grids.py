@@ -64,7 +64,9 @@ def _kept(terms: Record, curves: Curves, paid: int, deviations: float) -> float:
 
 
 @stage
-def grid_until(terms: Record, curves: Curves, paid: int, end: float, fineness: float, sizes: Any, anchor: float) -> Grid:
+def grid_until(
+    terms: Record, curves: Curves, paid: int, end: float, fineness: float, sizes: Any, anchor: float
+) -> Grid:
     """It covers where spot may be by `end`, after `paid` dividends, and has a node at the `anchor` if that is near."""
     (reach, doubling), total_vol = sizes, terms.vol * math.sqrt(end)
     low, high = -reach * total_vol, (reach + total_vol) * total_vol
@@ -113,6 +115,17 @@ def before_dividend(later: Floats, later_grid: Grid, cash: float, grid: Grid, va
         place = (after - later_grid.lowest) / at_least(later_grid.spacing, TINY)
         place = at_most(at_least(place, 0.0), later_grid.nodes - 1.0)
         values[j] = interpolated(later, stencil_at(place, later_grid.nodes), place)[0]
+
+
+@stage
+def doubt_today(values: Floats, grid: Grid, payoffs: Floats) -> float:
+    """What the value may be off by for a boundary near spot, which lies up to half a node from where the grid has it."""
+    first, doubt = stencil_at(-grid.lowest / at_least(grid.spacing, TINY), grid.nodes), 0.0
+    for j in range(first, first + _STENCIL - 1):
+        if (values[j] <= payoffs[j]) != (values[j + 1] <= payoffs[j + 1]):
+            free, beyond = (j + 1, min(j + 2, grid.nodes - 1)) if values[j] <= payoffs[j] else (j, max(j - 1, 0))
+            doubt = abs(values[beyond] - payoffs[beyond] - 2.0 * (values[free] - payoffs[free])) / 8
+    return doubt
 
 
 @stage

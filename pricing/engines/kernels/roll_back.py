@@ -17,6 +17,7 @@ from pricing.engines.kernels.grids import (
     Grid,
     accrued,
     before_dividend,
+    doubt_today,
     grid_until,
     log_growth,
     log_median,
@@ -27,26 +28,29 @@ from pricing.kernels.elementary import TINY, at_least, at_most, exp_or_overflow
 from pricing.kernels.rows import Floats, Record
 from pricing.kernels.threads import threaded
 
-# The value, its derivatives in ln(spot), and 1 if it is best to exercise now.
-OUTPUTS = ("value", "slope", "bend", "exercised")
+# The value, its derivatives in ln(spot), 1 if it is best to exercise now, and an error that two grids may well share.
+OUTPUTS = ("value", "slope", "bend", "exercised", "doubt")
 
 _REACH = 5.5  # standard deviations; a fine grid, which could tell, gets more
 _FEWEST_STEPS = 0.25  # between two dates, as a share of the steps
 _FINEST = 40.0  # how much closer the nodes may get for an early expiry
+_AMERICAN_NODES = 2.0  # times the usual, since most of its error is in where the boundary falls between two
 _VECTOR = 32  # nodes in one turn of a vectorised loop
-_LEVELS, _FLOORS = 4, 5  # lines of the working space: each node's spot as a share of the median, and its payoff
+# Lines of the working space: each node's spot as a share of the median, its payoff, and what exercise gains in a step.
+_LEVELS, _FLOORS, _GAINS = 4, 5, 6
 
 
 @stage
 def _fill_payoffs(leg: Record, weight: float, median: float, carry: Any, work: Floats, nodes: int) -> bool:
     """Exercise is offered only where it beats waiting one step. True if that is so short of the grid's deep end."""
-    (interest, growth), levels, floors, offered = carry, work[_LEVELS], work[_FLOORS], 0
-    sign, strike = leg.sign, leg.strike
+    (interest, cost, cap, growth), levels, floors, gains = carry, work[_LEVELS], work[_FLOORS], work[_GAINS]
+    sign, strike, offered = leg.sign, leg.strike, 0
     for j in range(nodes):
-        spot = median * levels[j]
-        payoff = sign * (spot - strike)
-        pays = (payoff > 0.0) & (interest * payoff > sign * growth * spot)
-        floors[j] = weight * payoff if pays else -math.inf
+        spot = weight * median * levels[j]
+        payoff = sign * (spot - weight * strike)
+        gain = interest * payoff + cost * at_most(payoff, cap) - sign * growth * spot
+        pays = (payoff > 0.0) & (gain > 0.0)
+        floors[j], gains[j] = payoff if pays else -math.inf, gain
         offered += pays
     return offered > 0 and floors[nodes - 1 if sign > 0.0 else 0] == -math.inf
 
@@ -78,18 +82,20 @@ def _roll_back(
             diffusion, held = lost / ((2.0 - lost if explicit else 1.0) * curvature), (1.0 - 0.5 * explicit) * cost
             explicit_part(values, nodes, explicit * diffusion, 0.5 * explicit * cost, cost, later_limits, work[0])
             if terms.american:
-                interest = later_collateral - collateral + (cost if limits[1] == math.inf else at_least(cost, 0.0))
                 median = terms.spot * exp_or_overflow(growth - 0.5 * terms.vol**2 * time)
-                carry = interest, later_growth - growth
+                carry = later_collateral - collateral, cost, limits[1], later_growth - growth
                 sides = leg.sign, _fill_payoffs(leg, discount, median, carry, work, nodes)
-                implicit_part_above(values[:nodes], work[_FLOORS], diffusion, held, limits, sides, work)
+                exercise, diffusions = (work[_FLOORS], work[_GAINS]), (explicit * diffusion, diffusion)
+                implicit_part_above(values[:nodes], exercise, diffusions, held, limits, sides, work)
             else:
                 implicit_part(values[:-2], nodes, diffusion, held, limits, work)
         halves += 1 if halves < 4 else 2
 
 
 @stage
-def _exercise_before_dividend(values: Floats, nodes: int, leg: Record, weight: float, median: float, work: Floats) -> None:
+def _exercise_before_dividend(
+    values: Floats, nodes: int, leg: Record, weight: float, median: float, work: Floats
+) -> None:
     gains = work[0]
     for j in range(nodes):
         gains[j] = weight * leg.sign * (median * work[_LEVELS, j] - leg.strike) - values[j]
@@ -104,7 +110,7 @@ def _exercise_before_dividend(values: Floats, nodes: int, leg: Record, weight: f
 
 
 @allocator
-def _solve(terms: Record, legs: Any, curves: Curves, doubling: int) -> tuple[float, float, float, bool]:
+def _solve(terms: Record, legs: Any, curves: Curves, doubling: int) -> tuple[Any, float]:
     """Each stretch between two ex-dates has a grid of its own."""
     leg, last, paid = int(terms.first_leg), int(terms.last_leg), int(terms.dividends)
     option, fineness = legs[leg], terms.steps * terms.refinement
@@ -116,10 +122,10 @@ def _solve(terms: Record, legs: Any, curves: Curves, doubling: int) -> tuple[flo
         start, earliest = at_most(curves.cash[0, paid - 1], time) if paid else 0.0, time
         for other in range(leg, last):
             earliest = legs[other].expiry if legs[other].expiry > start else earliest
-        closer = min(math.sqrt(time / earliest), _FINEST) if time else 1.0
+        closer = _AMERICAN_NODES if terms.american else min(math.sqrt(time / earliest), _FINEST) if time else 1.0
         later, later_grid, grid = values, grid, grid_until(terms, curves, paid, time, fineness * closer, sizes, anchor)
         padded = -(-grid.nodes // _VECTOR) * _VECTOR + 2  # so that no loop has a scalar remainder
-        values, work = np.zeros(padded), np.ones((6, padded))
+        values, work = np.zeros(padded), np.ones((7, padded))
         for j in range(grid.nodes if terms.american else 0):
             work[_LEVELS, j] = exp_or_overflow(grid.lowest + j * grid.spacing)
         if len(later):
@@ -145,7 +151,7 @@ def _solve(terms: Record, legs: Any, curves: Curves, doubling: int) -> tuple[flo
     for j in range(grid.nodes):
         payoff = option.sign * (terms.spot * work[_LEVELS, j] - option.strike)
         payoffs[j] = payoff if terms.american else -math.inf
-    return read_off(values, grid, payoffs)
+    return read_off(values, grid, payoffs), doubt_today(values, grid, payoffs)
 
 
 @threaded(grain=1, worth_threads=2, allocates=True)
@@ -157,10 +163,12 @@ def set_values(first: int, last: int, extrapolate: bool, operands: Any, out: Flo
         terms, was_due = sets[index], True
         option = legs[int(terms.first_leg)]
         for doubling in range(1, 3 if extrapolate else 2):
-            value, slope, bend, is_due = _solve(terms, legs, curves, doubling)
+            (value, slope, bend, is_due), out[4, index] = _solve(terms, legs, curves, doubling)
             if is_due:
                 value, slope = option.sign * (terms.spot - option.strike), option.sign * terms.spot
             for line, found in enumerate((value, slope, slope if is_due else bend)):
-                out[line, index] = found if was_due or is_due else found + (found - out[line, index]) / 3.0  # Richardson
+                out[line, index] = (
+                    found if was_due or is_due else found + (found - out[line, index]) / 3.0
+                )  # Richardson
             out[3, index] = was_due = is_due
     return True

@@ -46,7 +46,9 @@ def tables() -> tuple[NDArray[np.void], Floats]:
     schemes, lines, first = [], [], 0
     for level in LEVELS:
         points, (shares, weights) = functools.partial(_points, level), _rule(level.points)
-        own = [points(tau, tau * np.append(shares, 1), np.append(tau * weights, 1)) for tau in _nodes(level) ** level.root]
+        own = [
+            points(tau, tau * np.append(shares, 1), np.append(tau * weights, 1)) for tau in _nodes(level) ** level.root
+        ]
         rules = _rule(level.premium_points, crowding=1.5), _graded_rule(level.premium_points)
         parts = [np.vstack(own), *(points(1.0, *rule) for rule in rules)]
         edges = first + np.cumsum([0, *map(len, parts)])
