@@ -137,18 +137,21 @@ def read_off(values: Floats, grid: Grid, payoffs: Floats) -> tuple[float, float,
     if not grid.spacing > 0.0:
         return values[0], 0.0, 0.0, values[0] <= payoffs[0]
     place = -grid.lowest / grid.spacing
-    first, near = stencil_at(place, grid.nodes), min(int(place), grid.nodes - 2)
-    lowest, highest = 0, grid.nodes - 1
-    for j in range(first, first + _STENCIL):
-        if values[j] <= payoffs[j]:
-            lowest, highest = (j, highest) if j <= near else (lowest, min(j, highest))
-    if lowest == near and highest == near + 1:
+    near = min(int(place), grid.nodes - 2)
+    is_due_below, is_due_above = values[near] <= payoffs[near], values[near + 1] <= payoffs[near + 1]
+    if is_due_below and is_due_above:
         return 0.0, 0.0, 0.0, True
-    first = min(max(first, lowest), max(highest - _STENCIL + 1, 0))
-    value, slope, bend = interpolated(values, first, place)
+    # A moving boundary leaves ripples from node to node, which every other node's stencil sees less of.
+    stride = 2 if payoffs[near] > -math.inf and grid.nodes > 4 * _STENCIL else 1
+    span = stride * (_STENCIL - 1)
+    first = shifted = min(max(near - span // 2, 0), grid.nodes - 1 - span)
+    for j in range(first, first + span + 1):
+        if values[j] <= payoffs[j]:
+            shifted = j + 1 if j <= near else min(shifted, j - 1 - span)
+    first = min(max(shifted, 0), grid.nodes - 1 - span)
+    value, slope, bend = interpolated(values[first::stride], 0, (place - first) / stride)
     is_due = False
-    if lowest == near > 0 or highest == near + 1 < grid.nodes - 1:
-        # The boundary is where the slope meets the payoff's, which may be up to half a node from the last exercised.
-        paid, rise, _ = interpolated(payoffs, first, place)
-        is_due = value <= paid or (slope - rise) * (1.0 if lowest == near else -1.0) <= 0.0
-    return value, slope / grid.spacing, bend / grid.spacing**2, is_due
+    if is_due_below or is_due_above:  # the boundary is where the slope meets the payoff's
+        rise = interpolated(payoffs[first::stride], 0, (place - first) / stride)[1]
+        is_due = (slope <= rise) == is_due_below
+    return value, slope / (stride * grid.spacing), bend / (stride * grid.spacing) ** 2, is_due
