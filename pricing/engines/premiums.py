@@ -19,11 +19,13 @@ from pricing.products.european import European
 
 Puts = collections.namedtuple("Puts", LINES)  # type: ignore[misc]  # views of a table's lines
 
+_LEVEL, _PREMIUM, _PRICE = map(LINES.index, ("level", "premium", "price"))
+_CONVERGENCE = 3.0  # a finer scheme's error is at least this many times less than its change from the one before
 _SHORTEST = -14.0  # the logarithm of the root of a horizon
 _LONG = LIMITS["expiry"][1]  # years; over these, any put's rates are within their limits
 
 
-def solve(lines: Floats, derivatives: bool) -> bool:
+def solve(lines: Floats, derivatives: bool, may_retry: bool = True) -> bool:
     """Fills in a table of LINES. False if a price stays NaN, since no scheme meets the tolerance."""
     if solve_puts(derivatives, tables(), lines):
         return True
@@ -35,13 +37,25 @@ def solve(lines: Floats, derivatives: bool) -> bool:
             is_due, found = method(part, derivatives), Puts(*part)
             _price(found, is_due)
             lines[:, rows] = part
-    # Newton's method may fail on a coarse scheme, far from where that was measured.
-    if (failed := np.isnan(puts.price) & has_scheme).any():
-        part = np.ascontiguousarray(lines[:, failed])
-        part[LINES.index("level")] += 1
-        solve(part, derivatives)
-        lines[:, failed] = part
+    if (doubted := np.flatnonzero(np.isnan(puts.price) & (puts.level >= 0))).size and may_retry:
+        lines[:, doubted] = _by_agreement(lines[:, doubted], derivatives)
     return not np.isnan(puts.price).any()
+
+
+def _by_agreement(lines: Floats, derivatives: bool) -> Floats:
+    """Where no error is known in advance, or Newton's method failed: the finest two schemes that both settle must agree."""
+    found, finer = lines.copy(), None
+    for level in range(int(BEYOND) - 1, 1, -1):
+        coarser = np.array(lines, order="C")
+        coarser[_LEVEL], coarser[_PRICE] = level, np.nan
+        solve(coarser, derivatives, may_retry=False)
+        if finer is not None:
+            agrees = np.abs(finer[_PREMIUM] - coarser[_PREMIUM]) <= _CONVERGENCE * Puts(*lines).tolerance
+            found = np.where(agrees & np.isnan(found[_PRICE]), finer, found)
+        finer = coarser
+        if not np.isnan(found[_PRICE]).any():
+            break
+    return found
 
 
 def is_exercised(puts: Any) -> NDArray[np.bool_]:

@@ -18,15 +18,15 @@ from pricing.kernels.rows import Arrays, Block, Floats, discount_rate, growth_ra
 from pricing.kernels.threads import threaded
 
 # The last four are in currency. A `side` of 0 stands for two boundaries.
-LINES = (*GIVEN, *FOUND, "level", "scale", "european", "payoff", "price")
+LINES = (*GIVEN, *FOUND, "level", "tolerance", "scale", "european", "payoff", "price")
 # A `level` is a position in LEVELS, or says that there is nothing to solve, since exercise
 NEVER = -1.0  # never pays;
 NOW = -2.0  # pays now, whatever the time left;
 SETTLED = -3.0  # or waits for the perpetual boundary.
-BEYOND = float(len(LEVELS))  # no scheme is known to meet the tolerance
+BEYOND = float(len(LEVELS))  # no scheme is known in advance to meet the tolerance
 
 _LINES = lanes(*LINES)
-_SIZES = lanes("stake", "settling", "turning", "allowed")
+_SIZES = lanes("stake", "settling", "turning")
 _LOG_SPOT, _SIDE, _PREMIUM, _BOUNDARY, _LEVEL, _SCALE, _EUROPEAN, _PAYOFF, _PRICE = map(
     LINES.index, ("log_spot", "side", "premium", "boundary", "level", "scale", "european", "payoff", "price")
 )
@@ -58,8 +58,10 @@ def _choose_levels(count: int, rows: Block, tolerance: float, puts: Block) -> No
         rate, dividend, total_vol = puts.rate[i], puts.dividend[i], puts.total_vol[i]
         owed, drift = at_least(-dividend, 0.0), (rate - dividend) / total_vol - 0.5 * total_vol
         sizes.stake[i] = (at_least(rate, 0.0) + owed) * exp(at_most(owed, 50.0))
-        sizes.settling[i] = fma(drift * drift, 1.0 if drift > 0.0 else 0.3, 2.0 * abs(rate) + 4.0 * owed)
-        sizes.allowed[i] = tolerance * at_least(rows.strike[i] / at_least(puts.scale[i], TINY), 1e-2)
+        sizes.settling[i] = fma(
+            drift * drift, 1.0 if drift > 0.0 else 0.3, 2.0 * abs(rate) + 4.0 * owed + 0.2 * total_vol**2
+        )
+        puts.tolerance[i] = tolerance * at_least(rows.strike[i] / at_least(puts.scale[i], TINY), 1e-2)
         pays = (rate > 0.0) | (dividend < rate)
         in_reach = puts.log_spot[i] / total_vol + at_most(drift, 0.0) < _OUT_OF_REACH + math.sqrt(2.0 * owed)
         level = SETTLED if fma(drift, drift, 2.0 * rate) > _SETTLED_PACE**2 else BEYOND
@@ -73,13 +75,13 @@ def _choose_levels(count: int, rows: Block, tolerance: float, puts: Block) -> No
         sharpness = math.sqrt(math.sqrt(0.1 / at_least(rate, 1e-9)))
         turns = (rate > 0.0) & (start > 0.0) & (start < 2.0 + at_most(sharpness, 4.0))
         sizes.turning[i] = sharpness * at_most(fma(2.0, start, 0.3), 1.0) if turns else 0.0
-        puts.allowed[i] = at_most(0.2 * sizes.allowed[i] / at_least(sizes.stake[i], TINY), 1e-3)
+        puts.allowed[i] = at_most(0.2 * puts.tolerance[i] / at_least(sizes.stake[i], TINY), 1e-3)
     for level in range(len(_ERRORS) - 1, -1, -1):
         per_settling = 1.0 / _SETTLINGS[level] ** 2
         for i in range(count):
             pace = sizes.settling[i] * per_settling
             error = fma(_ERRORS[level], 1.0 + pace**5, _TURNING_ERRORS[level] * sizes.turning[i])
-            serves = (puts.level[i] >= 0.0) & (pace < 4.0) & (sizes.stake[i] * error <= sizes.allowed[i])
+            serves = (puts.level[i] >= 0.0) & (pace < 4.0) & (sizes.stake[i] * error <= puts.tolerance[i])
             puts.level[i] = level if serves else puts.level[i]
 
 

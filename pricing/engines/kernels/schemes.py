@@ -23,10 +23,10 @@ class Level(NamedTuple):
 
 LEVELS = (
     Level(4, 4.0, 4, 12, 2e-4, 6e-4, 2.2),
-    Level(6, 4.0, 6, 16, 2e-5, 6e-5, 2.8),
-    Level(8, 3.0, 8, 24, 2e-6, 1e-5, 3.2),
-    Level(12, 2.5, 12, 36, 3e-7, 2e-6, 5.5),
-    Level(18, 2.5, 22, 60, 2e-8, 2e-7, 9.0),
+    Level(6, 4.0, 6, 16, 2.5e-5, 7e-5, 2.8),
+    Level(8, 3.0, 8, 24, 2.5e-6, 1.4e-5, 3.3),
+    Level(12, 2.5, 12, 36, 3e-7, 2.2e-6, 5.5),
+    Level(18, 2.5, 22, 60, 2e-8, 2.5e-7, 9.0),
     Level(32, 2.5, 36, 128, 5e-10, 1e-8, 14.0),
 )
 MOST_NODES, MOST_POINTS = LEVELS[-1].nodes, LEVELS[-1].points
