@@ -10,6 +10,9 @@ def timing(
     peers: Annotated[
         bool, options.option("Also race the other libraries that are installed.", None, "--peers")
     ] = False,
+    american_engines: Annotated[
+        bool, options.option("Only race the engines for Americans and cash dividends.", None, "--american-engines")
+    ] = False,
     model: options.Models = None,
     product: options.ProductName = None,
     paths: options.Paths = 500_000,
@@ -22,12 +25,21 @@ def timing(
 
     from bench.paper.timing import run_timing
     from bench.plots.timing import draw
+    from bench.speed.americans.races import run_races
     from bench.speed.races import TimingsWithPeers, run_peers
+    from bench.views import american_engines as engines_view
     from bench.views import report, terminal
     from bench.views.timing import document
     from models.validation import pricers
 
     report.prepare(out)
+    if american_engines:
+        if peers or model or product:
+            raise ValueError("--american-engines runs alone; leave out --peers, --model and --product")
+        with terminal.progress() as progress:
+            races = run_races(rounds, progress)
+        report.publish(out, "timing-american-engines", races, engines_view.document)
+        return
     with terminal.progress() as progress:
         progress("Loading the models", 0)
         candidates = pricers.candidates(model)

@@ -1,10 +1,9 @@
 """Times us beside the peers that are installed, in one interleaved run."""
 
 import functools
-import importlib.metadata
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import ModuleType
 from typing import Any
 
@@ -50,6 +49,7 @@ class Race(msgspec.Struct, omit_defaults=True):
     threads: int | None = None
     met: bool | None = None
     caveat: str | None = None
+    settings: dict[str, str] = {}  # by contender
 
 
 class Throughput(msgspec.Struct):
@@ -86,8 +86,7 @@ def run_peers(rounds: int, progress: Progress = silent) -> Races:
         }
         curves = _throughput(found, progress), _time_to_accuracy(found, progress)
     progress("Timing shared draws and thread counts", 0)
-    present = {package.name.lower().replace("_", "-"): package for package in importlib.metadata.distributions()}
-    versions = {name: present[name.lower()].version for name in _PACKAGES if name.lower() in present}
+    versions = peers.versions(_PACKAGES)
     shared_draws = _side_by_side({name: WORKLOADS[f"monte-carlo-{name}"].ours() for name in ("surface", "shared")})
     return Races(
         [name for name in peers.PEERS if name not in found], versions, races, shared_draws, _threads(), *curves
@@ -103,28 +102,46 @@ def _contenders(job: Any, found: Peers, calls: CallOptions, *arguments: Any) -> 
 
 def race(workload: Workload, found: Peers, rounds: int, progress: Progress = silent) -> Race:
     """The ratio is the least against any peer whose answers agree, at equal threads."""
-    report = functools.partial(progress, workload.title)
-    report(0)
+    progress(workload.title, 0)
     calls, check = workload.calls(), CHECKS[workload.job.__name__]
     contenders = _contenders(workload.job, found, calls, *workload.arguments)
     ours = {name: OURS_ALONE if hasattr(found[name], "ONE_THREAD") else OURS for name in contenders if name != OURS}
     if OURS_ALONE in ours.values():
         contenders[OURS_ALONE] = contenders[OURS]
-    errors, shares, rows = {}, {}, {}
+
+    def error(answer: Any) -> float:
+        return float(check.error(answer, calls, *workload.arguments))
+
+    result = Race(workload.title, workload.target, check.meaning, {}, caveat=workload.caveat)
+    allowed = dict.fromkeys(contenders, check.allowed)
+    return timed(result, contenders, ours, error, allowed, len(calls.strike), rounds, progress)
+
+
+def timed(
+    result: Race,
+    contenders: Mapping[str, Call],
+    ours: Mapping[str, str],
+    error: Callable[[Any], float],
+    allowed: Mapping[str, float],
+    count: int,
+    rounds: int,
+    progress: Progress,
+) -> Race:
+    """Fills in a race on `count` rows. `ours` says which of ours each peer meets."""
+    report, errors, shares, rows = functools.partial(progress, result.title), {}, {}, result.contenders
     for name, call in contenders.items():
-        errors[name] = float(check.error(answer := call(), calls, *workload.arguments))
-        shares[name] = len(answer) / len(calls.strike) if isinstance(answer, np.ndarray) else 1.0
+        errors[name] = error(answer := call())
+        shares[name] = len(answer) / count if isinstance(answer, np.ndarray) else 1.0
     for name, samples in measure(contenders, rounds, report, threads={OURS_ALONE: 1}).items():
-        scaled, agrees = [seconds / shares[name] for seconds in samples], errors[name] <= check.allowed
+        scaled, agrees = [seconds / shares[name] for seconds in samples], errors[name] <= allowed[name]
         rows[name] = Contender.of(scaled, error=errors[name], agrees=agrees, share_run=shares[name])
     for name, against in ours.items():
         rows[name].against, rows[name].ratio = against, rows[name].median / rows[against].median
-    result = Race(workload.title, workload.target, check.meaning, rows, caveat=workload.caveat)
     if rivals := [(rows[name].ratio or 0.0, name) for name in ours if rows[name].agrees]:
         result.ratio, result.fastest = ratio, fastest = min(rivals)
         result.spread = math.hypot(rows[fastest].spread, rows[ours[fastest]].spread)
         result.threads = 1 if ours[fastest] == OURS_ALONE else numba.get_num_threads()
-        result.met = rows[OURS].agrees and ratio >= (workload.target or 1)
+        result.met = rows[ours[fastest]].agrees and ratio >= (result.target or 1)
     return result
 
 

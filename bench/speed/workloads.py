@@ -13,9 +13,11 @@ import numpy as np
 import models
 from bench.paper.scenario import SECOND_TRADE, SURFACE, Scenario
 from bench.speed import smiles
+from bench.speed.americans import jobs as americans
+from bench.speed.americans.rows import with_yields, without_yields
 from bench.speed.learning.untrained import untrained
 from models.features.trades import TABLE_1
-from pricing import Asian, Barrier, ClosedForm, Csa, Curve, European, Market, MonteCarlo, Pde, implied_vol
+from pricing import American, Asian, Barrier, ClosedForm, Csa, Curve, European, Market, MonteCarlo, Pde, implied_vol
 from pricing.kernels.rows import Floats
 
 Call = Callable[[], Any]
@@ -226,7 +228,7 @@ class Workload:
 
     title: str
     job: Callable[..., Any]
-    calls: Callable[[], CallOptions]
+    calls: Callable[[], Any]  # CallOptions, on any job that has a target
     arguments: tuple[Any, ...] = ()
     target: float | None = None  # how many times faster than the fastest peer we aim to be
     caveat: str = ""  # where the two sides' work differs
@@ -246,6 +248,8 @@ def _dated(calls: Callable[[], CallOptions]) -> Callable[[], CallOptions]:
 _TRADE, _SURFACE = functools.partial(stand_in, False), functools.partial(stand_in, True)
 _ASIANS = functools.cache(_dated(from_stand_in))
 _SMALL, _LARGE = _rows(10_000), _rows(1_000_000)
+_AMERICANS = functools.partial(with_yields, 1_000)
+_PAYING, _ONE_PAYING = functools.partial(without_yields, 16), functools.partial(without_yields, 1)
 _GRID, _LOOKUPS, _DOWNLOAD = (functools.partial(on_smiles, f) for f in (smiles.grid, smiles.lookups, smiles.download))
 
 WORKLOADS = {
@@ -311,6 +315,12 @@ WORKLOADS = {
         target=1_000,
         caveat="QuantLib has no thresholds, and solves the easier linear problem",
     ),
+    "american-price": Workload("Americans, 1,000 rows", americans.prices, _AMERICANS),
+    "american-one": Workload("One American", americans.one_by_one, functools.partial(with_yields, 1)),
+    "american-greeks": Workload("American Greeks, 1,000 rows", americans.greeks, _AMERICANS),
+    "american-implied-vol": Workload("American implied vol, 1,000 rows", americans.vols, _AMERICANS),
+    "cash-pde": Workload("Americans with cash dividends, 16 rows", americans.with_cash, _PAYING, (American, 32)),
+    "cash-asian": Workload("An Asian with cash dividends", americans.asians_with_cash, _ONE_PAYING, (2**14,)),
     "paper-ann-one": Workload("Paper ANN, one trade", network, _TRADE, ("paper-ann",)),
     "paper-ann-small": Workload("Paper ANN, 1,000 rows", network, _rows(1_000), ("paper-ann",)),
     "surrogate-one": Workload("A surrogate, one row", surrogate, _rows(1)),

@@ -1,5 +1,7 @@
 """The peers' part of the timing report."""
 
+from collections.abc import Collection
+
 from bench.speed.races import OURS, Race, Races, Throughput
 from bench.views.document import Document, Figure, Heading, Note, Table
 from bench.views.formats import MISSING, count, duration, significant, time_unit, timed
@@ -16,6 +18,22 @@ def peers_section(record: Races) -> Document:
         "peer that has one thread meets one of ours. The targets are "
         f"for AVX-512; with narrower vectors the aim is to win every row.{versions}"
     )
+    yield from ratio_table(record.races.values())
+    yield from _losses(record.throughput)
+    plain, shared = record.shared_draws.values()
+    yield (
+        f"With draws shared across trades, which is not plain Monte Carlo, the surface takes {duration(shared)} "
+        f"in place of {duration(plain)}."
+    )
+    for race in record.races.values():
+        yield from race_table(race)
+    yield Figure("scaling.png", "Throughput, thread scaling, and time to a given accuracy.")
+    counts = list(next(iter(record.threads.values())))
+    rows = [[name, *(significant(t["1"] / t[n]) for n in counts)] for name, t in record.threads.items()]
+    yield Table("Speed-up, by threads", ["Work", *counts], rows)
+
+
+def ratio_table(races: Collection[Race]) -> Document:
     rows = [
         [
             race.title + "*" * bool(race.caveat),
@@ -25,24 +43,12 @@ def peers_section(record: Races) -> Document:
             count(race.target),
             {True: "yes", False: "NO", None: MISSING}[race.met],
         ]
-        for race in record.races.values()
+        for race in races
     ]
     yield Table(
         "How many times faster we are", ["Work", "Fastest peer", "Threads", "Ratio", "Target", "Met"], rows, labels=2
     )
-    yield from (Note(f"* {race.title}: {race.caveat}.") for race in record.races.values() if race.caveat)
-    yield from _losses(record.throughput)
-    plain, shared = record.shared_draws.values()
-    yield (
-        f"With draws shared across trades, which is not plain Monte Carlo, the surface takes {duration(shared)} "
-        f"in place of {duration(plain)}."
-    )
-    for race in record.races.values():
-        yield from _race(race)
-    yield Figure("scaling.png", "Throughput, thread scaling, and time to a given accuracy.")
-    counts = list(next(iter(record.threads.values())))
-    rows = [[name, *(significant(t["1"] / t[n]) for n in counts)] for name, t in record.threads.items()]
-    yield Table("Speed-up, by threads", ["Work", *counts], rows)
+    yield from (Note(f"* {race.title}: {race.caveat}.") for race in races if race.caveat)
 
 
 def _losses(throughput: list[Throughput]) -> Document:
@@ -55,8 +61,8 @@ def _losses(throughput: list[Throughput]) -> Document:
         yield Table("Where we lose: closed form on a few rows", ["Rows", "Peer", "Times slower"], rows, labels=2)
 
 
-def _race(race: Race) -> Document:
-    unit, size = time_unit(race.contenders[OURS].median)
+def race_table(race: Race) -> Document:
+    unit, size = time_unit(next(iter(race.contenders.values())).median)
     rows = [
         [
             name
@@ -69,4 +75,5 @@ def _race(race: Race) -> Document:
         for name, row in sorted(race.contenders.items(), key=lambda item: item[1].median)
     ]
     yield Table(race.title, ["Library", f"Time ({unit})", "Times ours", "Error"], rows)
-    yield Note(f"Error: {race.error}.")
+    settings = "".join(f" {name}: {setting}." for name, setting in race.settings.items())
+    yield Note(f"Error: {race.error}.{settings}")

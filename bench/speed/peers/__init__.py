@@ -5,7 +5,8 @@ whatever the library lets it prepare, and returns the call to time; or None if t
 A peer that runs on one thread sets `ONE_THREAD`, and is then compared with one thread of ours.
 """
 
-import importlib
+import importlib.metadata
+from collections.abc import Iterable, Mapping
 from types import ModuleType
 
 PEERS = {
@@ -19,11 +20,17 @@ PEERS = {
 }
 
 
-def installed() -> dict[str, ModuleType]:
+def installed(peers: Mapping[str, str] = PEERS, package: str = __name__) -> dict[str, ModuleType]:
     found = {}
-    for name, module in PEERS.items():
+    for name, module in peers.items():
         try:
-            found[name] = importlib.import_module(f"{__name__}.{module}")
+            found[name] = importlib.import_module(f"{package}.{module}")
         except ModuleNotFoundError:
             continue
     return found
+
+
+def versions(packages: Iterable[str]) -> dict[str, str]:
+    """Of those that are installed."""
+    present = {package.name.lower().replace("_", "-"): package for package in importlib.metadata.distributions()}
+    return {name: present[name.lower()].version for name in packages if name.lower() in present}

@@ -1,0 +1,1 @@
+"""The engines for American options and cash dividends, beside other libraries."""
