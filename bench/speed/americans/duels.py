@@ -46,9 +46,9 @@ def _with_cash(product: type) -> Duel:
 _PRICES = Work(references.PRICES, _by_tolerance("ExerciseBoundary", jobs.prices))
 _ONE = Work(
     references.PRICES,
-    _by_tolerance("Auto", jobs.one_by_one, (1e-6, 1e-7)),  # from its default on
+    _by_tolerance("Auto", jobs.one_by_one, (1e-6, 1e-7)),
     (1_000,),
-    "Each side builds the trade in the call; we build a Market too, and QuantLib sets four quotes",
+    "Each side builds the trade in the call. We build a Market too, and keep Auto's default tolerance",
 )
 _GREEKS = Work(
     references.GREEKS, _by_tolerance("ExerciseBoundary", jobs.greeks), caveat="It gives five Greeks, and we give ten"

@@ -28,7 +28,8 @@ class AmericanRaces(msgspec.Struct):
 
 def run_races(rounds: int, progress: Progress = silent) -> AmericanRaces:
     progress("Loading the peers", 0)
-    usual, races = numba.get_num_threads(), {}
+    usual = numba.get_num_threads()
+    races: dict[str, Race] = {}
     found = peers.installed(PEERS, f"{__package__}.peers")
     if "QuantLib" not in found:
         raise ValueError("these races take their references from QuantLib, which is missing; the peers extra has it")
@@ -51,7 +52,7 @@ def _fight(duel: "Duel", rival: ModuleType, rounds: int, progress: Progress) -> 
     reached = judge.error(theirs.prepare(judge.rows())())
     ours = cheapest([ladder], judge.rows(), judge.error, reached)
     meaning, allowed = (
-        f"{judge.meaning}; on the first {judge.count:,} rows",
+        f"{judge.meaning}; on the first {judge.judged:,} rows",
         {OURS_ALONE: reached, duel.rival: duel.goal},
     )
     for size in sizes:

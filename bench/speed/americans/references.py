@@ -18,14 +18,14 @@ _BUMP = 1e-3
 class Judge(NamedTuple):
     meaning: str
     draw: Callable[[int], Vanillas]
-    count: int  # of the first rows, which are judged
+    judged: int  # how many of the first rows
     gaps: Callable[[Floats, Vanillas], Floats]  # of an answer on those rows; with a column for each thing that it holds
 
     def rows(self) -> Vanillas:
-        return self.draw(self.count)
+        return self.draw(self.judged)
 
     def error(self, answer: Floats) -> float:
-        gaps = self.gaps(answer[: self.count], self.rows())
+        gaps = self.gaps(answer[: self.judged], self.rows())
         return float(np.max(np.sqrt(np.mean(gaps**2, axis=0))))
 
 
@@ -54,13 +54,8 @@ def greeks(rows: Vanillas) -> Floats:
 
 @functools.cache
 def prices_with_cash(rows: Vanillas, product: type) -> Floats:
-    """Good to 4e-7 of strike. An American's error is of the first order in time, and of the second in spot."""
-    if product is European:
-        return quantlib.extrapolated(rows, product, 200, 600)()
-    base, in_time, in_spot = (
-        quantlib.on_grid(rows, product, *size)() for size in ((500, 500), (1000, 500), (500, 1000))
-    )
-    return base + 2 * (in_time - base) + 4 / 3 * (in_spot - base)
+    """Good to 4e-7 of strike."""
+    return quantlib.extrapolated(rows, product, 200 if product is European else 500, 600)()
 
 
 def _vol_gaps(answer: Floats, rows: Vanillas) -> Floats:
@@ -90,5 +85,5 @@ VOLS = Judge(
 
 
 def with_cash(product: type) -> Judge:
-    meaning = "RMSE over strike, against QuantLib's finite differences, extrapolated from 1,000 nodes or more"
+    meaning = "RMSE over strike, against QuantLib's finite differences, extrapolated from 600 and 1,200 nodes"
     return Judge(meaning, without_yields, 64, lambda answer, rows: (answer - prices_with_cash(rows, product)) / STRIKE)

@@ -13,7 +13,7 @@ import QuantLib as ql
 from bench.speed.americans.jobs import Call
 from bench.speed.americans.ladders import Ladder, Rung
 from bench.speed.americans.rows import DIVIDEND, DIVIDEND_DAYS, STRIKE, Vanillas
-from pricing import American, European
+from pricing import American
 from pricing.kernels.rows import Floats
 
 _MOST_ROWS, _MOST_GRIDS = 1_000, 64
@@ -95,11 +95,14 @@ def _forward_contract(rows: Vanillas) -> Floats:
 
 
 def extrapolated(rows: Vanillas, product: type, steps: int, nodes: int) -> Call:
-    """Richardson's extrapolation, as in our own PDE. A European call comes from its put, the more accurate."""
-    rows, forward = rows.first(_MOST_GRIDS), np.zeros(1)
-    if product is European:
-        rows, forward = replace(rows, sign=-np.abs(rows.sign)), (rows.sign > 0) * _forward_contract(rows)
-    coarse, fine = on_grid(rows, product, steps, nodes), on_grid(rows, product, 2 * steps, 2 * nodes)
+    """Richardson's extrapolation, in the form that suits each product best."""
+    rows = rows.first(_MOST_GRIDS)
+    if product is American:  # its error is of the first order in time, and of the second in spot
+        base, in_time, in_spot = (on_grid(rows, product, i * steps, j * nodes) for i, j in ((1, 1), (2, 1), (1, 2)))
+        return lambda: 2 * in_time() + (4 * in_spot() - 7 * base()) / 3
+    # Its grid is more accurate on a put, which gives the call by parity.
+    puts, forward = replace(rows, sign=-np.abs(rows.sign)), (rows.sign > 0) * _forward_contract(rows)
+    coarse, fine = (on_grid(puts, product, size * steps, size * nodes) for size in (1, 2))
     return lambda: (4 * fine() - coarse()) / 3 + forward
 
 
@@ -108,7 +111,7 @@ def grids(product: type) -> Iterator[Ladder]:
     shapes = [(steps, nodes) for steps, nodes in itertools.product(sizes, sizes) if 0.5 <= nodes / steps <= 8]
     yield (
         Rung(
-            f"finite differences, extrapolated from {steps} steps by {nodes} nodes and twice that",
+            f"finite differences, extrapolated from {steps} steps by {nodes} nodes and their doubles",
             functools.partial(extrapolated, product=product, steps=steps, nodes=nodes),
         )
         for steps, nodes in sorted(shapes, key=math.prod)
