@@ -30,6 +30,9 @@ def price(
     spot: options.Spot = None,
     vol: Annotated[str | None, option("One vol for all rows: 0.25 or 25%.", "X", panel="Market")] = None,
     quotes: options.Quotes = None,
+    quote_exercise: Annotated[
+        str | None, option("Of the quotes, if they differ from the trades: american or european.", "X", panel="Market")
+    ] = None,
     markets: options.Markets = None,
     repo: options.Repo = None,
     collateral: options.Collateral = None,
@@ -63,7 +66,9 @@ def price(
     from pricing import Auto, MonteCarlo, Runner
 
     check_output(out, [book, quotes, markets, repo, collateral, funding, dividend, dividends])
-    keywords = vars(files) | {field: given[field] for field in (*FIELDS, "dividends") if field in given}
+    keywords = vars(files) | {
+        field: given[field] for field in (*FIELDS, "dividends", "quote_exercise") if field in given
+    }
     with terminal.progress() as progress, cluster.connect(scheduler) as workers:
         read = read_book(book, quotes=quotes, markets=markets, implied_vol=implied_vol, needs_market=True, **keywords)
         check_output(out, read.cells.files, read.cells.rows)

@@ -16,10 +16,15 @@ def surface(
     repo: options.Repo = None,
     dividend: options.Dividend = None,
     collateral: options.Collateral = None,
+    dividends: options.Dividends = None,
+    exercise: Annotated[
+        str | None, options.option("american or european, if the file does not say.", "X", panel="Market")
+    ] = None,
 ) -> None:
     """Fit a surface without arbitrage to a file of quotes, and show how well it meets them.
 
     Bids and asks imply the forwards and discounts that are not given. With vols alone, rates are 0 unless given.
+    American prices have their premium for early exercise taken out first.
     """
     from bench.desk.inspection import inspect_quotes
     from bench.desk.readers import read_quotes
@@ -28,8 +33,9 @@ def surface(
     from bench.views import report, terminal
     from bench.views.surface import document
 
-    read = read_quotes(quotes, spot=spot, repo=repo, dividend=dividend, collateral=collateral, **vars(files))
-    check_output(out, [quotes, repo, dividend, collateral], len(read.vols))
+    carry = {"repo": repo, "dividend": dividend, "collateral": collateral, "dividends": dividends}
+    read = read_quotes(quotes, spot=spot, exercise=exercise, **carry, **vars(files))
+    check_output(out, [quotes, *carry.values()], len(read.vols))
     report.prepare(out.parent)
     record, also = inspect_quotes(read), {out: table_bytes(read.to_frame(), out)}
     report.publish(out.parent, f"{out.stem}-report", record, document, draw(record, read), also)

@@ -12,6 +12,8 @@ from bench.files.quotes import Quotes
 from pricing import FittedSurface
 from pricing.chains.choosing import SERIES
 
+_FROM_PRICES = ("pairs", "parity_forward", "leeway", "discount", "repo", "mean_premium", "largest_premium")
+
 
 class Smile(msgspec.Struct):
     expiry: float
@@ -38,6 +40,9 @@ class Series(msgspec.Struct, omit_defaults=True):
     leeway: float | None = None
     discount: float | None = None
     is_off_parity: bool = False
+    repo: float | None = None
+    mean_premium: float | None = None  # for early exercise, in currency, over the quotes that were kept
+    largest_premium: float | None = None
 
 
 class Fit(msgspec.Struct):
@@ -46,6 +51,7 @@ class Fit(msgspec.Struct):
     has_spreads: bool
     series: list[Series]
     missed: list[int]  # the line of each quote
+    exercise: str = ""
 
 
 class Inspection(msgspec.Struct):
@@ -75,17 +81,23 @@ def inspect_quotes(quotes: Quotes) -> Inspection:
     )
     missed = quotes.rows[quotes.rows["reason"] == ""].merge(rows.loc[~rows["met"], ["expiry", "strike"]])
     has_spreads = bool((rows["ask_vol"] > rows["bid_vol"]).any())
+    cash = {"dividends": quotes.cash} if quotes.cash else {}
     return Inspection(
         quotes=quotes.name,
         layout=quotes.layout,
         spot=quotes.spot,
         date=quotes.date,
-        carry={"repo": describe(quotes.repo or 0.0), "dividend": describe(quotes.dividend)},
+        carry={"repo": describe(quotes.repo or 0.0), "dividend": describe(quotes.dividend)} | cash,
         smiles=[Smile(**smile) for smile in smiles.to_dict("records")],
         dropped=quotes.dropped,
         arbitrage=breaches(quotes, rows, smiles),
         fit=Fit(
-            quotes.carry, quotes.bid_vols is not None, has_spreads, _series(quotes), sorted(missed["line"].tolist())
+            quotes.carry,
+            quotes.bid_vols is not None,
+            has_spreads,
+            _series(quotes),
+            sorted(missed["line"].tolist()),
+            quotes.exercise,
         ),
     )
 
@@ -99,7 +111,7 @@ def _series(quotes: Quotes) -> list[Series]:
     found = []
     for row in quotes.series.to_dict("records"):
         expiry, root = row["expiry"], row["root"]
-        parity = {name: row[name] for name in ("pairs", "parity_forward", "leeway", "discount") if name in row}
+        parity = {name: row[name] for name in _FROM_PRICES if name in row}
         if parity:
             parity["is_off_parity"] = bool(is_off_parity(row["forward"], row["parity_forward"], row["leeway"]))
         found.append(

@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from bench.desk.file_book import FileBook
-from bench.files import book_columns, curves, dividends, quotes
+from bench.files import book_columns, curves, quotes
 from bench.files.book_cells import BookCells
+from bench.files.dividends import NAMES as DIVIDEND_NAMES
+from bench.files.dividends import schedule_in
 from bench.files.keywords import worded_for_python
 from bench.files.markets import ManyMarketCells
 from bench.files.numbers import option_spot
@@ -16,7 +18,7 @@ from pricing import Csa, Curve, Dividends
 from pricing.market.market import RATES
 from pricing.risk.book import market_fields
 
-_BOOK_FIELDS = dict.fromkeys(book_columns.FIELDS + quotes.FIELDS + ("quotes", "dividends", *dividends.NAMES))
+_BOOK_FIELDS = dict.fromkeys(book_columns.FIELDS + quotes.FIELDS + ("quotes", "dividends", "quote_exercise"))
 _FOR_ALL_ROWS: tuple[str, ...] = (
     "spot",
     "vol",
@@ -29,7 +31,7 @@ _FOR_ALL_ROWS: tuple[str, ...] = (
     "multiplier",
     "fixings",
 )
-_FOR_ALL_ROWS += ("exercise", "dividends")
+_FOR_ALL_ROWS += ("exercise", "quote_exercise", "dividends")
 
 
 @worded_for_python()
@@ -47,9 +49,10 @@ def read_book(
     `expiry`, in years or as a tenor or date; `kind`, `exercise`, `csa`, `quantity`, `multiplier` and `fixings`; `vol`,
     decimal or a VolSurface, or else `quotes`, a file; `repo`, `collateral`, `funding` and `dividend`, each a
     continuous decimal rate, a Curve or a curve's file; and `dividends`, those in cash, as Dividends or a file.
-    With `implied_vol`, a column of premiums is read too. `markets` is a
-    file with a row for each underlying, which gives its spot, rates, and vol or quotes; the keywords fill its blanks.
-    `repo="implied"` takes the forwards from the quotes' bids and asks.
+    With `implied_vol`, a column of premiums is read too. `markets` is a file with a row for each underlying, which
+    gives its spot, rates, dividends, and vol or quotes; the keywords fill its blanks.
+    `repo="implied"` takes the forwards from the quotes' bids and asks. `quote_exercise` says how those are exercised;
+    otherwise their file does, or they are American if any trade is.
 
     The market may be left to `.value(market)`, unless `needs_market` is set or there are files of quotes or premiums
     to check against it. That market takes the place of the keywords; the file's own columns come before both.
@@ -110,8 +113,8 @@ def read_dividends(path: str | Path, underlying: str | None = None, **options: A
     >>> read_dividends("cash.csv", date="2026-01-02")
     Dividends(times=[0.2], amounts=[0.27])
     """
-    reading = dataclasses.replace(file_options(dividends.NAMES, **options), expiry_field="dividend_time")
-    found = dividends.schedule_in(Path(path), reading, [] if underlying is None else [underlying])
+    reading = dataclasses.replace(file_options(DIVIDEND_NAMES, **options), expiry_field="dividend_time")
+    found = schedule_in(Path(path), reading, [] if underlying is None else [underlying])
     reading.check_matched()
     return found.dividends
 
@@ -124,12 +127,16 @@ def read_quotes(
     repo: Any = None,
     dividend: Any = None,
     collateral: Any = None,
+    dividends: Any = None,
+    exercise: str | None = None,
     **options: Any,
 ) -> quotes.Quotes:
     """A file of vols or of bids and asks, fitted as by `bench surface`. It is a FittedSurface, and a Market's `vol`.
 
     `spot`, in currency, may come from the file. `repo` and `dividend` set the forwards, and `collateral` discounts
     prices. Bids and asks imply those that are not given, as `repo="implied"` insists; without them they are 0.
+    `dividends` are those in cash, as Dividends or a file. With `exercise="american"`, or a file that says so, the
+    premium for early exercise is taken out of the prices, and `.series` has the `repo` that each expiry implies.
     The other keywords are those that `read_book` lists for every reader. The result has `.to_frame()`; `.dropped`,
     the lines that were left out, by reason; and `.surface`, a VolSurface of the quotes as they stand.
 
@@ -141,6 +148,8 @@ def read_quotes(
     """
     reading = file_options(quotes.FIELDS, **options)
     carry = curves.read_rates(reading, repo=repo, dividend=dividend, collateral=collateral)
-    found = quotes.quotes_in(Path(path), option_spot(spot, reading), reading, **carry)
+    found = quotes.quotes_in(
+        Path(path), option_spot(spot, reading), reading, **carry, cash=dividends, exercise=exercise
+    )
     reading.check_matched()
     return found

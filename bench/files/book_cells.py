@@ -16,6 +16,7 @@ from bench.files.book_columns import NAMES, checked
 from bench.files.contracts import Contracts, contracts_in, settle_date_order, symbol_columns
 from bench.files.dividends import Schedule, schedule_of
 from bench.files.numbers import blank, option_spot
+from bench.files.quote_exercise import style_of
 from bench.files.quotes import quotes_in
 from bench.files.sheets import sheet_in
 from bench.files.source import Column, Reading
@@ -54,6 +55,7 @@ class BookCells:
         self.checked: set[int] = set()  # the columns that bear on the trades, and were found to add nothing
         self.values: dict[str, Any] = {}  # what each field came to
         self.left_to_market: set[str] = set()  # the fields that a Market will give, when the book is valued
+        self.spots_run_back: set[str | None] = set()  # the underlyings whose spot is only a chain's first forwards
         self.files = [path]  # those that no option names, too
         self._missing: list[str] = []
         self._quotes_fault = ""  # what the file of quotes lacks, to be told with what the book does
@@ -87,6 +89,7 @@ class BookCells:
             if sheet.spot is None and str(options.get("repo")).lower() == curves.IMPLIED:  # no price then depends on it
                 found = quotes_in(Path(quotes), None, reading.for_side_file("quote_expiry"), curves.IMPLIED)
                 sheet = dataclasses.replace(sheet, spot=found.spot)
+                self.spots_run_back.update([reading.underlying] if lacks_spot else [])
         except ValueError as error:
             self._quotes_fault = f"\n{error}"
             return None
@@ -122,6 +125,11 @@ class BookCells:
         for name, rows in names.groupby(names).indices.items():
             its = {field: values[rows] if np.ndim(values) else values for field, values in market.items()}
             yield Part(self.where(rows, reading), rows, its, None, name, schedule_of(given, reading, [name], True))
+
+    def exercise_of_quotes(self) -> tuple[Any, Any]:
+        """As it is given for them; and as it is for the trades that state none."""
+        usual = self.options.get("exercise")
+        return self.options.get("quote_exercise"), None if usual is None else style_of("--exercise", usual)
 
     def usual_exercise(self) -> tuple[Any, str]:
         """For the rows that state none: 1 if American, 0 if European, or else NaN. Then its source, in words."""

@@ -12,11 +12,12 @@ import pandas as pd
 
 from bench.files import curves, headers
 from bench.files.book_cells import BookCells, Part
+from bench.files.book_columns import EXERCISES, checked
 from bench.files.book_columns import NAMES as BOOK_NAMES
-from bench.files.book_columns import checked
 from bench.files.dividends import NONE, Schedule, schedule_of
 from bench.files.headers import CURRENCY
 from bench.files.numbers import blank, looks_numeric
+from bench.files.quote_exercise import STYLE_NAMES
 from bench.files.selection import some_of
 from bench.files.source import Column, Reading
 from bench.files.tables import Table, read_table
@@ -35,6 +36,7 @@ NAMES = {
     "dividend": (BOOK_NAMES["dividend"][0], "div q", headers.joined("dividend", "curve file")),
     "dividends": ("dividends cashdividends dividendsfile dividendspath dividendschedule",),
     "exercise": BOOK_NAMES["exercise"],
+    "quote_exercise": ("quoteexercise quotesexercise chainexercise",),
     "expiry": ("expiry quoteexpiry chainexpiry",),  # of a chain that gives none
     "date": (*headers.VALUATION_DATE, "date"),
 }
@@ -167,6 +169,7 @@ class ManyMarketCells(BookCells):
             is_needed = "vol" not in market or market["repo"] is curves.IMPLIED
             view = self.where(rows, self._reading_of(number))
             view.values["spot"] = market["spot"]
+            view.options = view.options | {f: v for f, v in self._given[number].items() if f.endswith("exercise")}
             name, cash = self._names[number], self._options_of(number).get("dividends")
             if cash is not None:
                 is_shared = "dividends" not in self._given[number] and len(self._names) > 1
@@ -180,7 +183,7 @@ class ManyMarketCells(BookCells):
         option, words = super().usual_exercise()
         if not any("exercise" in given for given in self._given):
             return option, words
-        styles = np.array([given.get("exercise", option) for given in self._given])
+        styles = np.array([EXERCISES.get(given.get("exercise", ""), option) for given in self._given])
         return styles[self._owner], self._file.name + f", or else {words}" * ("exercise" in self.options)
 
 
@@ -216,7 +219,7 @@ def _files_named(table: Table, folder: Path) -> list[Path]:
 def _given(table: Table, folder: Path) -> list[dict[str, Any]]:
     """For each row, what its cells give: numbers, and text as an option would have it."""
     given: list[dict[str, Any]] = [{} for _ in range(len(table.cells))]
-    for field in ("dividends", *FIELDS, "quotes", "expiry", "exercise"):
+    for field in ("dividends", *FIELDS, "quotes", "expiry", "exercise", "quote_exercise"):
         if column := table.find(field, NAMES):
             column.reject(column.text.str.startswith("#") & blank(column), "is a spreadsheet's error")
             cells = _cells(column, field, folder)
@@ -237,8 +240,8 @@ def _cells(column: Column, field: str, folder: Path) -> list[tuple[str, Any]]:
     cells, is_blank = column.text.tolist(), blank(column)
     if field == "expiry":
         return [(field, None if gap else cell) for cell, gap in zip(cells, is_blank, strict=True)]
-    if field == "exercise":
-        return [(field, None if np.isnan(style) else style) for style in checked(column, field).tolist()]
+    if field.endswith("exercise"):
+        return [(field, STYLE_NAMES.get(style)) for style in checked(column, "exercise").tolist()]
     is_word = ~is_blank & np.array(
         [field == "quotes" or not (field == "spot" or looks_numeric(cell)) for cell in cells]
     )

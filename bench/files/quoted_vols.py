@@ -10,15 +10,16 @@ import pandas as pd
 
 from bench.files.book_cells import BookCells
 from bench.files.curves import IMPLIED
-from bench.files.quotes import AS_EUROPEAN, Quotes, quotes_in
+from bench.files.quotes import Quotes, quotes_in
 from bench.files.source import Mask
 from bench.files.underlyings import are_one, underlyings
 from models.domain import Fields
-from pricing import ClosedForm, European, FittedSurface, Market, VolSurface
-from pricing.chains.choosing import SERIES
-from pricing.chains.parity import growth_curve
+from pricing import American, Auto, Dividends, European, FittedSurface, Market, VolSurface
+from pricing.chains.choosing import SERIES, options_of
+from pricing.chains.early_exercise import TOLERANCE
+from pricing.chains.parity import growth_curve, repo_through
 from pricing.kernels.rows import Floats
-from pricing.market.rates import combined
+from pricing.market.rates import log_growth
 from pricing.products.option import Option
 
 # Past these, a row's vol counts as extrapolated.
@@ -43,9 +44,15 @@ def market_from(book: BookCells, given: str | Path | VolSurface, fields: Fields)
     spot = float(np.max(fields["spot"])) if "spot" in fields else None
     names = [name for name in ("repo", "dividend", "collateral") if name in fields]
     rates: Fields = {name: float(np.median(fields[name])) if np.ndim(fields[name]) else fields[name] for name in names}
+    cash, has_americans = fields.get("dividends"), bool(np.any(book.values["exercise"]))
     if not isinstance(given, VolSurface):
-        given = quotes_in(Path(given), spot, book.table.source.reading.for_side_file("quote_expiry"), **rates)
+        said, usual = book.exercise_of_quotes()
+        terms = {"cash": cash, "exercise": said, "is_for_americans": has_americans or usual == 1}
+        given = quotes_in(Path(given), spot, book.table.source.reading.for_side_file("quote_expiry"), **rates, **terms)
         book.origins |= _origins(given)
+    needs_true_spot = has_americans or cash is not None or (isinstance(given, Quotes) and given.exercise == "american")
+    if needs_true_spot and book.table.source.reading.underlying in book.spots_run_back:
+        raise ValueError("the quotes hold no spot, which Americans and cash dividends need, so --spot must give it")
     if rates.get("repo") is not IMPLIED:
         return {"vol": given}
     if not (isinstance(given, Quotes) and given.carry == IMPLIED):
@@ -54,11 +61,12 @@ def market_from(book: BookCells, given: str | Path | VolSurface, fields: Fields)
         raise ValueError("--repo implied needs --spot too")
     times = np.unique(given.expiries)
     forwards = np.asarray(given.forward(times))
-    (_, growth), (its_spot, _) = (growth_curve(times, forwards, start) for start in (spot, None))
+    repo = repo_through(times, forwards, spot, rates["dividend"], cash)
+    its_spot, _ = growth_curve(times, spot * np.exp(log_growth(repo, rates["dividend"], times)), None)
     if len(times) > 1 and abs(spot / its_spot - 1) > _ODD_SPOT:
         book.origins["forwards"] = f"they run back to {its_spot:.6g}; marks follow them, and not the spot of {spot:g}"
     book.origins["repo"] = f"implied by put-call parity in {given.name}; the forwards are the same for any dividend"
-    return {"vol": given, "repo": combined(growth, rates["dividend"], 1), "dividend": rates["dividend"]}
+    return {"vol": given, "repo": repo, "dividend": rates["dividend"]}
 
 
 def when(quotes: Quotes, expiry: float) -> str:
@@ -87,7 +95,11 @@ def _origins(quotes: Quotes) -> dict[str, str]:
     for name, items in lists.items():
         more = f"; and {len(items) - _MOST_NAMED:,} more" * (len(items) > _MOST_NAMED)
         found |= {name: "; ".join(items[:_MOST_NAMED]) + more} if items else {}
-    return found | ({"exercise": AS_EUROPEAN} if quotes.exercise == "american" else {})
+    if quotes.exercise == "american" and quotes.bid_vols is not None:
+        found["quotes' exercise"] = "American, so the premium for early exercise is taken out"
+    elif not quotes.exercise and quotes.bid_vols is not None:
+        found["quotes' exercise"] = "none given, so European. For options on shares, add --quote-exercise american"
+    return found
 
 
 def check_one_spot(book: BookCells) -> None:
@@ -136,12 +148,13 @@ def _shares_missed_of_left_out(quotes: Quotes) -> pd.Series:
     rows = rows[~rows["expiry"].isin(quotes.expiries)].query("sign != 0 and strike > 0 and 0 < bid < ask")
     if rows.empty:
         return pd.Series(dtype=float)
-    expiry, strike, sign, bid, ask, discount = rows[["expiry", "strike", "sign", "bid", "ask", "discount"]].to_numpy().T
+    expiry, strike, bid, ask, discount = rows[["expiry", "strike", "bid", "ask", "discount"]].to_numpy().T
     forward, vol = quotes.forward(expiry), quotes.vol(expiry=expiry, strike=strike)
-    trade = European(strike=strike, expiry=expiry, kind=np.where(sign > 0, "call", "put"), csa="full")
+    trade = options_of(rows, American if quotes.exercise == "american" else European)
     vols = np.array([np.maximum(vol - _FAR_OFF, 0), vol + _FAR_OFF])
-    market = Market(spot=forward, vol=vols, repo=0.0, collateral=0.0, funding=0.0)
-    low, high = discount * ClosedForm().price(trade, market).price
+    carry = {name: getattr(quotes, name) for name in ("spot", "repo", "dividend", "dividends")}
+    market = Market(**carry, vol=vols, collateral=-np.log(discount) / expiry, funding=0.0)
+    low, high = Auto(tolerance=TOLERANCE).price(trade, market).price
     is_near = np.abs(np.log(strike / forward)) < _NEAR_THE_MONEY * vol * np.sqrt(expiry)
     return pd.Series((low > ask) | (high < bid), expiry)[is_near].groupby(level=0).mean()
 
@@ -159,6 +172,11 @@ def check_parity(quotes: Quotes, trade: Option, market: Market, lines: Floats) -
     """On another forward than the quotes' own, no vol marks both the call and the put inside their spreads."""
     if "parity_forward" not in quotes.series:
         return
+    if _cash_by(quotes.dividends, last := quotes.expiries[-1]) != _cash_by(market.dividends, last):
+        raise ValueError(
+            f"the vols of {quotes.name} were implied with other cash dividends than the book has, so would mark it "
+            "off the market. Give both the same --dividends"
+        )
     listed = quotes.series[quotes.series["reason"] == ""]
     times, leeway = listed["expiry"].to_numpy(), listed["leeway"].to_numpy()
     expiry = np.broadcast_to(trade.expiry, lines.shape)
@@ -169,6 +187,12 @@ def check_parity(quotes: Quotes, trade: Option, market: Market, lines: Floats) -
                 f"{quotes.name}: {source} at {when(quotes, times[near[i]])} is {theirs[i]:.6g}, but these rates give "
                 f"{ours[i]:.6g}, so line {lines[i]} of the book would be marked off the market. {remedy}"
             )
+
+
+def _cash_by(dividends: Dividends | None, time: float) -> list[Any]:
+    if dividends is None:
+        return []
+    return np.round([dividends.times, dividends.amounts], 9).T[: dividends.count_by(time)].tolist()
 
 
 def _around(nodes: Floats, points: Floats) -> list[Any]:

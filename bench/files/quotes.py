@@ -1,15 +1,16 @@
 """From a sheet of quotes to a surface: what is kept, what is dropped and why, and the forwards."""
 
 import datetime
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bench.files import curves, quote_layouts
+from bench.files import curves, dividends, quote_layouts
 from bench.files.curves import IMPLIED
+from bench.files.quote_exercise import exercise_taken
 from bench.files.sheets import SMALLEST_VOL, Sheet, sheet_in
 from bench.files.source import Reading
 from pricing import Curve, FittedSurface, Market, VolSurface, imply_market
@@ -17,11 +18,7 @@ from pricing.chains import choosing
 from pricing.chains.choosing import FEWEST_QUOTES, SERIES, drop
 from pricing.market.fitted import FITTED_VOLS
 
-FIELDS = (*quote_layouts.NAMES, *curves.NAMES)  # what --column may name, where quotes and curves are read
-AS_EUROPEAN = (
-    "Quotes are taken as European. For American options, forwards from near the money and vols from out of the money "
-    "are close, but they keep the premium for early exercise"
-)
+FIELDS = (*quote_layouts.NAMES, *curves.NAMES, *dividends.NAMES)  # what --column may name, beside quotes
 
 Rate = float | Curve
 
@@ -32,6 +29,7 @@ class Quotes(FittedSurface):
 
     `rows` has every quote's `line`, `expiry`, `strike`, `root` and the `reason` that it was dropped, or "". `series`
     has each expiry and root, as `ImpliedMarket.expiries` does. `carry` is "implied", "given", or "assumed" to be 0.
+    `exercise` is "american" or "european", or empty if nothing says; prices are then taken as European.
     """
 
     name: str
@@ -40,6 +38,7 @@ class Quotes(FittedSurface):
     underlyings: set[str]  # the ticker, if the file gives it
     exercise: str
     carry: str
+    cash: str  # where the cash dividends came from, in words
     rows: pd.DataFrame
     series: pd.DataFrame
 
@@ -73,9 +72,20 @@ def quotes_in(
     dividend: Rate = 0.0,
     collateral: Rate | None = None,
     assumed_repo: Rate = 0.0,
+    cash: Any = None,
+    exercise: Any = None,
+    is_for_americans: bool = False,
 ) -> Quotes:
-    """Spot and date may come from the file. With no repo, forwards are implied where they can be, and else assumed."""
+    """Spot and date may come from the file. With no repo, forwards are implied where they can be, and else assumed.
+
+    `cash` is what --dividends gives. Quotes whose `exercise` nothing gives are taken to be like the trades.
+    """
     sheet = sheet_in(path, spot, reading)
+    option = "--exercise" if reading.is_main_file else "--quote-exercise"
+    sheet = replace(sheet, exercise=exercise_taken(sheet, option, exercise, is_for_americans))
+    schedule = (
+        None if cash is None else dividends.schedule_of(cash, replace(reading, date=sheet.date), sheet.underlyings)
+    )
     rows = sheet.rows.astype({"reason": object})
     drop(rows, rows["strike"] <= 0, "its strike is 0")
     live = rows[rows["reason"] == ""]
@@ -99,15 +109,24 @@ def quotes_in(
         raise ValueError(
             f"{sheet.name} holds no spot, so --spot must give it" + "; or say --repo implied" * bool(pairs.any())
         )
+    if sheet.spot is None and (schedule or sheet.exercise == "american"):
+        needs = "cash dividends" if schedule else "American quotes"
+        raise ValueError(f"{sheet.name} holds no spot, which {needs} need, so --spot must give it")
     market = {"spot": sheet.spot, "repo": None if carry == IMPLIED else repo, "dividend": dividend}
+    if schedule:
+        dividends.check_size(schedule, sheet.spot)
+        market["dividends"] = schedule.dividends
+    terms = {"collateral": collateral, "exercise": sheet.exercise or "european"}
     try:
-        surface, series = _from_prices(rows, market, collateral) if by_prices else _from_vols(rows, market)
+        surface, series = _from_prices(rows, market | terms) if by_prices else _from_vols(rows, market)
     except ValueError as error:
         raise ValueError(f"{sheet.name}: {error}") from None
     if surface is None:
         raise _nothing_usable(sheet.name, rows)
     fields = surface.given() | ({"repo": None} if carry == "assumed" and not by_prices else {})  # a Market may give it
-    return Quotes(**fields, **_about(sheet), carry=carry, rows=rows, series=series)
+    return Quotes(
+        **fields, **_about(sheet), carry=carry, cash=schedule.origin if schedule else "", rows=rows, series=series
+    )
 
 
 def _about(sheet: Sheet) -> dict[str, Any]:
@@ -129,14 +148,14 @@ def _prices_come_first(priced: pd.DataFrame, live: pd.DataFrame) -> bool:
     return not vols or 2 * len(spreads) >= vols or spreads.groupby(SERIES)["strike"].nunique().max() >= FEWEST_QUOTES
 
 
-def _from_prices(rows: pd.DataFrame, market: dict[str, Any], collateral: Rate | None) -> tuple[Any, Any]:
+def _from_prices(rows: pd.DataFrame, market: dict[str, Any]) -> tuple[Any, Any]:
     drop(rows, rows["sign"] == 0, "it does not say whether it is a call or a put")
     _refuse_clashes(rows[(rows["bid"] > 0) & (rows["ask"] >= rows["bid"])], ["sign"], ["bid", "ask"], "prices")
     live = rows[rows["reason"] == ""]
     names = {"expiries": "expiry", "strikes": "strike", "bids": "bid", "asks": "ask", "roots": "root"}
     chain = {keyword: live[name].to_numpy() for keyword, name in names.items()}
     try:
-        found = imply_market(**chain, kinds=np.where(live["sign"] > 0, "call", "put"), collateral=collateral, **market)
+        found = imply_market(**chain, kinds=np.where(live["sign"] > 0, "call", "put"), **market)
     except choosing.NoUsableQuotes as error:
         rows.loc[live.index, "reason"] = error.reasons.to_numpy()
         return None, None

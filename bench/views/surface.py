@@ -1,14 +1,20 @@
 """What `bench surface` read, dropped, fitted and found."""
 
+import math
+
 from bench.desk.arbitrage import Breach
 from bench.desk.inspection import Fit, Inspection, Series, Smile
 from bench.files.curves import IMPLIED
-from bench.files.quotes import AS_EUROPEAN
 from bench.views.document import Document, Figure, Heading, Note, ReportOnly, Table
 from bench.views.formats import MISSING, count, money, percent, scientific
 
 _SMILES_SHOWN, _IN_THE_TERMINAL = 100, 12
 _FINDINGS_SHOWN = 5
+_TAKEN_AS = {
+    "american": "They are American, so the premium for early exercise is taken out before parity is applied",
+    "european": "They are European",
+    "": "They are taken as European; for options on shares, say --exercise american",
+}
 
 
 def document(record: Inspection) -> Document:
@@ -18,6 +24,8 @@ def document(record: Inspection) -> Document:
     assumed = f"assume repo {record.carry['repo']} and dividend {record.carry['dividend']}"
     forwards = "are implied by put-call parity" if fit and fit.carry == IMPLIED else assumed
     yield f"Spot {money(record.spot)}{f' on {record.date}' if record.date else ''}. Forwards {forwards}."
+    if cash := record.carry.get("dividends"):
+        yield f"Cash dividends are from {cash}. The repo is net of them, and vols are spot's own, between its drops."
     if fit:
         yield from _summary(fit, smiles)
     rows = [
@@ -51,6 +59,7 @@ def document(record: Inspection) -> Document:
             + "." * (not fit.has_prices)
         )
         yield Figure("fit.png", "The fitted smile, the quotes' distance from it, and its density.")
+        yield from _borrowing(record, fit) if fit.has_prices and fit.exercise == "american" else ()
         yield from _by_series(fit)
     yield from _dropped(record.dropped)
     yield Figure("smiles.png", "The quotes that were kept.")
@@ -73,12 +82,30 @@ def _summary(fit: Fit, smiles: list[Smile]) -> Document:
     missed = f" Those that it misses are on lines {_lines(fit.missed).removesuffix('.')}." * bool(fit.missed)
     yield f"The fit allows no arbitrage, and is {how} of {met:,} of {total:,} quotes ({met / total:.1%}).{missed}"
     if fit.has_prices:
-        yield f"Vols are our own, from the mid prices. {AS_EUROPEAN}."
+        yield f"Vols are our own, from the mid prices. {_TAKEN_AS[fit.exercise]}."
     if off := [one for one in fit.series if one.is_off_parity and not one.left_out]:
         yield (
             f"These rates disagree with put-call parity at {len(off):,} of the expiries: at {off[0].expiry:.4f} years "
             f"it gives a forward of {money(off[0].parity_forward)}. Say --repo implied to use the quotes' own forwards."
         )
+
+
+def _borrowing(record: Inspection, fit: Fit) -> Document:
+    def row(one: Series) -> list[str]:
+        leeway = (one.leeway or math.nan) / (one.parity_forward or math.nan) / one.expiry
+        rates = one.repo, leeway if fit.carry == IMPLIED else None, -math.log(one.discount or 1) / one.expiry + 0.0
+        premiums = (f"{premium or 0:.4f}" for premium in (one.mean_premium, one.largest_premium))
+        return [f"{one.expiry:.4f}", *(percent(rate, 2) for rate in rates), *premiums]
+
+    headers = ["Years", "Borrow rate", "Give or take", "Collateral", "Mean premium", "Largest"]
+    rows = [row(one) for one in fit.series if not one.left_out]
+    yield _first_of("Borrow rate, and the premium for early exercise", headers, rows, labels=0)
+    has_none = "dividends" not in record.carry and record.carry["dividend"] == "0%" and fit.carry == IMPLIED
+    yield (
+        "The borrow rate is the repo to that expiry; a fee for borrowing the share takes it below the collateral rate. "
+        + "So does any dividend, since none was given: add --dividends if the share pays. " * has_none
+        + "Premiums are in currency, over the quotes that were kept."
+    )
 
 
 def _by_series(fit: Fit) -> Document:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 Frame = Any  # pandas is imported only when a chain is read
 
 FEWEST_QUOTES = 3  # with bids and asks, for an expiry: a level, a skew and a bend
@@ -18,6 +20,12 @@ class NoUsableQuotes(ValueError):
 
 def drop(rows: Frame, chosen: Any, reason: str) -> None:
     rows.loc[chosen & (rows["reason"] == ""), "reason"] = reason
+
+
+def options_of(rows: Frame, product: Any) -> Any:
+    """Listed options are fully collateralised."""
+    expiry, strike, sign = rows[["expiry", "strike", "sign"]].to_numpy(float).T
+    return product(strike=strike, expiry=expiry, kind=np.where(sign > 0, "call", "put"), csa="full")
 
 
 def series_of(rows: Frame) -> Frame:

@@ -1,31 +1,38 @@
 """The market that a chain of bids and asks implies."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from pricing.chains import choosing
-from pricing.chains.choosing import FEWEST_QUOTES, SERIES, SOONEST, Frame, drop
-from pricing.chains.parity import NEAR_FOR_FORWARD, Pairs, growth_curve, joining_forward, pooled_rates
+from pricing.chains import choosing, parity
+from pricing.chains.choosing import FEWEST_QUOTES, SERIES, SOONEST, Frame, drop, options_of
+from pricing.chains.early_exercise import TOLERANCE, american_parity, premiums
 from pricing.engines.implied import implied_vol
 from pricing.inputs.fields import Field, as_numbers, check_limits
-from pricing.kernels.rows import LIMITS
+from pricing.kernels.rows import LIMITS, Floats
+from pricing.market.dividends import Dividends
 from pricing.market.fitted import FITTED_VOLS, FittedSurface, one_value
 from pricing.market.market import Market
-from pricing.market.rates import average_rate, combined
+from pricing.market.rates import average_rate
 from pricing.market.term_structures import Curve
+from pricing.products.american import American
 from pricing.products.european import European
+from pricing.results import Status
 
-_NARROWEST = 1e-6  # of strike, for a pair's half spread
+_NO_DISCOUNT: Any = {"collateral": 0.0, "funding": 0.0}
+_PRODUCTS = {"european": European, "american": American}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ImpliedMarket:
-    """What `imply_market` finds. The surface holds the spot, repo and dividend that give the forwards.
+    """What `imply_market` finds. The surface holds the spot, repo and dividends that give the forwards.
 
     `quotes` has a row for each quote, in the order given, with its `forward`, its own `vol`, `bid_vol` and `ask_vol`,
     and the `reason` that it was left out, or "". `expiries` has a row for each expiry and root, with the `forward` and
-    `discount` that were used, the `parity_forward` and its `leeway` in currency, the count of `pairs`, and a `reason`.
+    `discount` that were used, the `parity_forward` and its `leeway` in currency, the count of `pairs`, and a `reason`;
+    and the `repo` to that expiry, which is the rate for borrowing the share. Americans that were kept have a `premium`
+    for early exercise, in currency, and their expiries a `mean_premium` and a `largest_premium`.
     """
 
     surface: FittedSurface
@@ -35,7 +42,7 @@ class ImpliedMarket:
 
     def market(self, *, funding: float | Curve) -> Market:
         """In which a fully collateralised option has the quotes' price."""
-        carry = {name: getattr(self.surface, name) for name in ("spot", "repo", "dividend")}
+        carry = {name: getattr(self.surface, name) for name in ("spot", "repo", "dividend", "dividends")}
         return Market(vol=self.surface, collateral=self.collateral, funding=funding, **carry)
 
 
@@ -51,11 +58,16 @@ def imply_market(
     repo: float | Curve | None = None,
     dividend: float | Curve = 0.0,
     collateral: float | Curve | None = None,
+    dividends: Dividends | None = None,
+    exercise: str = "european",
 ) -> ImpliedMarket:
-    """Forwards, discounts and a FittedSurface from the bids and asks of European options, in currency.
+    """Forwards, discounts and a FittedSurface from the bids and asks of options, in currency.
 
     Without `repo`, each expiry's forward comes from put-call parity; without `collateral`, its discount does too.
     A bid or an ask may be NaN. `roots` tells apart series that share an expiry, such as SPX and SPXW.
+
+    With `exercise="american"`, parity is applied once the premium for early exercise is out of the quotes, and vols
+    are those of the Americans. With cash `dividends`, the repo is net of them. Both need `spot`.
 
     >>> bids, asks = [[13.65, 6.61, 2.25], [2.58, 5.33, 10.76]], [[13.75, 6.71, 2.35], [2.68, 5.43, 10.86]]
     >>> chain = {"expiries": 0.53, "strikes": [90, 100, 110], "kinds": [["call"], ["put"]]}
@@ -68,29 +80,57 @@ def imply_market(
     dividend = one_value("dividend", dividend)
     if spot is None and repo is not None:
         raise ValueError("a repo gives forwards only with a spot")
+    product = _PRODUCTS.get(str(exercise).lower())
+    if product is None:
+        raise ValueError(f'exercise must be "european" or "american", but it is {exercise!r}')
+    if spot is None and (product is American or dividends is not None):
+        raise ValueError("American quotes, and cash dividends, need a spot")
+
+    def market_of(times: Floats, forwards: Floats, rate: float | Curve) -> Market:
+        start = spot or parity.growth_curve(times, forwards, None)[0]
+        carry = parity.repo_through(times, forwards, start, dividend, dividends) if repo is None else repo
+        return Market(spot=start, repo=carry, dividend=dividend, dividends=dividends, collateral=rate, funding=0.0)
+
+    given_carry = Market(spot=spot or 1.0, repo=repo or 0.0, dividend=dividend, dividends=dividends, **_NO_DISCOUNT)
     rows = _rows(expiries, strikes, kinds, bids, asks, roots)
-    series, collateral = _parity(rows, collateral)
-    series["forward"] = series["parity_forward"]
-    if repo is not None:
-        carry = Market(spot=spot, repo=repo, dividend=dividend, collateral=0.0, funding=0.0)
-        series["forward"] = carry.forward(series["expiry"].to_numpy())
+    if product is American:
+        series, collateral = american_parity(rows, given_carry.spot, collateral, market_of)
+    else:
+        series, collateral = parity.by_series(rows, collateral)
+    series["forward"] = series["parity_forward"] if repo is None else given_carry.forward(series["expiry"].to_numpy())
     rows = rows.merge(series[[*SERIES, "forward"]], how="left", on=SERIES)
     drop(rows, ~(rows["forward"] > 0), "its expiry has no call and put at one strike to give the forward")
     choosing.drop_in_the_money(rows)
-    _own_vols(rows, collateral)
-    is_all_thin = not rows[rows["reason"] == ""].groupby(SERIES).size().max() >= FEWEST_QUOTES
-    choosing.one_series_each(rows, series, 1 if is_all_thin and repo is not None else FEWEST_QUOTES)
-    kept = rows[rows["reason"] == ""]
-    if kept.empty:
-        raise choosing.NoUsableQuotes(rows["reason"])
-    if repo is None:
-        used = series[series["reason"] == ""]
-        spot, growth = growth_curve(used["expiry"].to_numpy(), used["forward"].to_numpy(), spot)
-        repo = combined(growth, dividend, 1)
+    on_forwards = Market(spot=_kept(rows)["forward"].to_numpy(), repo=0.0, collateral=collateral, funding=0.0)
+    _own_vols(rows, European, on_forwards)
+    is_all_thin = not _kept(rows).groupby(SERIES).size().max() >= FEWEST_QUOTES
+    fewest = 1 if is_all_thin and repo is not None else FEWEST_QUOTES
+    used = _chosen(rows, series, fewest)
+    market = market_of(used["expiry"].to_numpy(), used["forward"].to_numpy(), collateral)
+    if product is American or dividends is not None:  # Black's vols have served only to choose the series
+        _own_vols(rows, product, market)
+        _chosen(rows, series, fewest)
+    kept = _kept(rows)
+    series["repo"] = average_rate(market.repo, series["expiry"].to_numpy())
+    if product is American:
+        rows.loc[kept.index, "premium"] = premiums(kept, kept["vol"].to_numpy(), market)
+        sizes = rows.groupby(SERIES, as_index=False)["premium"].agg(mean_premium="mean", largest_premium="max")
+        series = series.merge(sizes, how="left")
     names = {"expiries": "expiry", "strikes": "strike", "vols": "vol", "bid_vols": "bid_vol", "ask_vols": "ask_vol"}
     nodes = {field: kept[name].to_numpy() for field, name in names.items()}
-    surface = FittedSurface(**nodes, spot=spot or 0.0, repo=repo, dividend=dividend)
+    surface = FittedSurface(**nodes, spot=market.spot, repo=market.repo, dividend=dividend, dividends=dividends)
     return ImpliedMarket(surface=surface, collateral=collateral, quotes=rows, expiries=series)
+
+
+def _kept(rows: Frame) -> Frame:
+    return rows[rows["reason"] == ""]
+
+
+def _chosen(rows: Frame, series: Frame, fewest: int) -> Frame:
+    choosing.one_series_each(rows, series, fewest)
+    if _kept(rows).empty:
+        raise choosing.NoUsableQuotes(rows["reason"])
+    return _kept(series)
 
 
 def _rows(expiries: Field, strikes: Field, kinds: Field, bids: Field, asks: Field, roots: Field) -> Frame:
@@ -118,40 +158,12 @@ def _rows(expiries: Field, strikes: Field, kinds: Field, bids: Field, asks: Fiel
     return rows
 
 
-def _parity(rows: Frame, collateral: float | Curve | None) -> tuple[Frame, float | Curve]:
-    """What parity says of each series that has not expired, and the discount rate."""
-    live = rows.assign(mid=(rows["bid"] + rows["ask"]) / 2, half=(rows["ask"] - rows["bid"]) / 2)[rows["reason"] == ""]
-    pairs = live[live["sign"] > 0].merge(live[live["sign"] < 0], on=[*SERIES, "strike"], suffixes=("", "_put"))
-    lines = pairs["strike"], pairs["mid"] - pairs["mid_put"], pairs["half"] + pairs["half_put"]
-    strike, gap, half = (line.to_numpy(float) for line in lines)
-    chains = {
-        key: Pairs(strike[at], gap[at], np.maximum(half[at], _NARROWEST * strike[at]))
-        for key, at in pairs.groupby(SERIES).indices.items()
-    }
-    if collateral is None:
-        collateral = pooled_rates(np.array([key[0] for key in chains]), list(chains.values())) if chains else 0.0
-    series = choosing.series_of(rows)
-    times = series["expiry"].to_numpy()
-    series["discount"] = np.exp(-average_rate(collateral, times) * times)
-    found = np.tile([np.nan, np.nan, 0.0], (len(series), 1))
-    quoted, places = live[["strike", "sign", "mid", "half"]].to_numpy(float, copy=True), live.groupby(SERIES).indices
-    quoted[:, 3] = np.maximum(quoted[:, 3], _NARROWEST * quoted[:, 0])
-    for row, (expiry, root, discount) in enumerate(series.itertuples(index=False)):
-        if chain := chains.get((expiry, root)):
-            found[row] = *chain.forward(discount), len(chain.strike)
-        if found[row, 2] < NEAR_FOR_FORWARD and (expiry, root) in places:  # so few pairs may all be stale
-            joined, leeway = joining_forward(quoted[places[expiry, root]], discount)
-            if joined > 0 and not (chain and abs(found[row, 0] - joined) <= leeway + chain.half_spread.min()):
-                found[row, :2] = joined, leeway
-    return series.assign(parity_forward=found[:, 0], leeway=found[:, 1], pairs=found[:, 2].astype(int)), collateral
-
-
-def _own_vols(rows: Frame, collateral: float | Curve) -> None:
-    live = rows[rows["reason"] == ""]
-    expiry, strike, sign, bid, ask, forward = live[["expiry", "strike", "sign", "bid", "ask", "forward"]].to_numpy().T
-    trade = European(strike=strike, expiry=expiry, kind=np.where(sign > 0, "call", "put"), csa="full")
-    market = Market(spot=forward, repo=0.0, collateral=collateral, funding=0.0)
-    mid, low, high = implied_vol(np.array([(bid + ask) / 2, bid, ask]), trade, market).vol
+def _own_vols(rows: Frame, product: Any, market: Market) -> None:
+    live = _kept(rows)
+    bid, ask = live[["bid", "ask"]].to_numpy().T
+    found = implied_vol(np.array([(bid + ask) / 2, bid, ask]), options_of(live, product), market, TOLERANCE)
+    mid, low, high = found.vol
+    drop(rows, rows.index.isin(live.index[found.status[0] == Status.MANY_VOLS]), "it is worth exercising now")
     for name, vols in {"vol": mid, "bid_vol": np.fmax(low, 0.0), "ask_vol": np.where(high >= 0, high, 2 * mid)}.items():
         rows[name] = np.nan
         rows.loc[live.index, name] = vols

@@ -4,12 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pricing.chains import choosing
+from pricing.chains.choosing import SERIES, Frame
 from pricing.kernels.rows import Floats
+from pricing.market.dividends import Dividends
+from pricing.market.forwards import net_of_cash
+from pricing.market.rates import average_rate, combined
 from pricing.market.term_structures import Curve
 
-_NEAR_FOR_SLOPE, NEAR_FOR_FORWARD = 31, 11  # strikes; early exercise and stale quotes spoil those farther out
+NEAR_FOR_SLOPE, NEAR_FOR_FORWARD = 31, 11  # strikes; early exercise and stale quotes spoil those farther out
+_NARROWEST = 1e-6  # of strike, for a pair's half spread
 _ROUNDS = 4
-_JOINED = 4  # quotes on each side
+JOINED = 4  # quotes on each side
 _WIDEST_JOIN = 8.0  # times the price at the money: about three deviations, over which a cubic serves
 _DISCOUNTS = (0.05, 2.0)
 _RATE_DRIFT = 0.003  # how far rates may differ, for each factor of e between two expiries
@@ -27,7 +33,7 @@ class Pairs:
 
     def near_the_money(self, count: int) -> "Pairs":
         money = np.median(self.strike + self.gap)
-        money = np.median((self.strike + self.gap)[np.argsort(np.abs(self.strike - money))[:_NEAR_FOR_SLOPE]])
+        money = np.median((self.strike + self.gap)[np.argsort(np.abs(self.strike - money))[:NEAR_FOR_SLOPE]])
         near = np.argsort(np.abs(self.strike - money), kind="stable")[:count]
         return Pairs(self.strike[near], self.gap[near], self.half_spread[near])
 
@@ -41,7 +47,7 @@ class Pairs:
 
     def discount(self) -> tuple[float, float]:
         """With its standard error. Siegel's repeated medians give a start that stale quotes do not move."""
-        near = self.near_the_money(_NEAR_FOR_SLOPE)
+        near = self.near_the_money(NEAR_FOR_SLOPE)
         if (count := len(near.strike)) < 2:
             return 1.0, np.inf
         others = ~np.eye(count, dtype=bool)
@@ -70,6 +76,34 @@ class Pairs:
         return forward, scale * float(np.median(near.half_spread)) / discount
 
 
+def by_series(rows: Frame, collateral: float | Curve | None) -> tuple[Frame, float | Curve]:
+    """What parity says of each series that has not expired, and the discount rate."""
+    live = rows.assign(mid=(rows["bid"] + rows["ask"]) / 2, half=(rows["ask"] - rows["bid"]) / 2)[rows["reason"] == ""]
+    pairs = live[live["sign"] > 0].merge(live[live["sign"] < 0], on=[*SERIES, "strike"], suffixes=("", "_put"))
+    lines = pairs["strike"], pairs["mid"] - pairs["mid_put"], pairs["half"] + pairs["half_put"]
+    strike, gap, half = (line.to_numpy(float) for line in lines)
+    chains = {
+        key: Pairs(strike[at], gap[at], np.maximum(half[at], _NARROWEST * strike[at]))
+        for key, at in pairs.groupby(SERIES).indices.items()
+    }
+    if collateral is None:
+        collateral = pooled_rates(np.array([key[0] for key in chains]), list(chains.values())) if chains else 0.0
+    series = choosing.series_of(rows)
+    times = series["expiry"].to_numpy()
+    series["discount"] = np.exp(-average_rate(collateral, times) * times)
+    found = np.tile([np.nan, np.nan, 0.0], (len(series), 1))
+    quoted, places = live[["strike", "sign", "mid", "half"]].to_numpy(float, copy=True), live.groupby(SERIES).indices
+    quoted[:, 3] = np.maximum(quoted[:, 3], _NARROWEST * quoted[:, 0])
+    for row, (expiry, root, discount) in enumerate(series.itertuples(index=False)):
+        if chain := chains.get((expiry, root)):
+            found[row] = *chain.forward(discount), len(chain.strike)
+        if found[row, 2] < NEAR_FOR_FORWARD and (expiry, root) in places:  # so few pairs may all be stale
+            joined, leeway = joining_forward(quoted[places[expiry, root]], discount)
+            if joined > 0 and not (chain and abs(found[row, 0] - joined) <= leeway + chain.half_spread.min()):
+                found[row, :2] = joined, leeway
+    return series.assign(parity_forward=found[:, 0], leeway=found[:, 1], pairs=found[:, 2].astype(int)), collateral
+
+
 def joining_forward(quotes: Floats, discount: float) -> Floats:
     """The forward at which puts and calls near the money join in one smooth curve, and the most it may be off.
 
@@ -79,13 +113,13 @@ def joining_forward(quotes: Floats, discount: float) -> Floats:
     strike, sign, mid, half_spread = quotes.T
     unknown, order = np.full(2, np.nan), np.argsort(strike)
     sides = order[sign[order] > 0], order[sign[order] < 0]
-    if min(map(len, sides)) < _JOINED:
+    if min(map(len, sides)) < JOINED:
         return unknown
     call, put = (np.interp(strike, strike[side], mid[side]) for side in sides)
     at = np.abs(call - put).argmin()
-    near = np.concatenate([side[np.argsort(np.abs(strike[side] - strike[at]))[:_JOINED]] for side in sides])
+    near = np.concatenate([side[np.argsort(np.abs(strike[side] - strike[at]))[:JOINED]] for side in sides])
     apart, is_put, half = strike[near] - strike[at], sign[near] < 0, half_spread[near]
-    if np.ptp(apart) > _WIDEST_JOIN * mid[near[[0, _JOINED]]].min():
+    if np.ptp(apart) > _WIDEST_JOIN * mid[near[[0, JOINED]]].min():
         return unknown
     terms = np.column_stack([-discount * is_put, np.vander(apart / np.ptp(apart), 4)]) / half[:, None]
     aims, inverse = (mid[near] - is_put * discount * apart) / half, np.linalg.pinv(terms)
@@ -125,3 +159,11 @@ def growth_curve(expiries: Floats, forwards: Floats, spot: float | None) -> tupl
             f"a spot of {spot:g} is too far from the quotes' forward of {forwards[i]:g} at {times[i]:.3g} years"
         )
     return spot, Curve(times=times, rates=rates)
+
+
+def repo_through(
+    expiries: Floats, forwards: Floats, spot: float, dividend: float | Curve, dividends: Dividends | None
+) -> Curve:
+    """The repo that gives these forwards, net of the yield and the cash."""
+    growth = net_of_cash(lambda gross: growth_curve(expiries, gross, spot)[1], forwards, expiries, dividends)
+    return combined(growth, dividend, 1)

@@ -8,6 +8,7 @@ import numpy as np
 
 from pricing.inputs.fields import Column, Field, as_numbers, check_limits, read_only
 from pricing.kernels.rows import LIMITS, Floats
+from pricing.market.dividends import Dividends
 from pricing.market.kernels.smiles import density_terms, fitted_vols
 from pricing.market.rates import combined, log_growth
 from pricing.market.term_structures import Curve, VolSurface, look_up
@@ -15,6 +16,8 @@ from pricing.market.term_structures import Curve, VolSurface, look_up
 MOST_EXPIRIES = 5_000
 _MET_WITHIN = 1e-4  # of a vol that has no spread
 FITTED_VOLS = (1e-4, 100.0)
+_LEAST_LEFT = 1e-6  # of spot, where the dividends would take it all
+_JUST_BEFORE = 1 - 1e-12
 _FOREVER = 1e4  # years past the last expiry, to a smile that stands for all later times
 
 
@@ -35,7 +38,8 @@ class FittedSurface(VolSurface):
     The quotes are given as for a VolSurface, and it goes wherever one goes. With `bid_vols` and `ask_vols` it aims
     inside them, and sets stale quotes aside. It is free of arbitrage at the forwards of `spot`, `repo` and `dividend`,
     each one number or a Curve. With no repo, it takes both rates from any Market that it is in, and on its own a repo
-    of 0. The fit is made at the first lookup.
+    of 0. The fit is made at the first lookup. Cash `dividends` lower the forwards; the vols are then spot's own, and
+    are held to the same conditions, which rule out arbitrage only as far as the drops are small beside spot.
 
     >>> surface = FittedSurface(expiries=[1, 1, 1], strikes=[90, 100, 110], vols=[0.24, 0.2, 0.18], spot=100)
     >>> surface.vol(expiry=1, strike=[90, 95, 100]).round(3).tolist()
@@ -47,6 +51,7 @@ class FittedSurface(VolSurface):
     dividend: float | Curve = 0.0
     bid_vols: Field = None
     ask_vols: Field = None
+    dividends: Dividends | None = None
 
     def __post_init__(self) -> None:
         given = [np.ravel(as_numbers(name, getattr(self, name))) for name in ("expiries", "strikes", "vols")]
@@ -55,6 +60,8 @@ class FittedSurface(VolSurface):
         check_limits("vols", given[2], FITTED_VOLS)
         for name in ("spot", "dividend") if self.repo is None else ("spot", "repo", "dividend"):
             self.__dict__[name] = one_value(name, getattr(self, name))
+        if not isinstance(self.dividends, Dividends | None):
+            raise ValueError(f"dividends must be Dividends(times=, amounts=), but it is {self.dividends!r}")
         if (self.bid_vols is None) != (self.ask_vols is None):
             raise ValueError("bid_vols and ask_vols go together")
         if self.bid_vols is not None:
@@ -100,14 +107,24 @@ class FittedSurface(VolSurface):
     @functools.cached_property
     def _tables(self) -> tuple[Any, ...]:
         times, pieces, cubics = self._fit
-        starts, zero_rates, rates = combined(self.repo or 0.0, self.dividend, -1).segments
+        starts, _, rates = combined(self.repo or 0.0, self.dividend, -1).segments
+        ex_dates = np.empty(0) if self.dividends is None else self.dividends.times
+        steps = np.union1d(starts, ex_dates)
+        rates, growths = rates[np.searchsorted(starts, steps, side="right") - 1], self._log_growth(steps)
         lines = pieces.padded()
         origins = np.append(pieces.origins[lines[0]], pieces.origins[lines])
-        tables = starts, starts * zero_rates, rates, times, origins, np.append(0 * cubics[lines[0]], cubics[lines])
+        starts = np.where(np.isin(steps, ex_dates), _JUST_BEFORE * steps, steps)
+        tables = starts, growths, rates, times, origins, np.append(0 * cubics[lines[0]], cubics[lines])
         return self.spot, *map(read_only, tables)
 
+    def _log_growth(self, expiry: Column) -> Any:
+        """ln(forward / spot)."""
+        carry = self.repo or 0.0, self.dividend, expiry
+        paid = 0.0 if self.dividends is None else self.dividends.spot_value(*carry)
+        return log_growth(*carry) + np.log(np.maximum(1 - paid / self.spot, _LEAST_LEFT))
+
     def _log_moneyness(self, expiry: Column, strike: Column) -> Any:
-        return np.log(strike) - np.log(self.spot) - log_growth(self.repo or 0.0, self.dividend, expiry)
+        return np.log(strike) - np.log(self.spot) - self._log_growth(expiry)
 
     def vol(self, *, expiry: Field, strike: Field) -> Column:
         """At any expiries and strikes, which broadcast together. NaN where one is negative."""
@@ -129,7 +146,7 @@ class FittedSurface(VolSurface):
 
     def forward(self, expiry: Field) -> Column:
         """In currency, for an expiry in years."""
-        return self.spot * np.exp(log_growth(self.repo or 0.0, self.dividend, as_numbers("expiry", expiry)))
+        return self.spot * np.exp(self._log_growth(as_numbers("expiry", expiry)))
 
     def density(self, *, expiry: Field, strike: Field) -> Column:
         """Of the underlying at expiry, per unit of currency: the undiscounted call's second derivative in strike."""
