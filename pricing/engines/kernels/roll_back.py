@@ -56,6 +56,15 @@ def _fill_payoffs(leg: Record, weight: float, median: float, carry: Any, work: F
 
 
 @stage
+def _knot_before(curves: Curves, time: float) -> float:
+    """The last time before this at which a rate jumps. It may be the very best for exercise, so a step ends on it."""
+    found = 0.0
+    for curve in (curves.repo, curves.collateral, curves.funding, curves.dividend):
+        found = at_least(found, curve[0, max(np.searchsorted(curve[0], time) - 1, 0)])
+    return found
+
+
+@stage
 def _roll_back(
     values: Floats, grid: Grid, terms: Record, leg: Record, curves: Curves, span: Any, steps: int, work: Floats
 ) -> None:
@@ -68,7 +77,8 @@ def _roll_back(
     curvature = max((2.0 * math.sinh(0.5 * grid.spacing)) ** 2, 1e-300)
     while halves <= 2 * steps:
         share = math.sin(0.25 * math.pi * halves / steps) ** 2 if terms.american else halves / (2 * steps)
-        later, time = time, end + (start - end) * share
+        aim = end + (start - end) * share
+        later, time = time, at_least(aim, _knot_before(curves, time)) if terms.american else aim
         later_collateral, collateral = collateral, accrued(terms, terms.collateral, curves.collateral, time)
         discount = at_least(exp_or_overflow(-collateral), TINY)
         later_limits, limits = limits, (-terms.own_threshold * discount, terms.threshold * discount)
@@ -89,7 +99,7 @@ def _roll_back(
                 implicit_part_above(values[:nodes], exercise, diffusions, held, limits, sides, work)
             else:
                 implicit_part(values[:-2], nodes, diffusion, held, limits, work)
-        halves += 1 if halves < 4 else 2
+        halves += 0 if time > aim else 1 if halves < 4 else 2
 
 
 @stage
