@@ -147,7 +147,7 @@ def read_quotes(
     1     0.5  5500.0  0.18   5000.0        0.18
     """
     reading = file_options(quotes.FIELDS, **options)
-    carry = curves.read_rates(reading, repo=repo, dividend=dividend, collateral=collateral)
+    carry: dict[str, Any] = curves.read_rates(reading, repo=repo, dividend=dividend, collateral=collateral)
     found = quotes.quotes_in(
         Path(path), option_spot(spot, reading), reading, **carry, cash=dividends, exercise=exercise
     )

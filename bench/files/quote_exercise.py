@@ -12,6 +12,7 @@ STYLE_NAMES = {1.0: "american", 0.0: "european"}
 
 _EUROPEAN_ROOTS = r"(SPX|XSP|NDX|XND|RUT|VIX|DJX|XEO|SX5E|DAX|UKX|NKY|HSI|NIFTY|BANKNIFTY|BTC|ETH)(W|P|PM|Q)?"
 _DEEP, _CLEARLY_BELOW = 0.1, 0.005  # of spot
+_DEEPEST = 5
 
 
 def style_of(option: str, given: object) -> float:
@@ -43,8 +44,9 @@ def exercise_taken(sheet: Sheet, option: str, given: object, is_for_americans: b
 
 
 def _is_below_exercise(sheet: Sheet) -> bool:
-    """For most of the deep calls or puts of some expiry, as a few may be stale."""
+    """For most of the deepest calls or puts of some expiry, as one may be stale."""
     rows, spot = sheet.rows[(sheet.rows["reason"] == "") & (sheet.rows["ask"] > 0)], sheet.spot or np.nan
     due = rows["sign"] * (spot - rows["strike"])
-    deep = rows.assign(is_below=rows["ask"] < due - _CLEARLY_BELOW * spot)[due > _DEEP * spot]
+    deep = rows.assign(due=due, is_below=rows["ask"] < due - _CLEARLY_BELOW * spot)[due > _DEEP * spot]
+    deep = deep.sort_values("due").groupby(["expiry", "sign"]).tail(_DEEPEST)
     return bool((deep.groupby(["expiry", "sign"])["is_below"].mean() > 0.5).any())

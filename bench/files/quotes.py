@@ -112,7 +112,7 @@ def quotes_in(
     if sheet.spot is None and (schedule or sheet.exercise == "american"):
         needs = "cash dividends" if schedule else "American quotes"
         raise ValueError(f"{sheet.name} holds no spot, which {needs} need, so --spot must give it")
-    market = {"spot": sheet.spot, "repo": None if carry == IMPLIED else repo, "dividend": dividend}
+    market: dict[str, Any] = {"spot": sheet.spot, "repo": None if carry == IMPLIED else repo, "dividend": dividend}
     if schedule:
         dividends.check_size(schedule, sheet.spot)
         market["dividends"] = schedule.dividends

@@ -4,6 +4,7 @@ That premium depends on the rates, and the rates on parity, so the two are found
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -71,7 +72,7 @@ def american_parity(
 
 def premiums(rows: Frame, vols: Floats, market: Market) -> Floats:
     """What early exercise adds to each row's price at these vols; NaN where there is no vol."""
-    at_vols = Market(**market.given() | {"vol": np.nan_to_num(vols)})
+    at_vols = replace(market, vol=np.nan_to_num(vols))
     early, late = (_ENGINE.price(options_of(rows, product), at_vols).price for product in (American, European))
     return np.where(np.isnan(vols), np.nan, np.maximum(early - late, 0.0))
 

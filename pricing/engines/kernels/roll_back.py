@@ -60,7 +60,7 @@ def _knot_before(curves: Curves, time: float) -> float:
     """The last time before this at which a rate jumps. It may be the very best for exercise, so a step ends on it."""
     found = 0.0
     for curve in (curves.repo, curves.collateral, curves.funding, curves.dividend):
-        found = at_least(found, curve[0, max(np.searchsorted(curve[0], time) - 1, 0)])
+        found = at_least(found, curve[0, max(int(np.searchsorted(curve[0], time)) - 1, 0)])
     return found
 
 
