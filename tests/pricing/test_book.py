@@ -1,5 +1,6 @@
 import dataclasses
 import pickle
+import types
 
 import numpy as np
 import pandas as pd
@@ -124,7 +125,7 @@ def test_what_cannot_be_done_is_refused():
     with pytest.raises(Unsupported, match="no closed form"):
         Book(positions=[option(Asian)]).value(MARKET, pricer=ClosedForm())
     with pytest.raises(Unsupported, match="no Greeks"):
-        Book(positions=[option()]).value(MARKET, pricer=Pde(), greeks=True)
+        Book(positions=[option()]).value(MARKET, pricer=types.SimpleNamespace(price=Pde().price), greeks=True)
 
 
 def test_a_position_may_bring_part_of_its_market_a_forward_or_a_future():
