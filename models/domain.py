@@ -81,6 +81,13 @@ class Domain:
         """Each combination of the inputs that are not numbers."""
         return [{}]
 
+    def implied(self, variant: NDArray[np.int64]) -> Fields:
+        """Numbers that follow from each point's variant, and on which the ends of a range may depend."""
+        return {}
+
+    def inputs(self, points: Points) -> Fields:
+        return self.implied(points.variant) | points.fields
+
     def stored(self) -> dict[str, Any]:
         """As a manifest records it."""
         return {key: list(ends) for key, ends in keyed(self.ranges).items()}
@@ -112,14 +119,14 @@ class Domain:
 
     def at(self, unit: Floats, choose: Choice | None = None) -> Points:
         """For testing: the cube's faces are the very ends of the ranges, and it has a last line for the variant."""
-        fields: Fields = {}
+        variant = np.minimum(unit[-1] * len(self.variants), len(self.variants) - 1).astype(np.int64)
+        fields = self.implied(variant)
         for name, line in zip(self.names, unit[:-1], strict=True):
             low, high = ends = self.ends(name, fields)
             value = low * (high / low) ** line if self._by_logarithm(name, low) else low + (high - low) * line
             value = self.nearest_allowed(name, np.where(line == 1, high, value.clip(low, high)))
             fields[name] = choose(name, value, ends, fields) if choose else value
-        variant = np.minimum(unit[-1] * len(self.variants), len(self.variants) - 1).astype(np.int64)
-        return Points(fields, variant)
+        return Points({name: fields[name] for name in self.names}, variant)
 
     def nearest_allowed(self, name: str, value: Floats) -> Floats:
         return value
@@ -136,7 +143,7 @@ class Domain:
 
     def place(self, points: Points) -> Floats:
         """The inverse of `at`."""
-        return np.vstack([self.shares(points.fields), (points.variant + 0.5) / len(self.variants)])
+        return np.vstack([self.shares(self.inputs(points)), (points.variant + 0.5) / len(self.variants)])
 
     def cover(self, count: int, seed: int) -> Floats:
         """`count` Sobol points; then more on faces and edges; then corners."""

@@ -27,7 +27,8 @@ def accuracy(
 
     Each model is also tested across its domain: by default, on puts and dividends too.
     By default the surface is the shipped stand-in, the rates are the paper's, and only `ensemble`
-    decides the exit code. With --model, the models named decide it.
+    decides the exit code. With --model, the models named decide it. Americans have
+    a surface of puts and one of calls, at rates where early exercise pays.
     """
     from bench.files.curves import IMPLIED, read_rates
     from bench.files.numbers import option_spot
@@ -48,18 +49,20 @@ def accuracy(
     report.prepare(out)
     reading = file_options(FIELDS, **vars(files))
     given = read_rates(reading, repo=repo, collateral=collateral, funding=funding, dividend=dividend)
-    rates = paper.RATES | given
+    with terminal.progress() as progress:
+        progress("Loading the models", 0)
+        candidates = pricers.candidates(model, product)
+    tested = pricers.product_of(candidates, product)
+    assumed = Scenario.of_paper(tested).rates
+    rates = assumed | given
     if quotes is None and (spot or files.date or rates["repo"] == IMPLIED):
         raise ValueError("--spot, --date and --repo implied describe a file of quotes, so they need --quotes")
-    carry = given.get("repo"), rates["dividend"], given.get("collateral"), paper.RATES["repo"]
+    carry = given.get("repo"), rates["dividend"], given.get("collateral"), assumed["repo"]
     surface = quotes_in(quotes, option_spot(spot, reading), reading, *carry) if quotes else paper.stand_in()
     if rates["repo"] == IMPLIED:
         rates["repo"] = surface.repo or 0.0
     reading.check_matched()
     with terminal.progress() as progress:
-        progress("Loading the models", 0)
-        candidates = pricers.candidates(model)
-        tested = pricers.product_of(candidates, product)
         scenario = Scenario(surface, rates, [name for name in rates if name not in given], tested)
         scopes = {candidate.name: scope_of(candidate, tested, domain) for candidate in candidates}
         record, maps = run_accuracy(scenario, candidates, paths, seed, progress, scopes, tolerance)

@@ -42,7 +42,7 @@ def timing(
         return
     with terminal.progress() as progress:
         progress("Loading the models", 0)
-        candidates = pricers.candidates(model)
+        candidates = pricers.candidates(model, product)
         tested = pricers.product_of(candidates, product)
         timings = run_timing(tested, candidates, paths, rounds, first_call, progress)
         record = TimingsWithPeers(**asdict(timings), peers=run_peers(rounds, progress) if peers else None)

@@ -85,7 +85,7 @@ def _drawn_product(found: Any) -> tuple[Any, dict[str, bytes]]:
     from bench.views.validation import document
 
     files = {} if found.fault else draw(found)
-    return document, files | ({"worst.csv": book_bytes(found.worst_trades)} if found.worst_trades else {})
+    return document, files | ({"worst.csv": book_bytes(found.to_frame())} if found.worst_trades else {})
 
 
 def _drawn_function(found: Any) -> tuple[Any, dict[str, bytes]]:

@@ -59,9 +59,9 @@ def with_results(book: BookCells, added: Mapping[str, Any], typed: bool) -> tupl
     return pd.concat([frame.set_axis(names, axis=1), results], axis=1), renamed
 
 
-def book_bytes(trades: list[dict[str, Any]]) -> bytes:
+def book_bytes(trades: pd.DataFrame) -> bytes:
     """A CSV for `bench price`, with a percent sign wherever a bare number would be taken for a slip."""
-    frame = pd.DataFrame(trades)
+    frame = trades.copy()
     for name in frame.columns.intersection(["vol", *RATES]):
         if (frame[name].abs() > (LARGEST_BARE_VOL if name == "vol" else LARGEST_BARE_RATE)).any():
             frame[name] = [f"{100 * value!r}%" for value in frame[name]]

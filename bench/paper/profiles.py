@@ -59,7 +59,7 @@ def _profile(maps: Maps, model: str, product: Product) -> Profile | None:
     place = np.argmax(np.where(np.isfinite(error), np.abs(error), -1))
     found = grid | {"model_price": price, "reference_price": exact, "error": error}
     worst = {name: float(line[place]) for name, line in found.items()}
-    terms = {"kind": "call", "csa": "threshold"} | product.cases[fields["CSA"][place]](grid["strike"][place])
+    terms = {"kind": "call", "csa": "threshold"} | product.terms(fields["CSA"][place], grid["strike"][place])
     ranges = {name: Range(*np.round([line.min(), line.max()], 12)) for name, line in grid.items()}
     box = Box(ranges, (), {"CSA": cases}, tuple(fields))
     return Profile(terms | worst, errors_by_input(box, fields, error))

@@ -12,7 +12,7 @@ import numpy as np
 from bench.files.curves import describe
 from bench.files.quotes import Quotes, Rate
 from bench.paper import published as paper
-from models.validation.products import EUROPEAN, Product
+from models.validation.products import EUROPEAN, PRODUCTS, Product
 from pricing import Market
 from pricing.kernels.rows import Floats
 
@@ -46,6 +46,10 @@ class StoredScenario(msgspec.Struct):
     expiries: tuple[float, float]
     trades: Trades
 
+    @property
+    def pays_early(self) -> bool:
+        return PRODUCTS[self.product].pays_early
+
 
 @dataclass(frozen=True)
 class Scenario:
@@ -56,7 +60,7 @@ class Scenario:
 
     @classmethod
     def of_paper(cls, product: Product = EUROPEAN) -> "Scenario":
-        return cls(paper.stand_in(), paper.RATES, list(paper.RATES), product)
+        return cls(paper.stand_in(), {**paper.RATES, **product.rates}, list(paper.RATES), product)
 
     @functools.cached_property
     def points(self) -> tuple[Floats, Floats]:
@@ -74,9 +78,9 @@ class Scenario:
         return strikes, expiries
 
     def case(self, name: str, rows: slice | int = EVERY_POINT) -> tuple[Any, Market]:
-        """Calls, with plain numbers in the market, so that any model can read it."""
+        """With plain numbers in the market, so that any model can read it."""
         strike, expiry = (line[rows] for line in self.points)
-        trade = self.product.make(strike=strike, expiry=expiry, kind="call", **self.product.cases[name](strike))
+        trade = self.product.make(strike=strike, expiry=expiry, **self.product.terms(name, strike))
         return trade, Market(spot=self.quotes.spot, vol=self.quotes.surface, **self.rates).at(trade)
 
     def record(self) -> StoredScenario:

@@ -30,7 +30,10 @@ _MOST_POINTS, _FEWEST_POINTS = 2**14, 2**8
 
 @dataclass(frozen=True)
 class Standard:
-    """On the grid, the band; or, where there is none, the bounds and `tolerance`. Off it, the wider of the two."""
+    """On the grid, the band; or, where there is none, the bounds and `tolerance`. Off it, the wider of the two.
+
+    No simulation prices an American, so a band can hold one closer than `tolerance`, but never excuses more.
+    """
 
     scenario: Scenario
     exact: Mapping[str, Answer]  # by case
@@ -39,20 +42,22 @@ class Standard:
     seed: int
 
     def verdict(self, model: Candidate, answers: Mapping[str, Answer], scope: Scope | None) -> Score:
-        calls = dataclasses.replace(table_1(self.scenario.product), kinds=("call",))  # for its variants alone
-        examiner = Examiner(model, calls, lambda _: 0.0)
+        product = self.scenario.product
+        examiner = Examiner(model, table_1(product), lambda _: 0.0)  # the scope serves for its variants alone
         low, high = (self._on_grid(examiner, name, answer) for name, answer in answers.items())
         grid, band = self._with_tolerances(examiner, low + high)
-        order, reversed_ = _order(low, high)
-        reversed_ &= band[: len(reversed_)] > 0
-        order.reversed_with_band = int(reversed_.sum())
         judged, domain = Judged(int(np.sum(band > 0)), int(np.sum(band == 0)), off_grid=0), None
         failures = [*examiner.faults(), *self._grid_failures(examiner, grid, band)]
         doubts = [*undecided(examiner.scope, grid)]
-        if count := reversed_.sum():
-            pair = low.example(examiner.scope, reversed_)
-            failures.append(Finding(f"reverses the order of the two CSAs at {count:,} points", pair))
-        if not (grid.by_model & (band > 0)).any():
+        order = None
+        if not product.pays_early:  # whose surfaces are of puts and of calls, in no order
+            order, reversed_ = _order(low, high)
+            reversed_ &= band[: len(reversed_)] > 0
+            order.reversed_with_band = int(reversed_.sum())
+            if count := order.reversed_with_band:
+                pair = low.example(examiner.scope, reversed_)
+                failures.append(Finding(f"reverses the order of the two CSAs at {count:,} points", pair))
+        if not (grid.by_model & ((band > 0) | product.pays_early)).any():
             doubts.append(Finding("priced no point of its own that has a usable band, so the band test was not run"))
         elif scope:
             examiner, found = self._off_grid(model, scope)
@@ -67,11 +72,10 @@ class Standard:
 
     def _on_grid(self, examiner: Examiner, case: str, answer: Answer) -> Comparison:
         trade, market = self.scenario.case(case)
-        terms = self.scenario.product.cases[case](trade.strike)
-        variant = examiner.scope.csas.index(terms.get("csa", "threshold"))
+        terms = self.scenario.product.terms(case, trade.strike)
+        variant = examiner.scope.variants.index({"kind": terms.pop("kind"), "csa": terms.pop("csa", "threshold")})
         fields = {name: getattr(market, name) for name in Market.FIELDS}
-        fields |= {"strike": trade.strike, "expiry": trade.expiry}
-        fields |= {name: value for name, value in terms.items() if name != "csa"}
+        fields |= {"strike": trade.strike, "expiry": trade.expiry} | terms
         lines = {name: np.broadcast_to(value, len(answer.price)).astype(float) for name, value in fields.items()}
         points = Points(lines, np.full(len(answer.price), variant))
         examiner.note_not_finite(points, answer)
@@ -81,7 +85,11 @@ class Standard:
         """As a share of strike; 0 where there is no usable band."""
         spread = examiner.gather(points, functools.partial(payoff_spread, product=self.scenario.product), 2)
         truth = Truth(np.empty(0), np.empty(0), *spread)
-        return np.where(truth.has_band(self.paths), truth.band(self.paths) / points.strike, 0.0)
+        band, widest = (
+            truth.band(self.paths) / points.strike,
+            self.tolerance if self.scenario.product.pays_early else np.inf,
+        )
+        return np.where(truth.has_band(self.paths) & (band <= widest), band, 0.0)
 
     def _with_tolerances(self, examiner: Examiner, grid: Comparison) -> tuple[Comparison, Floats]:
         """A band is of no use either where the reference's own noise fills half of it."""
@@ -122,18 +130,22 @@ class Standard:
 
     def _off_grid_failures(self, examiner: Examiner, found: Comparison) -> Iterator[Finding]:
         if count := found.fails.sum():
+            both = "" if self.scenario.product.pays_early else "both the band and "
             yield Finding(
-                f"is beyond both the band and {self.tolerance:g} of strike at {count:,} of "
+                f"is beyond {both}{self.tolerance:g} of strike at {count:,} of "
                 f"{len(found.points):,} points off the grid",
                 found.example(examiner.scope, found.fails),
             )
 
     def _merits(self, judged: Judged) -> Iterator[Finding]:
-        yield Finding(f"is inside the band at all {judged.with_band:,} points of the grid that have one")
+        if count := judged.with_band:
+            yield Finding(f"is inside the band at all {count:,} points of the grid that have one")
         if count := judged.without_band:
-            yield Finding(f"is within the bounds and {self.tolerance:g} of strike at the other {count:,}")
+            where = f"the other {count:,}" if judged.with_band else f"all {count:,} points of the grid"
+            yield Finding(f"is within the bounds and {self.tolerance:g} of strike at {where}")
         if count := judged.off_grid:
-            yield Finding(f"is within the band or {self.tolerance:g} of strike at all {count:,} points off the grid")
+            either = "" if self.scenario.product.pays_early else "the band or "
+            yield Finding(f"is within {either}{self.tolerance:g} of strike at all {count:,} points off the grid")
 
 
 def _order(low: Comparison, high: Comparison) -> tuple[Order, Mask]:

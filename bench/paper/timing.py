@@ -1,5 +1,6 @@
 """The paper's Tables 10 and 11: the time for one trade and for the surface, with each method's error."""
 
+import contextlib
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -19,10 +20,11 @@ from models.validation.pricers import Candidate, ModelFault
 from models.validation.products import EUROPEAN, Product
 from models.validation.report import About
 from models.validation.verdict import FAIL, PASS
-from pricing import MonteCarlo
+from pricing import ExerciseBoundary, MonteCarlo
 from pricing.kernels.rows import Floats
 
 JOBS: dict[str, slice | int] = {"trade": SECOND_TRADE, "surface": SURFACE}
+_TOLERANCES = (1e-2, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 3e-6, 1e-6, 3e-7)  # of the engine for Americans, loosest first
 
 
 class Timed(Timing):
@@ -46,6 +48,11 @@ class MethodTimes(msgspec.Struct, omit_defaults=True):
     payback: Payback | None = None
     first_call: float | None = None  # seconds in a new process
     first_ever: float | None = None  # the same, with nothing compiled
+    rivals: tuple[str, str] | None = None  # the engine at its default, and at the loosest tolerance that is as accurate
+
+    def seconds(self, job: str) -> float:
+        """The mean over the cases."""
+        return float(np.mean([timed.median for timed in getattr(self, job).values()]))
 
 
 class Timings(msgspec.Struct, omit_defaults=True):
@@ -60,12 +67,16 @@ class Timings(msgspec.Struct, omit_defaults=True):
     def sound(self) -> list[MethodTimes]:
         return [method for method in self.methods if not method.fault]
 
+    def named(self, name: str) -> MethodTimes:
+        return next(method for method in self.methods if method.name == name)
+
 
 @dataclass(frozen=True)
 class Method:
     candidate: Candidate
     engine: str
     backend: str | None = None  # of one of our networks
+    is_rival: bool = False  # the reference's engine at another tolerance, which starts as the reference does
 
 
 def run_timing(
@@ -77,8 +88,12 @@ def run_timing(
     progress: Progress = silent,
 ) -> Timings:
     scenario, methods = Scenario.of_paper(product), list(_methods(product, candidates, paths))
-    # Both CSAs take the same time, which only the paper's own tables need show twice.
-    cases = list(product.cases)[: 2 if product is EUROPEAN else 1]
+    # Both CSAs take the same time, which only the paper's own tables need show twice. American puts and calls do not.
+    cases = list(product.cases)[: 2 if product is EUROPEAN or product.pays_early else 1]
+    progress("Matching the engine to each model", 0)
+    rivals = _rivals(scenario, candidates) if product.pays_early else {}
+    engines = {engine.name: engine for pair in rivals.values() for engine in pair if engine.pricer != product.reference}
+    methods[1:1] = [Method(engine, "Numba", is_rival=True) for engine in engines.values()]
     rows = [MethodTimes(method.candidate.name, method.engine, method.candidate.about) for method in methods]
     for job, chosen in JOBS.items():
         calls: dict[tuple[int, str], Call] = {}
@@ -100,9 +115,12 @@ def run_timing(
             worst, fallback = errors[position][case]
             getattr(rows[position], job)[case] = Timed.of(samples, worst_error=worst, fallback=fallback)
     for done, (method, row) in enumerate(zip(methods, rows, strict=True)):
+        if (pair := rivals.get(row.name)) and method.backend != "tensorflow" and not row.fault:
+            row.rivals = pair[0].name, pair[1].name
         if method.backend == "numba" and method.candidate.pricer.feature_map.has_slow_labels:
-            row.payback = _payback(method.candidate.pricer.model, row, rows[0])
-        if first_call and not row.fault:
+            replaced = next(other for other in rows if other.name == row.rivals[1]) if row.rivals else rows[0]
+            row.payback = _payback(method.candidate.pricer.model, row, rows[0], replaced)
+        if first_call and not row.fault and not method.is_rival:
             progress("Timing first calls", done / len(methods))
             named = method.candidate.name if method.candidate.about.hash else method.candidate.pricer
             start = functools.partial(first_call_seconds, named, method.backend, scenario.case(cases[0], slice(1)))
@@ -128,6 +146,29 @@ def _methods(product: Product, candidates: Sequence[Candidate], paths: int) -> I
             yield Method(candidate, "its own")
 
 
+def _rivals(scenario: Scenario, candidates: Sequence[Candidate]) -> dict[str, tuple[Candidate, Candidate]]:
+    """For each model: the engine at its default, and at the loosest tolerance with no larger a worst error."""
+    product, exact, rivals = scenario.product, dict[str, Floats](), {}
+    reference = Candidate(product.reference_name, product.reference)
+
+    def worst(who: Candidate) -> float:
+        return max(_error(who, scenario.case(case, SURFACE), exact, case)[0] or 0.0 for case in product.cases)
+
+    worst(reference)
+    errors = [(engine, worst(engine)) for engine in map(_engine_at, _TOLERANCES)]
+    for candidate in candidates:
+        with contextlib.suppress(ModelFault):  # it is met again, and reported, when the model is timed
+            allowed = worst(candidate)
+            matched = next((engine for engine, error in errors if error <= allowed), reference)
+            rivals[candidate.name] = _engine_at(ExerciseBoundary().tolerance), matched
+    return rivals
+
+
+def _engine_at(tolerance: float) -> Candidate:
+    name = f"Exercise boundary at {np.format_float_scientific(tolerance, trim='-', exp_digits=1)}"
+    return Candidate(name, ExerciseBoundary(tolerance=tolerance))
+
+
 def _error(candidate: Candidate, inputs: Any, exact: dict[str, Floats], case: str) -> tuple[float | None, int]:
     """Also the untimed first call. The reference comes first, and leaves its prices in `exact`."""
     answer = candidate.ask(*inputs)
@@ -137,9 +178,9 @@ def _error(candidate: Candidate, inputs: Any, exact: dict[str, Floats], case: st
     return np.abs(error).max() if error.size else None, int(np.sum(~answer.by_model))
 
 
-def _payback(model: models.Model, row: MethodTimes, reference: MethodTimes) -> Payback:
+def _payback(model: models.Model, row: MethodTimes, reference: MethodTimes, replaced: MethodTimes) -> Payback:
     """Labels at the reference's pace in this run, and training as the manifest has it."""
-    fast, slow = (next(iter(method.surface.values())).median / SIDE**2 for method in (row, reference))
-    labelling = model.recipe.samples * len(model.heads) * slow
+    fast, label, slow = (method.seconds("surface") / SIDE**2 for method in (row, reference, replaced))
+    labelling = model.recipe.samples * len(model.heads) * label
     training = sum(member.seconds for members in model.heads.values() for member in members) / numba.get_num_threads()
     return Payback(labelling, training, (labelling + training) / (slow - fast) if slow > fast else None)

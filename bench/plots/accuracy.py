@@ -27,7 +27,8 @@ def draw(record: Accuracy, maps: Maps) -> dict[str, bytes]:
 def draw_errors(record: Accuracy, maps: Maps) -> dict[str, bytes]:
     figures = {f"errors-{slug(case)}": _errors(maps, case) for case in _tested_cases(record)}
     if record.has_model_trades:
-        figures |= {"trades": _trades(record), "bands": _bands(record)}
+        figures |= {} if record.scenario.pays_early else {"trades": _trades(record)}
+        figures["bands"] = _bands(record)
     if ensembles := [model for model in record.scored if any(case.bagging for case in model.cases.values())]:
         figures["bagging"] = _bagging(ensembles)
     return _files(figures)

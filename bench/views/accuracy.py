@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from bench.paper.profiles import ProfiledAccuracy
 from bench.paper.scores import Accuracy, Errors, Order, Score
-from bench.views.accuracy_verdict import grounds, summary
+from bench.views.accuracy_verdict import grounds, kinds_on_surface, summary
 from bench.views.bands import band_section
 from bench.views.by_input import by_input_table
 from bench.views.document import Document, Facts, Figure, Heading, Note, ReportOnly, Table, TerminalOnly
@@ -22,12 +22,13 @@ def document(record: ProfiledAccuracy) -> Document:
     yield ReportOnly([*summary(record), *_by_input(record), Heading("The market")])
     yield from scenario_lines(record)
     yield Figure("vols.png", "The implied vol surface (the paper's Figure 2).")
-    yield Figure("prices.png", "Reference prices of calls (the paper's Figure 3).")
+    yield Figure("prices.png", f"Reference prices of {kinds_on_surface(record)} (the paper's Figure 3).")
     if record.scored:
         for case in record.reference:
             yield from error_section(record, case)
         yield from _fresh_section(record.models)
-        yield from order_section(record)
+        if not record.scenario.pays_early:
+            yield from order_section(record)
         yield from band_section(record)
         if record.has_model_trades:
             yield Figure("bands.png", "Errors on the three trades, and Monte Carlo's band (the paper's Figure 10).")
@@ -58,10 +59,15 @@ def scenario_lines(record: Accuracy) -> Document:
     yield (
         f"Surface: {scenario.quotes}; {scenario.kept:,} quotes kept and {scenario.dropped:,} dropped; "
         f"spot {money(scenario.spot)}{f' on {scenario.date}' if scenario.date else ''}. "
-        f"Calls on a 100 by 100 grid: strikes {money(low)} to {money(high)}, expiries {first:.3f} to {last:.3f} years."
+        f"{kinds_on_surface(record).capitalize()} on a 100 by 100 grid: strikes {money(low)} to {money(high)}, "
+        f"expiries {first:.3f} to {last:.3f} years."
     )
     rates = ", ".join(f"{name} {rate}" for name, rate in scenario.rates.items())
-    assumed = f" Assumed from the paper: {', '.join(scenario.assumed)}." if scenario.assumed else ""
+    assumed = (
+        f" Assumed{' from the paper' * (not scenario.pays_early)}: {', '.join(scenario.assumed)}."
+        if scenario.assumed
+        else ""
+    )
     yield f"Rates: {rates}.{assumed} {scenario.cases}"
     if not scenario.rates_in_usual_order:
         yield UNUSUAL_RATES

@@ -27,6 +27,8 @@ def _gist(record: Accuracy, model: Score) -> str:
     if model.verdict != PASS:
         return gist(model.name, model)
     points = judged.with_band + judged.without_band + judged.off_grid
+    if record.scenario.pays_early:
+        return f"{model.name} is within the tolerance, and any narrower band, at all {points:,} points judged."
     return (
         f"{model.name} is as close to the reference as a Monte Carlo price of {record.paths:,} paths, or within the "
         f"tolerance, at all {points:,} points judged."
@@ -38,6 +40,16 @@ def _as_stored(model: Score) -> str:
     return f"{model.name} " * bool(model.cases) + ", and ".join(model.reasons) + "."
 
 
+def kinds_on_surface(record: Accuracy) -> str:
+    return "puts and calls" if record.scenario.pays_early else "calls"
+
+
+def _cases(record: Accuracy) -> str:
+    """An American's cases name their kinds."""
+    cases = list(record.reference)
+    return " and ".join(f"{case}s" for case in cases) if record.scenario.pays_early else f"{' and '.join(cases)} calls"
+
+
 def _grid(record: Accuracy) -> str:
     (low, high), (first, last) = record.scenario.strikes, record.scenario.expiries
     return f"at strikes {money(low)} to {money(high)} and {first:.3f} to {last:.3f} years"
@@ -45,7 +57,7 @@ def _grid(record: Accuracy) -> str:
 
 def _scope(record: Accuracy, deciding: list[Score]) -> str:
     scenario = record.scenario
-    surface = f"A surface of {' and '.join(record.reference)} calls, {_grid(record)}, from {scenario.quotes}."
+    surface = f"A surface of {_cases(record)}, {_grid(record)}, from {scenario.quotes}."
     return " ".join([surface, scenario.cases, *map(_off_surface, deciding)])
 
 
@@ -58,7 +70,12 @@ def _off_surface(model: Score) -> str:
 
 def _tolerance(record: Accuracy) -> str:
     band = f"The band: three standard errors of a Monte Carlo price of {record.paths:,} paths."
-    if record.tolerance:
+    if record.tolerance and record.scenario.pays_early:
+        band = (
+            f"{tolerance_in_words(record.tolerance)}. On the surface, the band where that is narrower: three standard "
+            f"errors of a Monte Carlo price of the European, at {record.paths:,} paths."
+        )
+    elif record.tolerance:
         band += f" Where there is no band, and off the surface if it is wider: {tolerance_in_words(record.tolerance)}."
     return f"{band} Reference: {record.scenario.reference}."
 
@@ -106,8 +123,7 @@ def grounds(record: Accuracy) -> Document:
 
 def _points(record: Accuracy, model: Score) -> str:
     grid = (
-        f"the grid is of {' and '.join(record.reference)} calls in the market above, {_grid(record)}, with the band of "
-        f"{record.paths:,} paths"
+        f"the grid is of {_cases(record)} in the market above, {_grid(record)}, with the band of {record.paths:,} paths"
     )
     if not model.domain:
         return f"{grid}, and other trades were {NOT_TESTED}"

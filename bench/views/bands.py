@@ -28,7 +28,12 @@ def band_section(record: Accuracy) -> Document:
     yield _ladder("Without noise on the three trades: misses, by paths", tested, _exact_counts)
     if all(reference.surface.misses is not None for reference in record.reference.values()):
         yield from _papers_test(with_control, paths)
-    if record.scenario.product != "european":
+    if record.scenario.pays_early:
+        yield Note(
+            "A plain simulation cannot price an American, so the band is that of the European with the same terms. "
+            "These tables count every band. In the verdict, one that is wider than the tolerance counts as none."
+        )
+    elif record.scenario.product != "european":
         yield Note(
             "For this product the band is that of a lognormal payoff with the same forward, which is close to its own. "
             "A point whose error is too near the band to call, given the reference's own noise, is inconclusive."

@@ -1,36 +1,49 @@
 """The timing report."""
 
-from bench.paper.timing import Timed, Timings
+from bench.paper.timing import MethodTimes, Timed, Timings
 from bench.speed.races import TimingsWithPeers
 from bench.views.document import Document, Figure, Heading, Note, Table
-from bench.views.formats import MISSING, count, money, significant, sizes, timed
+from bench.views.formats import MISSING, count, money, percent, significant, sizes, timed
 from bench.views.peers import peers_section
+from bench.views.verdicts import times_as_fast
+from models.validation.products import PRODUCTS
 
 _JOBS = {
     "trade": ("One trade, in µs (the paper's Table 10)", 1e-6),
     "surface": ("The 10,000-point surface, in ms (the paper's Table 11)", 1e-3),
 }
+_CLEAR_LEAD = 1.2  # a smaller one is within what another machine or market would change
 
 
 def document(record: TimingsWithPeers) -> Document:
-    methods = record.sound
+    methods, product = record.sound, PRODUCTS[record.product]
+    kinds = "puts and calls" if product.pays_early else "calls"
     yield Heading(f"Timing: {record.product.capitalize()} options", 1)
     simulation = f" Monte Carlo runs {record.paths:,} paths at every point." if record.paths else ""
     yield (
-        f"Warm medians, ± half the interquartile range, for calls on the stand-in surface and the "
+        f"Warm medians, ± half the interquartile range, for {kinds} on the stand-in surface and the "
         f"paper's second trade.{simulation} Errors are in currency, against the first method."
     )
+    if product.pays_early:
+        rates = ", ".join(f"{name} {percent(rate, 0)}" for name, rate in product.rates.items())
+        yield f"Rates: {rates}. {product.cases_in_words}"
+    yield from (_choice(record, method) for method in methods if method.rivals)
     yield from map(Note, dict.fromkeys(f"{m.name}: {sizes(m.about)}." for m in methods if m.about.hash))
     yield from time_tables(record)
     yield Note(
         f"Methods take turns for {record.rounds} rounds; one that needs over half a second gets three. Each call is "
-        "price(trade, market) on inputs already built. Published times are du Plooy and Venter's (2021), on a two-core "
-        "i5-7200U. For a European option the closed form beats every network."
+        "price(trade, market) on inputs already built."
+        + (
+            " Published times are du Plooy and Venter's (2021), on a two-core i5-7200U. For a European option the "
+            "closed form beats every network."
+        )
+        * bool(record.published)
     )
     yield Figure("surface.png", "Time against error on the surface.")
     if paying := {method.name: method.payback for method in methods if method.payback}:
         rows = [
-            [name, significant(p.labelling), significant(p.training), count(p.prices)] for name, p in paying.items()
+            [name, significant(p.labelling), significant(p.training), count(p.prices) if p.prices else "never"]
+            for name, p in paying.items()
         ]
         yield Table(
             "When a network has paid for itself",
@@ -40,6 +53,8 @@ def document(record: TimingsWithPeers) -> Document:
         yield Note(
             "Labels are costed at the first method's pace on the surface, "
             "and training at its processor time over this machine's threads."
+            + " The saving is against the engine at the loosest tolerance that is as accurate."
+            * product.pays_early
         )
     if started := [method for method in methods if method.first_call]:
         rows = [[m.name, m.engine, significant(m.first_call), significant(m.first_ever)] for m in started]
@@ -51,6 +66,28 @@ def document(record: TimingsWithPeers) -> Document:
     if record.peers:
         yield from peers_section(record.peers)
     yield from (f"FAIL: {method.fault}" for method in record.methods if method.fault)
+
+
+def _choice(record: Timings, model: MethodTimes) -> str:
+    """A model must clearly beat an engine that is as accurate, since the engine needs no training and has no domain."""
+    default, matched = map(record.named, model.rivals or ())
+
+    def beside(engine: MethodTimes) -> str:
+        surface, trade = (times_as_fast(model.seconds(job), engine.seconds(job)) for job in ("surface", "trade"))
+        return f"{surface} on the surface and {trade} on one trade"
+
+    wins = {job: matched.seconds(job) > _CLEAR_LEAD * model.seconds(job) for job in _JOBS}
+    better = {
+        (True, True): f"{model.name} is the better choice here.",
+        (True, False): f"{model.name} is the better choice for a surface, and the engine for one trade.",
+        (False, True): f"The engine is the better choice for a surface, and {model.name} for one trade.",
+        (False, False): "The engine is the better choice here.",
+    }[wins["surface"], wins["trade"]]
+    return (
+        f"{better} Against the engine at its default ({default.name.lower()}), {model.name} is {beside(default)}. "
+        f"Against the loosest setting that is as accurate on the surface ({matched.name.lower()}), it is "
+        f"{beside(matched)}. The engine wins unless it takes {_CLEAR_LEAD:g} times as long."
+    )
 
 
 def time_tables(record: Timings) -> Document:

@@ -19,15 +19,19 @@ from bench.views.verdicts import (
     scope_in_words,
     speed_section,
     tolerance_in_words,
+    trades_in_words,
 )
 from models.functions.by_input import ByInput
 from models.validation.comparison import Summary
+from models.validation.products import PRODUCTS
 from models.validation.report import GreekErrors, Grid, Hedge, Relation, Spread, Validation
 from models.validation.verdict import PASS
 
 _UNITS = {"strike": "Share of strike", "currency": "Currency", "vol_points": "Vol points"}
 _RELATIONS = {
     "bounds": "Within its bounds",
+    "european": "At least the European",
+    "later": "Never less for a later expiry",
     "monotone": "Monotone in strike",
     "convex": "Convex in strike",
     "calendar": "Rising with expiry",
@@ -49,7 +53,10 @@ def document(found: Validation, name: str) -> Document:
     yield Heading(f"Validation of {found.model}: {found.verdict}", 1)
     facts = [("Scope", _scope(found)), ("Tolerance", _tolerance(found)), ("Worst case", _worst_case(found))]
     is_whole = found.examples is not None  # version 1 wrote its reasons as sentences
-    yield Opening(found.verdict, gist(found.model, found) if is_whole else found.model, facts)
+    sentence = gist(found.model, found) if is_whole else found.model
+    if PRODUCTS[found.domain.product].pays_early:  # our other engines take Americans in more markets than are tested
+        sentence += f" This is for {trades_in_words(found.domain)}, within the ranges below."
+    yield Opening(found.verdict, sentence, facts)
     if not is_whole or any(found.examples or ()) or (found.verdict != PASS and len(found.reasons) > 1):
         yield ReportOnly([Heading("Findings")])
         yield from reasons(found)
@@ -103,6 +110,7 @@ def _what_was_tested(found: Validation) -> Document:
     yield Heading("What was tested")
     yield from hash_section(found.model, found.about)
     points = f"{found.sobol_points:,} Sobol points, with edges, corners and the points where people trade"
+    points += ", and pairs on either side of the exercise boundary" * PRODUCTS[found.domain.product].pays_early
     yield Facts([("Reference", found.reference), ("Points", points), ("Seed", str(found.seed))])
     yield Note(NO_PROOF)
 
@@ -114,7 +122,8 @@ def _prices(found: Validation, name: str) -> Document:
         for unit, row in (found.sizes or {}).items()
     ]
     yield Table("On the sampled points", ["Error as", "Own rows", "RMSE", "99.9th percentile", "Worst"], rows)
-    yield Note("Vol points are the error over vega, for European rows whose vega is above 1% of strike.")
+    if "vol_points" in (found.sizes or {}):
+        yield Note("Vol points are the error over vega, for European rows whose vega is above 1% of strike.")
     if (fallback := found.fallback) and fallback.rows:
         yield (
             f"Rows marked FALLBACK are judged like any other, and left out of these tables: {fallback.rows:,}, "
@@ -177,10 +186,13 @@ def _arbitrage(checks: dict[str, Relation]) -> Document:
         for name, check in checks.items()
     ]
     yield Table("Breaches above 1e-12 of strike", ["Relation", "Checked", "Breaches", "Worst / strike"], rows)
+    steps = "Strikes and expiries move by a relative step of 0.1% to 30%, within the domain"
     yield Note(
-        "A call's upper bound is the discounted forward. Strikes and expiries move by a relative step of 0.1% to 30%, "
-        "within the domain; expiries at a fixed ratio of strike to forward. A relation that needs a kind or CSA which "
-        "the domain lacks is not tested."
+        "An American is worth at least its payoff. A call is worth at most the larger of spot and the discounted "
+        f"forward, and a put the larger of the strike and the discounted strike. {steps}."
+        if "european" in checks
+        else f"A call's upper bound is the discounted forward. {steps}; expiries at a fixed ratio of strike to "
+        "forward. A relation that needs a kind or CSA which the domain lacks is not tested."
     )
     for name, check in checks.items():
         if check.example:

@@ -7,26 +7,33 @@ from bench.views.document import Document, Facts, Heading, Note, ReportOnly, Tab
 from bench.views.formats import MISSING, count, duration, scientific, sizes
 from models.domain import Row
 from models.validation.findings import Verdict
+from models.validation.products import PRODUCTS
 from models.validation.report import About, Speed, StoredScope
 from models.validation.verdict import PASS
 
 NOT_TESTED = "not tested"
 NO_PROOF = "This report is evidence from sampling and search, not a proof, and it claims compliance with no regulation."
 
-_PERCENTAGES = ("repo", "collateral", "funding", "dividend", "vol")
+_PERCENTAGES = ("repo", "collateral", "funding", "dividend", "vol", "yield")
 _LIMITS = {
     "total_vol": "vol x sqrt(expiry)",
     "growth": "(repo - dividend) x expiry",
     "log_moneyness": "ln(forward / strike)",
+    "yield": "yield (the CSA's discount rate - repo + dividend)",
 }
-_PRODUCTS = {"european": "European", "asian": "arithmetic Asian", "threshold": "European"}
+_PRODUCTS = {"european": "European", "asian": "arithmetic Asian", "threshold": "European", "american": "American"}
 _MOST_FILES = 100
 
 
 def scope_in_words(domain: StoredScope) -> str:
-    kinds = " and ".join(f"{kind}s" for kind in domain.kinds)
     ranges = ", ".join(_range(name, *ends) for name, ends in (domain.ranges | domain.limits).items())
-    return f"{_PRODUCTS[domain.product]} {kinds} under {_csas_in_words(domain.csas)}, with {ranges}"
+    return f"{trades_in_words(domain)}, with {ranges}"
+
+
+def trades_in_words(domain: StoredScope) -> str:
+    kinds = " and ".join(f"{kind}s" for kind in domain.kinds)
+    market = ", on flat rates and without cash dividends" * PRODUCTS[domain.product].pays_early
+    return f"{_PRODUCTS[domain.product]} {kinds} under {_csas_in_words(domain.csas)}{market}"
 
 
 def _csas_in_words(csas: Sequence[str | float]) -> str:
@@ -92,7 +99,13 @@ def reasons(verdict: Verdict) -> Document:
 
 def speed_section(speeds: Mapping[str, Speed], reference: str) -> Document:
     rows = [
-        [name, count(s.rows), duration(s.model / s.rows), duration(s.reference / s.rows), _ratio(s)]
+        [
+            name,
+            count(s.rows),
+            duration(s.model / s.rows),
+            duration(s.reference / s.rows),
+            times_as_fast(s.model, s.reference),
+        ]
         for name, s in speeds.items()
     ]
     if rows:
@@ -106,9 +119,10 @@ def speed_section(speeds: Mapping[str, Speed], reference: str) -> Document:
         )
 
 
-def _ratio(speed: Speed) -> str:
-    quick, slow = sorted((speed.model, speed.reference))
-    return f"{float(f'{slow / quick:.2g}'):,.10g}x {'faster' if speed.model < speed.reference else 'slower'}"
+def times_as_fast(seconds: float, other: float) -> str:
+    quick, slow = sorted((seconds, other))
+    ratio = float(f"{slow / quick:.2g}")
+    return "as fast" if ratio == 1 else f"{ratio:,.10g}x {'faster' if seconds < other else 'slower'}"
 
 
 def hash_section(name: str, about: About) -> Document:

@@ -35,8 +35,8 @@ def scope_of(model: Candidate, product: Product, given: Given = None) -> Scope:
     declared = declared_scope(model, product)
     if given is None:
         return declared or default_scope(product)
-    # A network's limits would cut the given ranges short.
-    return read_domain(given, product, declared if declared and not declared.limits else None)
+    # A network's limits would cut the given ranges short. One on the yield is dropped if a rate is given.
+    return read_domain(given, product, declared if declared and declared.limits.keys() <= {"yield"} else None)
 
 
 def declared_scope(model: Candidate, product: Product) -> Scope | None:
@@ -68,7 +68,7 @@ def _flat(table: Mapping[Any, Any]) -> dict[str, Any]:
 
 
 def _scope(product: Product, table: Mapping[Any, Any], declared: Scope | None, source: str) -> Scope:
-    """What is left out is as declared; or else the default, which for calls alone is the paper's Table 1."""
+    """What is left out is as declared; or else the default, which for calls held to expiry is Table 1."""
     given, start = _flat(table), declared or default_scope(product)
     tied = _MAY_BE_PER | {name: span.per for name, span in product.ranges.items() if span.per}
     forms = [*tied.items(), *((name, "") for name in start.ranges if name in _MAY_BE_PER or name not in tied)]
@@ -80,7 +80,10 @@ def _scope(product: Product, table: Mapping[Any, Any], declared: Scope | None, s
         raise ValueError(f"give {fields[both[0]][0]} or {both[0]}, not both")
     signs = _unit_option(kind=_shaped("kinds", given.pop("kinds", start.kinds), _Words)).sign
     kinds = tuple(dict.fromkeys("call" if sign > 0 else "put" for sign in np.ravel(signs)))
-    start = declared or (table_1(product) if kinds == ("call",) else start)
+    start = declared or (table_1(product) if kinds == ("call",) and not product.pays_early else start)
+    if start.limits and any(fields[key][0] in RATES for key in given.keys() & fields):
+        usual_dividends = {"dividend": default_scope(product).ranges["dividend"]}
+        start = dataclasses.replace(start, ranges=start.ranges | usual_dividends, limits={})
     csas = _csas(given.pop("csas")) if "csas" in given else start.csas
     ranges = start.ranges | {fields[key][0]: Range(*_ends(key, value), fields[key][1]) for key, value in given.items()}
     return _checked(dataclasses.replace(start, ranges=ranges, kinds=kinds, csas=csas, source=source))

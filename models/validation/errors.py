@@ -13,7 +13,7 @@ from models.validation.comparison import Comparison, Summary, summary
 from models.validation.examiner import Examiner
 from models.validation.products import EUROPEAN
 from models.validation.report import Grid, Spread
-from models.validation.scope import Scope
+from models.validation.scope import Scope, discount_rate_of, yield_of
 from models.validation.search import worst_apart
 from pricing import ClosedForm
 from pricing.kernels.rows import Floats
@@ -55,6 +55,9 @@ def along_each_input(scope: Scope, found: Comparison) -> ByInput:
         key, line = f"{name} / {per}" if per else name, points.fields[name] / points.fields.get(per, 1.0)
         by_logarithm += [key] * (name in ("spot", "strike"))
         fields[key] = (np.log(line) if key in by_logarithm else line).round(12)
+    if scope.product.pays_early:  # these two decide when to exercise
+        inputs = scope.inputs(points)
+        fields |= {"discount rate": discount_rate_of(inputs).round(12), "yield": yield_of(inputs).round(12)}
     ranges = {key: Range(line.min(), line.max()) for key, line in fields.items()}
     for name in ("kind", "csa"):
         fields[name] = np.array([str(variant[name]) for variant in scope.variants])[points.variant]

@@ -17,7 +17,6 @@ from models.validation.report import NotFinite
 from models.validation.scope import Scope
 from pricing import Market
 from pricing.kernels.rows import Floats
-from pricing.products.csa import SHARES
 
 _ROWS_PER_CALL = 2**16
 _MOST_RETESTS = 2_048
@@ -40,11 +39,13 @@ class Examiner:
     def batches(self, points: Points, mixed: bool, **instead: Any) -> Iterator[tuple[NDArray[np.int64], Any, Market]]:
         """Unless `mixed`, each has one kind and one CSA, as plain words, which the simplest model can read."""
         if mixed:
-            kinds, csas = (np.array([variant[name] for variant in self.scope.variants]) for name in ("kind", "csa"))
-            shares = np.array([SHARES.get(csa, np.nan) if csa.isalpha() else float(csa) for csa in csas.astype(str)])
+            kinds = np.array([variant["kind"] for variant in self.scope.variants])
             for start in range(0, len(points), _ROWS_PER_CALL):
                 rows = np.arange(start, min(start + _ROWS_PER_CALL, len(points)))
-                variant = {"kind": kinds[points.variant[rows]], "csa": shares[points.variant[rows]]}
+                variant = {
+                    "kind": kinds[points.variant[rows]],
+                    "csa": self.scope.implied(points.variant[rows])["share"],
+                }
                 yield rows, *self.scope.build(points[rows].fields | variant | instead)
             return
         for position, words in enumerate(self.scope.variants):
@@ -89,7 +90,7 @@ class Examiner:
 
     def prices(self, points: Points, who: Candidate | None = None, **instead: Any) -> Floats:
         """NaN outside the domain, where the model is not asked."""
-        inside, prices = self.scope.contains(points.fields), np.full(len(points), np.nan)
+        inside, prices = self.scope.has(points), np.full(len(points), np.nan)
         prices[inside] = self.ask(who or self.model, points[inside], **instead).price
         return prices
 

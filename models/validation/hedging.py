@@ -33,7 +33,7 @@ def hedge(examiner: Examiner, seed: int) -> tuple[list[Hedge], dict[str, Floats]
         fields = MARKET | {"strike": strike, "expiry": EXPIRY, "vol": VOLS_BY_STRIKE[strike]}
         trade, start = scope.build(fields | words)
         spots, points = _paths(fields, shocks, variant)
-        name, inside = f"{'ZC' if words['csa'] == 'zero' else 'FC'} {k}", scope.contains(points.fields)
+        name, inside = f"{'ZC' if words['csa'] == 'zero' else 'FC'} {k}", scope.has(points)
         (found,) = greeks_of(examiner, examiner.model, points, ["delta"])
         share = int(np.sum(examiner.ask(examiner.model, points[inside]).by_model & ~np.isnan(found[inside]))) / len(
             points

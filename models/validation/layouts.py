@@ -1,7 +1,6 @@
 """Asks a user's model for the same prices in the other ways that programs lay a call out."""
 
 import contextlib
-import dataclasses
 import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -73,8 +72,8 @@ def _calls(scope: Scope, longest: int, rng: np.random.Generator) -> Iterator[_Ca
             np.broadcast_to(rng.random([n if name in free else 1 for n, free in zip(shape, along, strict=True)]), shape)
             for name in scope.names
         ]
-        points = scope.at(np.reshape([*lines, np.zeros(shape)], (len(lines) + 1, -1)))
-        return dataclasses.replace(points, variant=points.variant + variant)
+        lines.append(np.full(shape, (variant + 0.5) / len(scope.variants)))
+        return scope.at(np.reshape(lines, (len(lines), -1)))
 
     every, terms = tuple(scope.names), tuple(name for name in scope.names if name not in Market.FIELDS)
     for variant, _ in itertools.product(range(len(scope.variants)), range(_DRAWS)):
@@ -87,8 +86,9 @@ def _calls(scope: Scope, longest: int, rng: np.random.Generator) -> Iterator[_Ca
         yield _Call("a grid of two dimensions", drawn(variant, (3, 4), ("strike",), ("expiry", "vol")), (3, 4))
         points = drawn(variant, (4,), ("strike",))
         for name in Market.FIELDS:
-            low, high = (0.9 * points.spot, 1.1 * points.spot) if name == "spot" else scope.ends(name, points.fields)
+            near_spot = 0.9 * points.spot, 1.1 * points.spot
+            low, high = near_spot if name == "spot" else scope.ends(name, scope.inputs(points))
             moved = points.moved(**{name: np.broadcast_to(low + (high - low) * rng.random(), 4)})
-            for again in (points, moved) if scope.contains(moved.fields).all() else ():
+            for again in (points, moved) if scope.has(moved).all() else ():
                 yield _Call("trades that it is asked again in another market", again, (4,))
     yield _Call(f"a call of {longest:,} rows", drawn(0, (longest,), every), (longest,), is_compact=False)

@@ -1,5 +1,6 @@
 """Relations that any model's prices must obey. Each check gives a breach in currency, or NaN where it has no say."""
 
+import dataclasses
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -8,9 +9,11 @@ import numpy as np
 
 from models.domain import Points
 from models.validation.examiner import Examiner
+from models.validation.pricers import Candidate
+from models.validation.products import EUROPEAN
 from models.validation.report import Relation
 from models.validation.scope import forward_of
-from pricing import Market
+from pricing import ClosedForm, Market
 from pricing.kernels.rows import Floats
 
 ROUNDING = 1e-12  # of the strike: anything smaller is not counted as a breach
@@ -32,6 +35,9 @@ def beyond_bounds(examiner: Examiner, points: Points, price: Floats) -> Floats:
     forward, discount, sign = _terms(examiner, points)
     strike = discount * points.strike
     lower, upper = np.maximum(sign * (forward - strike), 0), np.where(sign > 0, forward, strike)
+    if examiner.scope.product.pays_early:  # at a negative rate or yield, what is paid later is worth more
+        lower = np.maximum(sign * (points.spot - points.strike), 0)
+        upper = np.maximum(upper, np.where(sign > 0, points.spot, points.strike))
     fields, ends = points.fields, np.ones(1)
     if "threshold" in fields:  # the discount lies between those of no collateral and of full collateral
         ends = np.array(np.broadcast_arrays(1.0, np.exp((fields["funding"] - fields["collateral"]) * fields["expiry"])))
@@ -52,6 +58,11 @@ class Checks:
     def bounds(self) -> Floats:
         return beyond_bounds(self.examiner, self.points, self.price)
 
+    def european(self) -> Floats:
+        """The right to exercise early is never a burden."""
+        held = Examiner(Candidate("European", ClosedForm()), dataclasses.replace(self.examiner.scope, product=EUROPEAN))
+        return held.prices(self.points) - self.price
+
     def monotone(self) -> Floats:
         (lower, higher), sign = self._neighbours(), _terms(self.examiner, self.points)[2]
         return np.fmax(sign * (higher - self.price), sign * (self.price - lower))
@@ -68,6 +79,10 @@ class Checks:
         )
         later = later.moved(strike=later.strike * (far_forward / far_discount) / (forward / discount))
         return self.price - self.examiner.prices(later) * forward / far_forward
+
+    def later(self) -> Floats:
+        """An American's holder may always exercise by the earlier date."""
+        return self.price - self.examiner.prices(self.points.moved(expiry=self.points.expiry * (1 + self.step)))
 
     def parity(self) -> Floats | None:
         if len(self.examiner.scope.kinds) < 2:

@@ -97,9 +97,12 @@ class Candidate:
         return array
 
 
-def candidates(names: Sequence[str] | None) -> list[Candidate]:
+def candidates(names: Sequence[str] | None, product: str | None = None) -> list[Candidate]:
+    """With no names, the shipped networks for the product."""
     if names:
         return [load(name) for name in dict.fromkeys(names)]
+    if (tested := product_of([], product)) is not EUROPEAN:
+        return [load(tested.name)]
     return [load(name, decides=name == DECIDING_BY_DEFAULT) for name in DEFAULT_MODELS]
 
 

@@ -1,7 +1,7 @@
 """The catalogue of products that networks are tested on."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from models.domain import Fields, Range
 from models.features import asian, threshold
 from models.features.trades import TABLE_1
 from models.validation.quadrature import Quadrature
-from pricing import Asian, ClosedForm, European, Market, MonteCarlo, Pde
+from pricing import American, Asian, ClosedForm, European, ExerciseBoundary, Market, MonteCarlo, Pde
 from pricing.engines.batch import Batch
 from pricing.engines.formulas import average_terms
 from pricing.kernels.rows import Floats
@@ -26,7 +26,8 @@ class Product:
     reference: Any
     reference_name: str
     lognormal: Lognormal  # sets the bounds on its price, and the width of Monte Carlo's band
-    # The two surfaces of `bench accuracy`, the cheaper first, each as terms that may depend on the strike.
+    # The two surfaces of `bench accuracy`, each as terms that may depend on the strike. They are of calls, the cheaper
+    # first, unless the terms give a kind.
     cases: Mapping[str, Callable[[Floats], Fields]]
     cases_in_words: str
     ranges: dict[str, Range]  # the paper's Table 1, with the product's own terms
@@ -40,6 +41,12 @@ class Product:
     can_simulate: bool = True
     reference_error: float = 0.0  # a bound, as a share of strike, where the reference has no standard error
     finer_reference: Any = None  # for the few points that the reference is too noisy to judge
+    rates: Mapping[str, float] = field(default_factory=dict)  # of its surfaces, where the paper's would test too little
+    # Then a price has an exercise boundary, negative rates matter, and no simulation stands beside a model.
+    pays_early: bool = False
+
+    def terms(self, case: str, strike: Floats) -> Fields:
+        return {"kind": "call"} | self.cases[case](strike)
 
     def report(self, name: str) -> str:
         return name if self is EUROPEAN else f"{name}-{self.name}"
@@ -99,4 +106,23 @@ THRESHOLD = Product(
     can_simulate=False,
     reference_error=2e-6,
 )
-PRODUCTS = {product.name: product for product in (EUROPEAN, ASIAN, THRESHOLD)}
+AMERICAN = Product(
+    name="american",
+    make=American,
+    reference=ExerciseBoundary(tolerance=1e-7),
+    reference_name="Exercise boundary at 1e-7",
+    lognormal=_terminal,
+    cases={"FC put": lambda _: {"kind": "put", "csa": "full"}, "ZC call": lambda _: {"csa": "zero"}},
+    cases_in_words="The options are American. FC is full collateral; ZC is zero collateral, where funding can make a "
+    "call worth exercising early with no dividend.",
+    ranges=TABLE_1.ranges,
+    checks=("bounds", "european", "monotone", "convex", "later"),
+    points=2**18,
+    rough_reference=ExerciseBoundary(),
+    rough_points=2**18,
+    can_simulate=False,
+    reference_error=1e-7,
+    rates={"repo": 0.04, "collateral": 0.04, "funding": 0.09},
+    pays_early=True,
+)
+PRODUCTS = {product.name: product for product in (EUROPEAN, ASIAN, THRESHOLD, AMERICAN)}

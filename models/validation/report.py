@@ -160,7 +160,10 @@ class Validation(Verdict, omit_defaults=True, kw_only=True, dict=True):
         """The worst trades as a pandas DataFrame, with both prices and the error as a share of strike."""
         import pandas as pd
 
-        return pd.DataFrame(self.worst_trades)
+        frame = pd.DataFrame(self.worst_trades)
+        if self.domain.product == "american":  # a book's rows are otherwise European
+            frame.insert(0, "exercise", "american")
+        return frame
 
     def __repr__(self) -> str:
         worst = "None" if self.worst is None else f"{self.worst:.1e}"

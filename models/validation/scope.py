@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import exprel
 
 from models.domain import Fields, Mask, Points, Range, Row, keyed
@@ -15,6 +16,7 @@ from models.validation.report import StoredScope
 from pricing import Market
 from pricing.engines.batch import Batch
 from pricing.kernels.rows import Floats
+from pricing.market.market import RATES
 from pricing.products.csa import SHARES
 from pricing.products.option import SIGNS
 
@@ -33,13 +35,15 @@ _DEFAULT = {
     "funding": Range(0.0, 0.5),
     "dividend": Range(0.0, 0.08),
 }
+_LOWEST_RATE = -0.02
+# Below zero, an American may be exercised between two boundaries, or as a call with no dividend.
+_NEGATIVE_RATES = {name: _DEFAULT[name]._replace(low=_LOWEST_RATE) for name in ("repo", "collateral", "funding")}
 # A domain declared by limits alone has no ends of its own.
-_WIDE = _DEFAULT | {
+_WIDE = {
+    **_DEFAULT,
+    **_NEGATIVE_RATES,
     "strike": Range(0.1, 20.0, per="spot"),
     "expiry": Range(1 / 365, 10.0),
-    "repo": Range(-0.02, 0.35),
-    "collateral": Range(-0.02, 0.35),
-    "funding": Range(-0.02, 0.5),
     "dividend": Range(0.0, 0.2),
     "vol": Range(0.01, 2.0),
 }
@@ -47,7 +51,7 @@ _WIDE = _DEFAULT | {
 
 @dataclass(frozen=True, kw_only=True)
 class Scope(Trades):
-    """A range for every field. `limits` cut them by `total_vol`, `growth` and `log_moneyness`."""
+    """A range for every field. `limits` cut them by `total_vol`, `growth`, `log_moneyness` and `yield`."""
 
     product: Product
     limits: dict[str, Range] = dataclasses.field(default_factory=dict)
@@ -61,11 +65,22 @@ class Scope(Trades):
 
     @property
     def names(self) -> list[str]:
-        return [name for name in _ORDER if name in self.ranges]
+        names = [name for name in _ORDER if name in self.ranges]
+        if "yield" in self.limits:  # the dividend makes up the yield, given the other rates
+            names.insert(names.index("funding"), names.pop(names.index("dividend")))
+        return names
 
     @property
     def variants(self) -> list[Row]:
         return [{"kind": kind, "csa": csa} for kind, csa in itertools.product(self.kinds, self.csas)]
+
+    def implied(self, variant: NDArray[np.int64]) -> Fields:
+        """The share that is collateralised, which a CSA with thresholds does not have."""
+        csas: list[Any] = [SHARES.get(str(words["csa"]), words["csa"]) for words in self.variants]
+        return {"share": np.array([np.nan if csa == "threshold" else csa for csa in csas], float)[variant]}
+
+    def has(self, points: Points) -> Mask:
+        return self.contains(self.inputs(points))
 
     @property
     def fixing_counts(self) -> Floats:
@@ -90,6 +105,8 @@ class Scope(Trades):
             return [end / np.sqrt(fields["expiry"]) for end in limits["total_vol"]]
         if field == "repo" and "growth" in limits:
             return [fields["dividend"] + end / fields["expiry"] for end in limits["growth"]]
+        if field == "dividend" and "yield" in limits:
+            return [end + fields["repo"] - discount_rate_of(fields) for end in limits["yield"]]
         if field == "strike" and "log_moneyness" in limits:
             return [forward_of(fields) * np.exp(-end) for end in limits["log_moneyness"][::-1]]
         return -np.inf, np.inf
@@ -98,6 +115,8 @@ class Scope(Trades):
         """Which rows of this product are in the scope."""
         columns = batch.named_columns()
         inside = self.contains(columns, 1e-9) & np.isin(columns["sign"], [SIGNS[kind] for kind in self.kinds])
+        if self.product.pays_early and batch.is_sloped(*RATES):  # whose average does not set an American's price
+            return np.zeros_like(inside)
         if "threshold" in self.csas:
             return inside
         return inside & np.isin(columns["share"], [SHARES.get(str(csa), csa) for csa in self.csas])
@@ -115,7 +134,8 @@ class Scope(Trades):
 
 
 def default_scope(product: Product) -> Scope:
-    return Scope(product.ranges | _DEFAULT, csas=product.csas, product=product)
+    ranges = product.ranges | _DEFAULT | (_NEGATIVE_RATES if product.pays_early else {})
+    return Scope(ranges, csas=product.csas, product=product)
 
 
 def table_1(product: Product) -> Scope:
@@ -129,7 +149,20 @@ def network_scope(product: Product, domain: Trades) -> Scope:
     limits = {name: span for name, span in domain.ranges.items() if name not in _ORDER}
     declared = {name: span for name, span in domain.ranges.items() if name in _ORDER}
     ranges = product.ranges | (_WIDE if limits else _DEFAULT) | declared
+    if rate := limits.pop("rate", None):  # every CSA discounts at a rate between these two
+        low, high, _ = limits["yield"]
+        ranges |= dict.fromkeys(("repo", "collateral", "funding"), rate)
+        ranges["dividend"] = Range(low + rate.low - rate.high, high + rate.high - rate.low)
     return Scope(ranges, domain.kinds, domain.csas or product.csas, product=product, limits=limits, source=DECLARED)
+
+
+def discount_rate_of(fields: Fields) -> Floats:
+    return fields["share"] * fields["collateral"] + (1 - fields["share"]) * fields["funding"]
+
+
+def yield_of(fields: Fields) -> Floats:
+    """What holding the stock earns beside its growth, when it is funded at the CSA's rate."""
+    return discount_rate_of(fields) - fields["repo"] + fields["dividend"]
 
 
 def forward_of(fields: Fields) -> Floats:

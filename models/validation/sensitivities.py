@@ -37,7 +37,7 @@ def greeks_of(examiner: Examiner, who: Candidate, points: Points, names: list[st
         lines = np.array([who.checked(name, getattr(found, name, None), shape) for name in names])
         return np.where(np.isnan(lines), np.inf, lines)  # so that it counts as an error, and not as a gap
 
-    inside, lines = examiner.scope.contains(points.fields), np.full((len(names), len(points)), np.nan)
+    inside, lines = examiner.scope.has(points), np.full((len(names), len(points)), np.nan)
     lines[:, inside] = examiner.gather(points[inside], measure, len(names), mixed=not who.is_foreign)
     return lines
 

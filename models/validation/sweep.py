@@ -7,6 +7,7 @@ import numpy as np
 from models.domain import Points
 from models.network import load
 from models.problem import OUTSIDE
+from models.validation.boundary import beside_boundaries
 from models.validation.comparison import WIDTH, Comparison
 from models.validation.examiner import Examiner
 from models.validation.landmarks import landmarks
@@ -18,15 +19,18 @@ from pricing.kernels.rows import Floats
 SCOUTED_POINTS = 2**17  # of each sort: landmarks, and Sobol points
 
 _POINTS_PER_LANDMARK = 4
+_FEWEST_BOUNDARIES = 2**10
 _SUSPECTS = 32
 _SUSPICIOUS_GAP = 0.5  # of the tolerance
 _BOOK_ROWS = 256
 
 
 def sweep(examiner: Examiner, count: int, seed: int) -> tuple[Comparison, Comparison]:
-    """The comparison on `count` Sobol points with edges and corners; and on landmarks and suspects."""
+    """The comparison on `count` Sobol points with edges and corners; and on special points and suspects."""
     scope = examiner.scope
     marks = landmarks(scope, min(count // _POINTS_PER_LANDMARK, SCOUTED_POINTS), seed)
+    if scope.product.pays_early:  # a small run still needs enough to meet the rarer boundaries
+        marks += beside_boundaries(examiner, max(len(marks) // 2, _FEWEST_BOUNDARIES), seed)
     points = scope.at(scope.cover(count, seed)) + marks
     found = examiner.compare(points)
     more = affordable(examiner, found, SCOUTED_POINTS)
