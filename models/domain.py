@@ -85,7 +85,7 @@ class Domain:
         """Numbers that follow from each point's variant, and on which the ends of a range may depend."""
         return {}
 
-    def inputs(self, points: Points) -> Fields:
+    def fields_of(self, points: Points) -> Fields:
         return self.implied(points.variant) | points.fields
 
     def stored(self) -> dict[str, Any]:
@@ -143,7 +143,7 @@ class Domain:
 
     def place(self, points: Points) -> Floats:
         """The inverse of `at`."""
-        return np.vstack([self.shares(self.inputs(points)), (points.variant + 0.5) / len(self.variants)])
+        return np.vstack([self.shares(self.fields_of(points)), (points.variant + 0.5) / len(self.variants)])
 
     def cover(self, count: int, seed: int) -> Floats:
         """`count` Sobol points; then more on faces and edges; then corners."""

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from bench.files.curves import describe
-from bench.files.quotes import Quotes, Rate
+from bench.files.quotes import Quotes
 from bench.paper import published as paper
 from models.validation.products import EUROPEAN, PRODUCTS, Product
 from pricing import Market
@@ -54,7 +54,7 @@ class StoredScenario(msgspec.Struct):
 @dataclass(frozen=True)
 class Scenario:
     quotes: Quotes
-    rates: dict[str, Rate]
+    rates: dict[str, Any]  # each a number or a curve
     assumed: Sequence[str] = ()  # the rates that the user did not give
     product: Product = EUROPEAN
 

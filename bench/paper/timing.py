@@ -117,7 +117,7 @@ def run_timing(
     for done, (method, row) in enumerate(zip(methods, rows, strict=True)):
         if (pair := rivals.get(row.name)) and method.backend != "tensorflow" and not row.fault:
             row.rivals = pair[0].name, pair[1].name
-        if method.backend == "numba" and method.candidate.pricer.feature_map.has_slow_labels:
+        if method.backend == "numba" and (row.rivals or method.candidate.pricer.feature_map.has_slow_labels):
             replaced = next(other for other in rows if other.name == row.rivals[1]) if row.rivals else rows[0]
             row.payback = _payback(method.candidate.pricer.model, row, rows[0], replaced)
         if first_call and not row.fault and not method.is_rival:

@@ -11,7 +11,7 @@ from pricing.kernels.rows import Floats
 
 _RUNGS = 6  # strikes tried at first, since negative rates can put a second boundary beyond the first
 _HALVINGS = 12
-_DISTANCES = (1e-5, 3e-2)  # from the boundary, in the logarithm of the strike
+_NEAREST, _FARTHEST = 1e-5, 3e-2  # from the boundary, in the logarithm of the strike
 _NO_TIME_VALUE = 1e-13  # of the strike
 
 
@@ -30,10 +30,10 @@ def beside_boundaries(examiner: Examiner, count: int, seed: int) -> Points:
         middle = (below + above) / 2
         is_below = _is_exercised(examiner, points, middle) == exercised[rung, rows]
         below, above = np.where(is_below, middle, below), np.where(is_below, above, middle)
-    distance = np.exp(rng.uniform(*np.log(_DISTANCES), (2, len(points))))
+    distance = _NEAREST * (_FARTHEST / _NEAREST) ** rng.random((2, len(points)))
     points += points
     strike = np.exp(np.append(below - distance[0], above + distance[1]))
-    return points.moved(strike=strike.clip(*scope.ends("strike", scope.inputs(points))))
+    return points.moved(strike=strike.clip(*scope.ends("strike", scope.fields_of(points))))
 
 
 def _signs(scope: Scope, points: Points) -> Floats:
@@ -42,7 +42,7 @@ def _signs(scope: Scope, points: Points) -> Floats:
 
 def _strikes_in_the_money(scope: Scope, points: Points) -> Floats:
     """The lowest and the highest."""
-    low, high = scope.ends("strike", scope.inputs(points))
+    low, high = scope.ends("strike", scope.fields_of(points))
     is_call, spot = _signs(scope, points) > 0, points.spot.clip(low, high)
     return np.array([np.where(is_call, low, spot), np.where(is_call, spot, high)])
 

@@ -56,7 +56,7 @@ def along_each_input(scope: Scope, found: Comparison) -> ByInput:
         by_logarithm += [key] * (name in ("spot", "strike"))
         fields[key] = (np.log(line) if key in by_logarithm else line).round(12)
     if scope.product.pays_early:  # these two decide when to exercise
-        inputs = scope.inputs(points)
+        inputs = scope.fields_of(points)
         fields |= {"discount rate": discount_rate_of(inputs).round(12), "yield": yield_of(inputs).round(12)}
     ranges = {key: Range(line.min(), line.max()) for key, line in fields.items()}
     for name in ("kind", "csa"):

@@ -87,7 +87,7 @@ def _calls(scope: Scope, longest: int, rng: np.random.Generator) -> Iterator[_Ca
         points = drawn(variant, (4,), ("strike",))
         for name in Market.FIELDS:
             near_spot = 0.9 * points.spot, 1.1 * points.spot
-            low, high = near_spot if name == "spot" else scope.ends(name, scope.inputs(points))
+            low, high = near_spot if name == "spot" else scope.ends(name, scope.fields_of(points))
             moved = points.moved(**{name: np.broadcast_to(low + (high - low) * rng.random(), 4)})
             for again in (points, moved) if scope.has(moved).all() else ():
                 yield _Call("trades that it is asked again in another market", again, (4,))

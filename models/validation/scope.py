@@ -80,7 +80,7 @@ class Scope(Trades):
         return {"share": np.array([np.nan if csa == "threshold" else csa for csa in csas], float)[variant]}
 
     def has(self, points: Points) -> Mask:
-        return self.contains(self.inputs(points))
+        return self.contains(self.fields_of(points))
 
     @property
     def fixing_counts(self) -> Floats:

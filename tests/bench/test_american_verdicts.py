@@ -142,7 +142,7 @@ def test_early_exercise_matters_on_each_surface(is_put):
 def test_the_declared_scope_is_covered_and_never_left():
     scope = SCOPES["declared"]
     points = scope.at(scope.cover(2**12, 0)) + landmarks(scope, 2**12, 0)
-    inputs = scope.inputs(points)
+    inputs = scope.fields_of(points)
     rate, carry = discount_rate_of(inputs), yield_of(inputs)
     assert scope.has(points).all()
     for line in (rate, carry):
