@@ -4,6 +4,7 @@ import enum
 import functools
 import itertools
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,6 +57,8 @@ def read_positions(book: BookCells, implied: bool, needs_market: bool) -> tuple[
     quotes = book.options.get("quotes")
     needs_market |= implied or book.has_markets or not isinstance(quotes, VolSurface | None)
     book.check_vol_sources()
+    if "quote_exercise" in book.options and not (book.has_markets or isinstance(quotes, str | Path)):
+        raise ValueError("--quote-exercise is for a file given as --quotes; that of the trades is --exercise")
     book.borrow_from_quotes()
     terms = {field: np.broadcast_to(book.take(field, default=np.nan, empty=np.nan), book.rows) for field in _RARE_TERMS}
     has = {field: ~np.isnan(values) for field, values in terms.items()}

@@ -31,10 +31,10 @@ def exercise_taken(sheet: Sheet, option: str, given: object, is_for_americans: b
         if (style, sheet.exercise) == ("american", "european"):
             raise ValueError(f"{sheet.name} says that its options are European; leave out {option} american")
         return style
+    if any(re.fullmatch(_EUROPEAN_ROOTS, ticker) for ticker in sheet.underlyings):
+        return sheet.exercise or "european"
     if sheet.exercise or not is_for_americans:
         return sheet.exercise
-    if any(re.fullmatch(_EUROPEAN_ROOTS, ticker) for ticker in sheet.underlyings):
-        return "european"
     if _is_below_exercise(sheet):
         raise ValueError(
             f"the trades are American, but {sheet.name} seems European: deep in the money, it asks less than "

@@ -50,7 +50,8 @@ def market_from(book: BookCells, given: str | Path | VolSurface, fields: Fields)
         terms = {"cash": cash, "exercise": said, "is_for_americans": has_americans or usual == 1}
         given = quotes_in(Path(given), spot, book.table.source.reading.for_side_file("quote_expiry"), **rates, **terms)
         book.origins |= _origins(given)
-    needs_true_spot = has_americans or cash is not None or (isinstance(given, Quotes) and given.exercise == "american")
+    is_american = has_americans or (isinstance(given, Quotes) and given.exercise == "american")
+    needs_true_spot = is_american or (cash is not None and len(cash.times))
     if needs_true_spot and book.table.source.reading.underlying in book.spots_run_back:
         raise ValueError("the quotes hold no spot, which Americans and cash dividends need, so --spot must give it")
     if rates.get("repo") is not IMPLIED:

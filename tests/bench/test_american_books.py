@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from bench import read_book
 from pricing import American, Auto, Book, Csa, Curve, Dividends, European, Market, Position, Status, Unsupported
@@ -76,6 +78,13 @@ def test_futures_forwards_and_markets_of_their_own():
     assert found[3] == quantlib("call", cash=(), strike=80)
     with pytest.raises(ValueError, match="has cash dividends, and this one has none"):
         Book(positions=[call], market=MARKET).value(bare)
+
+
+@given(forward=st.floats(20, 200), expiry=st.floats(0.1, 10), amount=st.floats(0, 30))
+def test_a_positions_own_forward_is_net_of_the_dividends(forward, expiry, amount):
+    market = dataclasses.replace(MARKET, dividends=Dividends(times=[0.2, 0.6], amounts=amount))
+    found = Position(trade=option(expiry=expiry), forward=forward).market_in(market)
+    assert (found.forward(expiry), found.dividends) == (pytest.approx(forward, rel=1e-10), market.dividends)
 
 
 @pytest.mark.parametrize("product", [American, European])
@@ -152,6 +161,7 @@ def test_a_symbol_does_not_say_how_it_is_exercised(price):
         ("exercise,fixings\nA,12", "", "priced as European only"),
         ("barrier,style\n80,down-out", "--exercise american", "priced as European only"),
         ("id\n1", "--exercise bermudan", "is not American or European"),
+        ("id\n1", "--quote-exercise american", "that of the trades is --exercise"),
         ("id\n1", "--dividends 2%", "a yield is given as --dividend"),
         ("id\n1", "--dividend cash.csv", "Give it as --dividends"),
         ("id\n1", "--dividends cash.csv --spot 3", "not below the spot of 3"),
