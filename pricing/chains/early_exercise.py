@@ -35,6 +35,11 @@ def american_parity(
 ) -> tuple[Frame, float | Curve]:
     """As `parity.by_series`, from the quotes near the money."""
     series, rate = parity.by_series(rows, collateral)
+    if collateral is None and series["pairs"].max() < 2:
+        raise ValueError(
+            "no expiry has calls and puts at two strikes to imply the collateral rate, on which early exercise "
+            "depends; give it"
+        )
     near = _near_the_money(rows, series, spot, parity.NEAR_FOR_SLOPE if collateral is None else parity.NEAR_FOR_FORWARD)
     used = _one_for_each_expiry(rows, series)
     if not len(used):
@@ -88,12 +93,13 @@ def _near_premiums(near: Frame, market: Market) -> Floats:
 def _near_the_money(rows: Frame, series: Frame, spot: float, strikes: int) -> Frame:
     """So many pairs of each series, and the quotes that check a forward from few."""
     live = rows[rows["reason"] == ""].merge(series.loc[series["parity_forward"] > 0, [*SERIES, "parity_forward"]])
-    live = live.assign(apart=(live["strike"] - live["parity_forward"]).abs()).sort_values(["apart", "strike"])
+    live["money"] = live["parity_forward"].clip(lower=spot)  # a call below spot may go before the dividend
+    live = live.assign(apart=(live["strike"] - live["money"]).abs()).sort_values(["apart", "strike"])
     # What may be worth exercising now says nothing of the rates, and would only hold each round back.
     has_time_value = live["bid"] > live["sign"] * (spot - live["strike"])
     live = live[has_time_value | (live.groupby([*SERIES, "sign"]).cumcount() < parity.JOINED)].copy()
     live["is_paired"] = live.duplicated(_OPTION, keep=False)
-    is_in_the_money = (live["sign"] > 0) == (live["strike"] < live["parity_forward"])
+    is_in_the_money = (live["sign"] > 0) == (live["strike"] < live["money"])
     live["leads"] = ~(live["is_paired"] & is_in_the_money)
     is_near_pair = live["is_paired"] & (live.groupby([*SERIES, "sign", "is_paired"]).cumcount() < strikes)
     return live[is_near_pair | (live.groupby([*SERIES, "sign"]).cumcount() < parity.JOINED)].reset_index(drop=True)

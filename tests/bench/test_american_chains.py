@@ -116,6 +116,8 @@ def test_what_would_be_marked_off_the_market_is_refused(tmp_path):
         read_book(path, quotes=path, exercise="american", quote_exercise="european", **terms)
     with pytest.raises(ValueError, match="holds no spot, which American quotes need"):
         read_quotes(path, exercise="american")
+    with pytest.raises(ValueError, match="to imply the collateral rate"):
+        read_quotes(path, spot=100, repo=0.03, exercise="american", where={"kind": "put"})
     with pytest.raises(ValueError, match="not American or European"):
         read_quotes(path, spot=100, exercise="bermudan")
     chain(-0.15, (), False).assign(style="European").to_csv(path, index=False)
