@@ -86,7 +86,9 @@ class Ensemble:
             if chosen.all():
                 values = forward(features.matrix)
             elif chosen.any():
-                values[chosen] = forward(features.matrix[:, chosen])
+                values[chosen] = 0.0
+                rows = np.flatnonzero(chosen & (features.scale != 0))  # the others' offset is their value
+                values[rows] = forward(features.matrix.take(rows, axis=1))
         np.maximum(values, features.floor, out=values)
         if features.ceiling is not None:
             np.minimum(values, features.ceiling, out=values)

@@ -25,7 +25,7 @@ class Features:
     scale: Floats
     head: NDArray[Any]  # a position in the problem's `heads`, or OUTSIDE the domain
     ceiling: Floats | None = None
-    floor: float = 0.0
+    floor: Floats | float = 0.0
 
 
 @dataclass(frozen=True)

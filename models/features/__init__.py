@@ -1,8 +1,9 @@
 """The finance of the shipped networks: each is a Problem with a feature map."""
 
+from models.features.american import AMERICAN
 from models.features.asian import ASIAN
 from models.features.compact import COMPACT
 from models.features.paper import PAPER
 from models.features.threshold import THRESHOLD
 
-FEATURE_MAPS = {feature_map.name: feature_map for feature_map in (COMPACT, PAPER, ASIAN, THRESHOLD)}
+FEATURE_MAPS = {feature_map.name: feature_map for feature_map in (COMPACT, PAPER, ASIAN, THRESHOLD, AMERICAN)}

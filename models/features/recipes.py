@@ -4,8 +4,10 @@ from models.architecture import Architecture
 from models.recipes import Recipe
 
 
-def _compact(name: str, inputs: int, units: int, members: int, samples: int, epochs: int) -> Recipe:
-    shape = Architecture(inputs, (units, units), "tanh", "linear", "float64")
+def _compact(
+    name: str, inputs: int, units: int, members: int, samples: int, epochs: int, activation: str = "tanh"
+) -> Recipe:
+    shape = Architecture(inputs, (units, units), activation, "linear", "float64")
     return Recipe(name, name, shape, "levenberg-marquardt", None, members, samples, epochs)
 
 
@@ -17,4 +19,5 @@ RECIPES = {
     "paper": Recipe("paper", "paper", _PAPERS, "adam", batch_size=64, members=25, samples=1_500_000, epochs=20),
     "asian": _compact("asian", inputs=4, units=12, members=5, samples=3_072, epochs=4),
     "threshold": _compact("threshold", inputs=6, units=24, members=5, samples=16_384, epochs=9),
+    "american": _compact("american", inputs=11, units=16, members=3, samples=24_576, epochs=3, activation="squareplus"),
 }

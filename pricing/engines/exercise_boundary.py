@@ -1,15 +1,13 @@
 """American options on flat rates."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from pricing.engines import premiums
 from pricing.engines.batch import Batch
 from pricing.engines.bumps import Bump, Local, decay, exercised_lines, greek_lines
-from pricing.engines.kernels.puts import LINES, NEVER, NOW, put_lines
-from pricing.engines.premiums import Puts
+from pricing.engines.kernels.puts import LINES, NEVER, NOW, put_lines, solve_puts
+from pricing.engines.kernels.schemes import LEVELS, tables
 from pricing.engines.takes import Takes
 from pricing.inputs.declared import IRREGULAR
 from pricing.inputs.fields import one_number
@@ -22,8 +20,9 @@ from pricing.results import Greeks, Prices, Unsupported
 TOLERANCES = (1e-11, 1.0)
 
 _TAKES = Takes("ExerciseBoundary", (American,))
-_PRICE = LINES.index("price")
-_BUMP, _SETTLED_STEP = 1e-3, 1e-9  # second differences need Newton's method to have converged
+_LEVEL, _TOLERANCE, _PREMIUM, _PRICE = map(LINES.index, ("level", "tolerance", "premium", "price"))
+_CONVERGENCE = 3.0  # a finer scheme's error is at least this many times less than its change from the one before
+_BUMP, _LAST_STEP = 1e-3, 1e-8  # second differences need Newton's method to have converged
 _ROWS_AT_ONCE = 2**17  # which bounds memory, and lets Ctrl-C in
 
 
@@ -68,37 +67,51 @@ class ExerciseBoundary:
         return lines[_PRICE].copy()
 
     def _solve(self, batch: Batch, lines: Floats, derivatives: bool) -> None:
-        if not premiums.solve(lines, derivatives):
-            row = batch.row_number(np.isnan(lines[_PRICE]).argmax())
-            raise ValueError(f"no scheme is sure to reach a tolerance of {self.tolerance:g} in row {row}; ask for less")
+        if not solve_puts(derivatives, tables(), lines):
+            doubted = np.flatnonzero(np.isnan(lines[_PRICE]))
+            lines[:, doubted] = _by_agreement(lines[:, doubted], derivatives)
+            for row in map(batch.row_number, np.flatnonzero(np.isnan(lines[_PRICE]))[:1]):
+                raise ValueError(f"no scheme reaches a tolerance of {self.tolerance:g} in row {row}; ask for less")
 
     def _greeks(self, batch: Batch) -> Floats:
         """The European's are exact, and the premium's are added to them."""
-        puts, base = self._premium(batch, None)
+        puts, base = self._premium(batch, None, True)
 
         def moved(bump: Bump) -> Local:
             columns = {name: batch.compact(name) + move for name, move in bump._asdict().items()}
-            return self._premium(batch.moved(**columns), puts.level)[1]
+            return self._premium(batch.moved(**columns), puts["level"], np.ndim(bump.vol) > 0)[1]
 
         lines = greek_lines(batch, base, moved, _BUMP, decay(batch, base)) + batch.run(black_greeks, 1 + len(GREEKS))
-        lines = np.where(premiums.is_exercised(puts), exercised_lines(batch), lines)
+        lines = np.where(puts["log_spot"] <= puts["boundary"], exercised_lines(batch), lines)
         lines[0] = self._prices(batch)
         return lines
 
-    def _premium(self, batch: Batch, levels: Floats | None) -> tuple[Any, Local]:
+    def _premium(self, batch: Batch, levels: Floats | None, derivatives: bool) -> tuple[dict[str, Floats], Local]:
         """A moved row keeps its scheme, so that differences are smooth."""
-        puts: Any = Puts(*(lines := self._lines(batch)))
-        puts.allowed[:] = np.minimum(puts.allowed, _SETTLED_STEP)
+        puts = dict(zip(LINES, lines := self._lines(batch), strict=True))
+        np.minimum(puts["allowed"], _LAST_STEP, out=puts["allowed"])
         if levels is not None:
-            is_open = (puts.level != NEVER) & (puts.level != NOW)
-            puts.level[:] = np.where((levels == NEVER) | (levels == NOW) | is_open, levels, puts.level)
-        else:  # gamma needs a finer scheme than the price
-            puts.level[(puts.level >= 0) & (puts.level < 2)] += 1
-        self._solve(batch, lines, True)
-        spot, sign = batch.column("spot"), batch.column("sign")
-        value = np.where(puts.level == NOW, puts.payoff - puts.european, puts.scale * puts.premium)
-        by_log_spot = np.where(sign > 0, puts.premium - puts.slope, puts.slope)
-        return puts, Local(value, puts.scale * by_log_spot / spot, puts.scale / spot * (puts.bend - puts.slope) / spot)
+            np.copyto(puts["level"], levels, where=(levels == NEVER) | (levels == NOW) | (puts["level"] != NEVER))
+        self._solve(batch, lines, derivatives)
+        spot, premium, slope = batch.column("spot"), puts["premium"], puts["slope"]
+        is_due = puts["log_spot"] <= puts["boundary"]
+        value = np.where(is_due & (puts["level"] < 0), puts["payoff"] - puts["european"], puts["scale"] * premium)
+        by_log_spot, per_spot = np.where(batch.column("sign") > 0, premium - slope, slope), puts["scale"] / spot
+        return puts, Local(value, per_spot * by_log_spot, per_spot * (puts["bend"] - slope) / spot)
+
+
+def _by_agreement(lines: Floats, derivatives: bool) -> Floats:
+    """Where no error is known in advance, or Newton's method failed, two schemes in a row must settle and agree."""
+    found, finer = lines.copy(), np.full_like(lines, np.nan)
+    for level in range(len(LEVELS) - 1, 1, -1):
+        coarser = np.array(lines, order="C")
+        coarser[_LEVEL] = level
+        solve_puts(derivatives, tables(), coarser)
+        agrees = np.abs(finer[_PREMIUM] - coarser[_PREMIUM]) <= _CONVERGENCE * lines[_TOLERANCE]
+        found, finer = np.where(agrees & np.isnan(found[_PRICE]), finer, found), coarser
+        if not np.isnan(found[_PRICE]).any():
+            break
+    return found
 
 
 def _on_flat_rates(trade: American, market: Market) -> Batch:

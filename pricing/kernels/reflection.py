@@ -82,7 +82,10 @@ def _paid_at_hit(drift: float, s: float, side: float, level: float, accrued: flo
 
 
 @stage
-def _price(growth: float, accrued: float, s: float, strike: float, sign: float, terms: tuple[float, ...]) -> float:
+def barrier_price(
+    growth: float, accrued: float, s: float, strike: float, sign: float, terms: tuple[float, ...]
+) -> float:
+    """For a spot of 1. `terms` are ln(barrier), and then the other BARRIER_TERMS."""
     level, rebate, side, knocks_in = terms
     s = max(s, _SMALLEST_TOTAL_VOL)
     drift = growth - 0.5 * s * s
@@ -107,5 +110,5 @@ def barrier_prices(start: int, count: int, rows: Block, arrays: Arrays, out: Flo
         given = barriers[row]
         terms = math.log(given.barrier / spot), given.rebate / spot, given.side, given.knocks_in
         rates = growth_rate(rows, i) * expiry, discount_rate(rows, i) * expiry
-        value = _price(rates[0], rates[1], rows.total_vol[i], rows.strike[i] / spot, rows.sign[i], terms)
+        value = barrier_price(rates[0], rates[1], rows.total_vol[i], rows.strike[i] / spot, rows.sign[i], terms)
         out[0, row] = 0.0 if value < 0.0 else spot * value

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from pricing.engines.kernels.schemes import BASIS, MOST_NODES, MOST_POINTS, ROOT, SHARE, WEIGHT, Scheme
-from pricing.kernels.coefficients import MILLS_BOTTOM, MILLS_TOP
 from pricing.kernels.compiler import inline, stage
-from pricing.kernels.elementary import TINY, at_least, at_most, exp, log_ratio, polynomial
+from pricing.kernels.elementary import at_least, at_most, exp, log_ratio
 from pricing.kernels.greeks import NORMAL_PEAK
 from pricing.kernels.intrinsics import fma, on_stack
 from pricing.kernels.rows import Block, Floats, lanes
+from pricing.kernels.unit_puts import break_even, nearness, normal_below, rough_depth
 
 LANES = 16
 # `side` is 1 if the holder waits above the boundary, or -1 below it. It lasts for the last `horizon` of the put's life.
@@ -27,10 +27,10 @@ FOUND = ("premium", "slope", "bend", "boundary")  # the derivatives are in ln(sp
 
 PUTS = lanes(*GIVEN, *FOUND, "start", "moving", length=LANES)
 # The first three are the put's terms over its horizon.
-_TERMS = lanes("rate", "dividend", "total_vol", "drift", "per_vol", length=LANES)
+_TERMS = lanes("rate", "dividend", "total_vol", "drift", "per_vol", "near", length=LANES)
 _SUMS = lanes("depth", "distance", "density", "cost", "mass", "flow", "by_own", "positive", "negative", length=LANES)
 _MAX_STEPS = 24
-_NEAREST = 1e-5  # deviations from the boundary; nearer, no rule resolves gamma's integrand
+_NEAREST = 3e-4  # deviations from the boundary; nearer, no rule resolves gamma's integrand
 
 
 def _lines(**counts: int) -> np.dtype[np.void]:
@@ -43,27 +43,6 @@ _WEIGHTS = _lines(decayed=MOST_NODES * (MOST_POINTS + 1))
 _SLOPES = _lines(of_mass=MOST_POINTS, of_flow=MOST_POINTS)
 
 
-@inline
-def _below(x: float, gaussian: float) -> float:
-    """Phi(x), given exp(-x^2 / 2)."""
-    distance = at_most(abs(x), 70.0)
-    tail = gaussian * polynomial(distance, MILLS_TOP) / polynomial(distance, MILLS_BOTTOM)
-    return 1.0 - tail if x > 0.0 else tail
-
-
-@inline
-def perpetual_boundary(rate: float, dividend: float, total_vol: float, side: float) -> float:
-    """Where the boundary ends up, far from expiry; or 0 if it never settles."""
-    variance = total_vol * total_vol
-    drift = rate - dividend - 0.5 * variance
-    square = fma(drift, drift, 2.0 * rate * variance)
-    far = math.sqrt(at_least(square, 0.0)) + abs(drift)
-    # Two forms of one root of the quadratic, of which one does not cancel.
-    top, rest = (far, variance) if side * drift > 0.0 else (2.0 * abs(rate), far)
-    settles = (square > 0.0) & ((rate > 0.0) | (drift > 0.0))
-    return top / (top + rest) if settles else 0.0
-
-
 @stage
 def _start(count: int, puts: Block, terms: Block) -> None:
     for i in range(count):
@@ -72,29 +51,18 @@ def _start(count: int, puts: Block, terms: Block) -> None:
         terms.rate[i], terms.dividend[i], terms.total_vol[i] = rate, dividend, total_vol
         terms.per_vol[i] = 1.0 / total_vol
         terms.drift[i] = side * fma(rate - dividend, terms.per_vol[i], 0.5 * total_vol)
-        level = log_ratio(at_least(abs(rate), TINY), at_least(abs(dividend), TINY))
-        puts.start[i], puts.moving[i] = level if (dividend > rate) | (side < 0.0) else 0.0, 1.0
+        puts.start[i] = break_even(rate, dividend) if (dividend > rate) | (side < 0.0) else 0.0
+        terms.near[i], puts.moving[i] = nearness(rate, dividend, total_vol, side, puts.start[i]), 1.0
 
 
 @stage
 def _guess(count: int, scheme: Scheme, points: Floats, puts: Block, terms: Block, nodes: Block) -> None:
-    """The depth's law near expiry, bent towards the perpetual boundary."""
-    sums = on_stack(_SUMS)
-    for i in range(count):
-        end = perpetual_boundary(terms.rate[i], terms.dividend[i], terms.total_vol[i], puts.side[i])
-        reach = abs(log_ratio(at_least(end, TINY), 1.0) - puts.start[i])
-        sums.depth[i] = terms.total_vol[i] / at_least(reach, TINY)
     for node in range(scheme.nodes):
         last = points[scheme.first + (node + 1) * (scheme.points + 1) - 1]
         tau, root = last[SHARE], last[ROOT]
         for i in range(count):
-            rate, per_vol = terms.rate[i], terms.per_vol[i]
-            pull = 2.0 * fma(at_least(rate - terms.dividend[i], 0.0) * per_vol, root, abs(rate) * tau)
-            tail = math.sqrt(log_ratio(fma(pull, pull, 0.16), at_least(pull * pull, 1e-100)))
-            tail = at_least(fma(0.85, tail, puts.start[i] * per_vol * (1.0 / root)), 0.0) if puts.side[i] > 0.0 else 0.0
-            early = math.sqrt(fma(tail, tail, 0.41))
-            spent = early * root * sums.depth[i]
-            nodes.values[node, i] = early / math.sqrt(fma(spent, spent + 0.5, 1.0))
+            left = terms.rate[i] * tau, terms.dividend[i] * tau, terms.total_vol[i] * root
+            nodes.values[node, i] = rough_depth(*left, puts.side[i], puts.start[i], terms.near[i] * root)
 
 
 @stage
@@ -134,7 +102,9 @@ def _linearise(count: int, scheme: Scheme, points: Floats, state: Any, node: int
             ratio = exp(at_most(fma(puts.side[i] * terms.total_vol[i], sums.depth[i], -puts.start[i]), 700.0))
             sums.cost[i] = terms.rate[i] * ratio  # over the boundary
         for i in range(count):
-            sums.mass[i] = fma(weights.decayed[first + j, i], _below(sums.distance[i], sums.density[i]), sums.mass[i])
+            sums.mass[i] = fma(
+                weights.decayed[first + j, i], normal_below(sums.distance[i], sums.density[i]), sums.mass[i]
+            )
         for i in range(count):
             density = sums.density[i] * weights.decayed[first + j, i] * (NORMAL_PEAK * per_root)
             flow = (sums.cost[i] - terms.dividend[i]) * terms.per_vol[i] * density
@@ -147,7 +117,7 @@ def _linearise(count: int, scheme: Scheme, points: Floats, state: Any, node: int
         distance = fma(terms.drift[i], root_tau, puts.start[i] * terms.per_vol[i] / root_tau) - nodes.values[node, i]
         density = exp(-0.5 * distance * distance)
         decayed = weights.decayed[first + scheme.points, i] if puts.side[i] > 0.0 else 0.0
-        sums.density[i], sums.cost[i] = decayed * NORMAL_PEAK * density, decayed * _below(distance, density)
+        sums.density[i], sums.cost[i] = decayed * NORMAL_PEAK * density, decayed * normal_below(distance, density)
     for i in range(count):
         earned = puts.side[i] * terms.dividend[i]
         gain, loss = at_least(earned, 0.0), at_least(-earned, 0.0)
@@ -249,9 +219,9 @@ def _premium(count: int, scheme: Scheme, points: Floats, state: Any, derivatives
             sums.flow[i] = exp(-0.5 * distance * distance)
             sums.density[i] = exp(-0.5 * sums.distance[i] * sums.distance[i])
         for i in range(count):
-            sums.cost[i] = puts.dividend[i] * sums.negative[i] * _below(-sums.distance[i], sums.density[i])
+            sums.cost[i] = puts.dividend[i] * sums.negative[i] * normal_below(-sums.distance[i], sums.density[i])
         for i in range(count):
-            earned = fma(sums.positive[i], _below(sums.mass[i] - sums.distance[i], sums.flow[i]), -sums.cost[i])
+            earned = fma(sums.positive[i], normal_below(sums.mass[i] - sums.distance[i], sums.flow[i]), -sums.cost[i])
             puts.premium[i] = fma(weight * puts.horizon[i], earned, puts.premium[i])
         for i in range(count if derivatives else 0):
             per_deviation, scaled = 1.0 / sums.mass[i], weight * puts.horizon[i]
@@ -261,8 +231,12 @@ def _premium(count: int, scheme: Scheme, points: Floats, state: Any, derivatives
             puts.slope[i] = fma(scaled, slope, puts.slope[i])
             puts.bend[i] = fma(scaled, slope + paid + net * sums.distance[i] * per_deviation, puts.bend[i])
     for i in range(count):
-        puts.premium[i] = fma(-sums.by_own[i], puts.slope[i], puts.premium[i]) if puts.moving[i] == 0.0 else math.nan
-        puts.slope[i] = fma(-sums.by_own[i], puts.bend[i], puts.slope[i])
+        shift = sums.by_own[i]
+        premium = fma(-shift, fma(-0.5 * shift, puts.bend[i], puts.slope[i]), puts.premium[i])
+        puts.premium[i], puts.slope[i] = (
+            math.nan if puts.moving[i] else premium,
+            fma(-shift, puts.bend[i], puts.slope[i]),
+        )
 
 
 @stage

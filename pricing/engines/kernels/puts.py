@@ -1,21 +1,20 @@
-"""Turns Americans into puts with a strike and an expiry of 1, says how each is to be solved, and gathers like ones.
-
-A call is its spot times the put whose spot is strike / spot, with rate and yield swapped (McDonald and Schroder, 1998).
-"""
+"""Says how each American is to be solved, and gathers those that are solved alike."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from pricing.engines.kernels.collocation import FOUND, GIVEN, LANES, PUTS, perpetual_boundary, solve
+from pricing.engines.kernels.collocation import FOUND, GIVEN, LANES, PUTS, solve
+from pricing.engines.kernels.odd_boundaries import solve_pairs, solve_settled
 from pricing.engines.kernels.schemes import LEVELS
 from pricing.kernels.black import WORK, black_block
-from pricing.kernels.compiler import inline, stage
+from pricing.kernels.compiler import stage
 from pricing.kernels.elementary import TINY, at_least, at_most, exp, log_ratio
 from pricing.kernels.intrinsics import fma, on_stack
-from pricing.kernels.rows import Arrays, Block, Floats, discount_rate, growth_rate, lanes, row_kernel, store_all
+from pricing.kernels.rows import Arrays, Block, Floats, lanes, row_kernel, store_all
 from pricing.kernels.threads import threaded
+from pricing.kernels.unit_puts import as_puts, break_even, perpetual_boundary
 
 # The last four are in currency. A `side` of 0 stands for two boundaries.
 LINES = (*GIVEN, *FOUND, "level", "tolerance", "scale", "european", "payoff", "price")
@@ -26,6 +25,7 @@ SETTLED = -3.0  # or waits for the perpetual boundary.
 BEYOND = float(len(LEVELS))  # no scheme is known in advance to meet the tolerance
 
 _LINES = lanes(*LINES)
+_CHOSEN = lanes("row", length=LANES, dtype=np.int64)
 _SIZES = lanes("stake", "settling", "turning")
 _LOG_SPOT, _SIDE, _PREMIUM, _BOUNDARY, _LEVEL, _SCALE, _EUROPEAN, _PAYOFF, _PRICE = map(
     LINES.index, ("log_spot", "side", "premium", "boundary", "level", "scale", "european", "payoff", "price")
@@ -33,22 +33,8 @@ _LOG_SPOT, _SIDE, _PREMIUM, _BOUNDARY, _LEVEL, _SCALE, _EUROPEAN, _PAYOFF, _PRIC
 _GIVEN, _FOUND = len(GIVEN), len(FOUND)
 _ERRORS, _TURNING_ERRORS, _SETTLINGS = np.array([(x.error, x.turning_error, x.settling) for x in LEVELS]).T.copy()
 _SETTLED_PACE = 12.0
-_LEAST_VOL, _LEAST_STAKE, _OUT_OF_REACH = 1e-10, 1e-15, 8.5  # the last is in deviations
-_WORTH_PADDING = 4  # rows; from here on, a whole vector is quicker than one lane after another
-
-
-@stage
-def _as_puts(count: int, rows: Block, puts: Block) -> None:
-    for i in range(count):
-        spot, strike, is_call = rows.spot[i], rows.strike[i], rows.sign[i] > 0.0
-        rate = discount_rate(rows, i) * rows.expiry[i]
-        dividend = (discount_rate(rows, i) - growth_rate(rows, i)) * rows.expiry[i]
-        puts.log_spot[i] = at_most(at_least(-rows.sign[i] * log_ratio(spot, at_least(strike, TINY)), -600.0), 600.0)
-        puts.rate[i], puts.dividend[i] = (dividend, rate) if is_call else (rate, dividend)
-        puts.total_vol[i], puts.scale[i] = at_least(rows.total_vol[i], _LEAST_VOL), spot if is_call else strike
-        puts.payoff[i] = at_least(rows.sign[i] * (spot - strike), 0.0)
-        puts.side[i], puts.horizon[i] = 0.0 if puts.rate[i] < 0.0 else 1.0, 1.0
-        puts.premium[i] = puts.slope[i] = puts.bend[i] = puts.boundary[i] = puts.price[i] = 0.0
+_LEAST_STAKE, _OUT_OF_REACH = 1e-15, 8.5  # the last is in deviations
+_WORTH_PADDING = 5  # lanes; from here on, a whole vector is quicker than one lane after another
 
 
 @stage
@@ -71,9 +57,9 @@ def _choose_levels(count: int, rows: Block, tolerance: float, puts: Block) -> No
         lowest = log_ratio(at_least(perpetual_boundary(rate, dividend, total_vol, 1.0), TINY), 1.0)
         puts.level[i] = NOW if (rate >= 0.0) & (puts.log_spot[i] <= lowest) else puts.level[i]
         # A boundary that starts below the strike first falls as the root of time, and then, suddenly, faster.
-        start = log_ratio(at_least(dividend, TINY), at_least(rate, TINY)) / total_vol
+        start = -break_even(rate, dividend) / total_vol
         sharpness = math.sqrt(math.sqrt(0.1 / at_least(rate, 1e-9)))
-        turns = (rate > 0.0) & (start > 0.0) & (start < 2.0 + at_most(sharpness, 4.0))
+        turns = (rate > 0.0) & (dividend > rate) & (start < 2.0 + at_most(sharpness, 4.0))
         sizes.turning[i] = sharpness * at_most(fma(2.0, start, 0.3), 1.0) if turns else 0.0
         puts.allowed[i] = at_most(0.2 * puts.tolerance[i] / at_least(sizes.stake[i], TINY), 1e-3)
     for level in range(len(_ERRORS) - 1, -1, -1):
@@ -90,48 +76,67 @@ def put_lines(start: int, count: int, rows: Block, arrays: Arrays, out: Floats) 
     """Writes the LINES of each row, ready to solve. The operand is the tolerance, as a share of the strike."""
     puts, work = on_stack(_LINES), on_stack(WORK)
     black_block(count, rows, work)
+    as_puts(count, rows, puts)
     for i in range(count):
-        puts.european[i] = work.price[i]
-    _as_puts(count, rows, puts)
+        puts.european[i], puts.side[i], puts.horizon[i] = work.price[i], 0.0 if puts.rate[i] < 0.0 else 1.0, 1.0
+        puts.premium[i] = puts.slope[i] = puts.bend[i] = puts.boundary[i] = puts.price[i] = 0.0
     _choose_levels(count, rows, arrays[-1][0], puts)
     store_all(puts.all, count, out, start)
 
 
-_CHOSEN = lanes("row", length=LANES, dtype=np.int64)
+@stage
+def _gather(count: int, chosen: Block, each: int, lines: Floats, puts: Block) -> int:
+    """Gives `each` lanes to every chosen row, and says how many lanes to solve."""
+    used = count * each if count * each < _WORTH_PADDING else LANES
+    for i in range(used):
+        row = chosen.row[i // each if i < count * each else 0]
+        for line in range(_GIVEN):
+            puts.all[line, i] = lines[line, row]
+    return used
 
 
-@inline
-def _solve_chosen(count: int, chosen: Block, scheme: Any, points: Floats, derivatives: bool, lines: Floats) -> None:
-    puts, used = on_stack(PUTS), count if count < _WORTH_PADDING else LANES
-    for line in range(_GIVEN):
-        for i in range(used):
-            puts.all[line, i] = lines[line, chosen.row[i if i < count else 0]]
-    solve(used, scheme, points, puts, derivatives)
-    for line in range(_GIVEN, _GIVEN + _FOUND):
-        for i in range(count):
-            lines[line, chosen.row[i]] = puts.all[line, i]
+@stage
+def _scatter(count: int, chosen: Block, each: int, puts: Block, lines: Floats) -> None:
+    for i in range(count):
+        for line in range(_GIVEN, _GIVEN + _FOUND):
+            lines[line, chosen.row[i]] = puts.all[line, i * each]
+
+
+@stage
+def _solve_like(first: int, last: int, level: int, each: int, settings: Any, lines: Floats) -> None:
+    """The rows of one level, with `each` boundaries."""
+    (derivatives, schemes, points), chosen, puts, count = settings, on_stack(_CHOSEN), on_stack(PUTS), 0
+    for row in range(first, last):
+        chosen.row[count] = row
+        count += (lines[_LEVEL, row] == level) & (lines[_SIDE, row] == 2 - each)
+        if count * each == LANES or (count and row == last - 1):
+            used = _gather(count, chosen, each, lines, puts)
+            if each == 1:
+                solve(used, schemes[level], points, puts, derivatives)
+            else:
+                solve_pairs(used, schemes[level], points, puts, derivatives)
+            _scatter(count, chosen, each, puts, lines)
+            count = 0
 
 
 @threaded(grain=LANES, worth_threads=4 * LANES)
 def solve_puts(first: int, last: int, derivatives: bool, tables: Any, lines: Floats) -> bool:
-    """Fills in the FOUND lines and the price. False if it leaves a price NaN, for want of a scheme or a single side."""
-    (schemes, points), chosen, whole = tables, on_stack(_CHOSEN), True
+    """Fills in the FOUND lines and the price. False if it leaves a price NaN."""
+    (schemes, points), chosen, puts, whole = tables, on_stack(_CHOSEN), on_stack(PUTS), True
     for level in range(len(schemes)):
-        count = 0
-        for row in range(first, last):
-            if lines[_LEVEL, row] == level and lines[_SIDE, row]:
-                chosen.row[count] = row
-                count += 1
-            if count == LANES or (count and row == last - 1):
-                _solve_chosen(count, chosen, schemes[level], points, derivatives, lines)
-                count = 0
+        for each in range(1, 3):
+            _solve_like(first, last, level, each, (derivatives, schemes, points), lines)
     for row in range(first, last):
-        level, payoff = lines[_LEVEL, row], lines[_PAYOFF, row]
-        if level in (SETTLED, BEYOND) or (level >= 0.0 and not lines[_SIDE, row]):
-            lines[_PREMIUM, row] = math.nan
-        premium = lines[_PREMIUM, row]
-        is_due = level == NOW or (level >= 0.0 and lines[_LOG_SPOT, row] <= lines[_BOUNDARY, row])
-        held = lines[_EUROPEAN, row] + (0.0 if is_due else lines[_SCALE, row] * at_least(premium, 0.0))
-        lines[_PRICE, row] = math.nan if premium != premium else payoff if is_due else at_least(held, payoff)
+        level, payoff, chosen.row[0] = lines[_LEVEL, row], lines[_PAYOFF, row], row
+        if level == SETTLED:
+            _gather(1, chosen, 1, lines, puts)
+            solve_settled(puts, derivatives)
+            _scatter(1, chosen, 1, puts, lines)
+        elif level < 0.0:
+            lines[_BOUNDARY, row] = math.inf if level == NOW else -math.inf
+        premium = math.nan if level == BEYOND else lines[_PREMIUM, row]
+        held = at_least(lines[_EUROPEAN, row] + lines[_SCALE, row] * at_least(premium, 0.0), payoff)
+        is_due = lines[_LOG_SPOT, row] <= lines[_BOUNDARY, row]
+        lines[_PRICE, row] = math.nan if premium != premium else payoff if is_due else held
         whole &= premium == premium
     return whole

@@ -37,7 +37,7 @@ SHARE, WEIGHT, ROOT, BASIS = range(4)
 Scheme: TypeAlias = Any
 _SCHEME = np.dtype([(name, np.int64) for name in ("nodes", "points", "first", "plain", "graded", "end")])
 
-_SOONEST, _SOON = 1e-13, 0.02  # a graded rule spreads its early points evenly over the logarithm of time between them
+_SOONEST, _SOON = 1e-9, 0.02  # a graded rule spreads its early points evenly over the logarithm of time between them
 
 
 @functools.cache
@@ -75,7 +75,7 @@ def _rule(count: int, crowding: float = 1.0) -> tuple[Floats, Floats]:
 
 def _graded_rule(count: int) -> tuple[Floats, Floats]:
     """With points ever nearer to now, where gamma's integrand lies if spot is near the boundary."""
-    (times, weights), (nodes, early) = _rule(count), np.polynomial.legendre.leggauss(count + 24)
+    (times, weights), (nodes, early) = _rule(count), np.polynomial.legendre.leggauss(count + 10)
     span = np.log(_SOON / _SOONEST) / 2
     soon = _SOON * np.exp(span * (nodes - 1))
     return np.append(soon, _SOON + (1 - _SOON) * times), np.append(early * soon * span, (1 - _SOON) * weights)
