@@ -20,7 +20,6 @@ DOMAIN = Trades({name: Range(*ends, per="spot" * (name == "strike")) for name, e
 
 _LABELS = ExerciseBoundary(tolerance=1e-8)
 _CANDIDATES = 24  # for each sample
-_SMALLEST_WEIGHT = 0.02
 
 
 class AmericanMap(FeatureMap):
@@ -72,8 +71,9 @@ class AmericanMap(FeatureMap):
         return _LABELS.price(*trade_and_market(fields, American)).price
 
     def weights(self, fields: Fields, features: Features) -> Floats:
+        """Nearly what each error would cost. Cheap ones count for a little more, which keeps the fit sane there."""
         cost = features.scale / fields["strike"]
-        return cost / cost.mean() + _SMALLEST_WEIGHT
+        return (cost / cost.mean()) ** 0.8
 
 
 AMERICAN = AmericanMap("american", DOMAIN, Auto())

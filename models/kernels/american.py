@@ -17,7 +17,7 @@ from pricing.kernels.intrinsics import fma, on_stack
 from pricing.kernels.rows import Arrays, Block, Floats, discount_rate, growth_rate, lanes, row_kernel, store_all
 from pricing.kernels.unit_puts import PUT_TERMS, as_puts, break_even, nearness, normal_below, rough_depth
 
-# The strike is a multiple of spot. The rate is the CSA's discount rate, and the yield is that less the forward's growth.
+# The strike is a multiple of spot. The rate is the CSA's discount rate, and the yield is that less the growth.
 RANGES = {
     "strike": (0.5, 2.0),
     "expiry": (1 / 365, 5.0),

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pricing.engines.batch import Batch
 from pricing.engines.closed_form import ClosedForm
 from pricing.engines.executor import HERE, Runner
-from pricing.engines.exercise_boundary import ExerciseBoundary
+from pricing.engines.exercise_boundary import ExerciseBoundary, is_one_plain_american
 from pricing.engines.formulas import FORMULAS, has_formula
 from pricing.engines.monte_carlo import MonteCarlo
 from pricing.engines.pde import NettingEngine
@@ -37,7 +37,7 @@ _FEWEST_STEPS, _MOST_STEPS = 8, 4096
 
 @dataclass(frozen=True, kw_only=True)
 class Auto(NettingEngine):
-    """The fastest reference engine that takes each row: a formula, the exercise boundary, the PDE, or else `simulation`.
+    """The fastest reference engine for each row: a formula, the exercise boundary, the PDE, or else `simulation`.
 
     Never a network. `tolerance` is a share of the strike; a simulated row states its `std_error` instead, and the
     others' is 0.
@@ -60,6 +60,8 @@ class Auto(NettingEngine):
 
     def price(self, trade: Option, market: Market, runner: Runner = HERE) -> Prices:
         """Prices in currency. `runner` says where the slow engines' batches run."""
+        if is_one_plain_american(trade, market):
+            return self.__dict__["_boundary"].price(trade, market)
         if _is_vanilla(trade, market):
             if type(trade) is European and type(trade.csa) is not Csa and market.dividends is None:
                 return _EXACT.price(trade, market)

@@ -153,8 +153,13 @@ class Batch:
         part = copy.copy(self)
         part.count = len(range(self.count)[rows]) if isinstance(rows, slice) else len(rows)
         part.shape, part.index = (part.count,), None
-        lines = (columns[name] if name in columns else self.compact(name, rows) for name in INPUTS)
-        part.columns = tuple([read_only(line) if isinstance(line, np.ndarray) else float(line) for line in lines])
+        lines = [x if type(x) is float else array[rows] for x, array in zip(self.columns, self.arrays, strict=True)]
+        for name, column in columns.items():
+            lines[_POSITIONS[name]] = column.view() if isinstance(column, np.ndarray) else float(column)
+        for line in lines:
+            if type(line) is not float:
+                line.setflags(False)  # type: ignore[call-arg]  # a keyword would double its cost
+        part.columns = tuple(lines)
         part.other_columns = {name: self.compact(name, rows) for name in self.other_columns}
         if _ORIGIN not in part.other_columns:
             part.other_columns[_ORIGIN] = np.arange(*rows.indices(self.count)) if isinstance(rows, slice) else rows

@@ -6,16 +6,16 @@ import numpy as np
 
 from pricing.engines.batch import Batch
 from pricing.engines.bumps import Bump, Local, decay, exercised_lines, greek_lines
-from pricing.engines.kernels.puts import LINES, NEVER, NOW, put_lines, solve_puts
+from pricing.engines.kernels.puts import LINES, NEVER, NOW, price_one, put_lines, solve_puts
 from pricing.engines.kernels.schemes import LEVELS, tables
 from pricing.engines.takes import Takes
-from pricing.inputs.declared import IRREGULAR
+from pricing.inputs.declared import IRREGULAR, SCALAR
 from pricing.inputs.fields import one_number
 from pricing.kernels.greeks import GREEKS, black_greeks
 from pricing.kernels.rows import Floats
 from pricing.market.market import RATES, Market
 from pricing.products.american import American
-from pricing.results import Greeks, Prices, Unsupported
+from pricing.results import Greeks, Prices, Status, Unsupported
 
 TOLERANCES = (1e-11, 1.0)
 
@@ -45,6 +45,10 @@ class ExerciseBoundary:
 
     def price(self, trade: American, market: Market) -> Prices:
         """Prices of one option each, in currency."""
+        if is_one_plain_american(trade, market):
+            price = price_one(float(self.tolerance), *tables(), *trade.columns, *market.columns)
+            if price == price:  # or else the way below explains or mends it
+                return Prices(price, Status.OK)
         batch = _on_flat_rates(trade, market)
         return batch.prices(self.each_alone(batch))
 
@@ -112,6 +116,11 @@ def _by_agreement(lines: Floats, derivatives: bool) -> Floats:
         if not np.isnan(found[_PRICE]).any():
             break
     return found
+
+
+def is_one_plain_american(trade: object, market: object) -> bool:
+    """Whether every field is one number."""
+    return type(trade) is American and type(market) is Market and trade.rows == SCALAR == market.rows
 
 
 def _on_flat_rates(trade: American, market: Market) -> Batch:

@@ -11,8 +11,8 @@ from pricing.engines.auto import Auto, by_need_of_grid
 from pricing.engines.batch import Batch
 from pricing.engines.bumps import exercised_lines
 from pricing.engines.executor import HERE
+from pricing.engines.kernels.secant import rising_roots
 from pricing.engines.pde import Pde
-from pricing.engines.roots import rising_roots
 from pricing.engines.takes import VANILLAS, Takes
 from pricing.inputs.fields import Field
 from pricing.kernels.greeks import GREEKS, black_greeks
@@ -48,7 +48,7 @@ def implied_vol(price: Field, trade: European | American, market: Market, tolera
     _TAKES.check(trade, market)
     batch, engine = Batch(trade, dataclasses.replace(market, vol=1.0), price=price), _auto(tolerance)
     quick = functools.partial(_searched, [engine.vanilla_prices], tolerance) if type(trade) is American else _by_black
-    slow = functools.partial(_searched, [_ROUGH, engine.vanilla_prices], tolerance * 50)
+    slow = functools.partial(_searched, [_ROUGH, engine.vanilla_prices], tolerance * 5)
     vol, status, bound = by_need_of_grid(batch, quick, slow)
     return ImpliedVols(batch.shaped(vol), batch.statuses(status.astype(np.int8)), batch.shaped(bound))
 
@@ -88,17 +88,17 @@ def _roots(engines: list[Engine], tolerance: float, batch: Batch, due: Floats) -
     highest = np.minimum(MAX_TOTAL_VOL / np.sqrt(np.maximum(expiry, 1e-300)), LIMITS["vol"][1])
     aim, prices = np.sqrt(np.minimum(quote, 1e300) - due), np.empty(batch.count)
     vol, slope = _start(batch, aim)
-    close = np.minimum(1e-2 * tolerance * strike / (2 * aim), 1e-4 * aim)
+    close = np.minimum(0.1 * tolerance * strike / (2 * aim), min(max(30 * tolerance, 1e-4), 0.1) * aim)
 
     def miss(engine: Engine, vols: Floats, rows: NDArray[np.int64]) -> Floats:
         prices[rows] = engine(batch.moved(rows, vol=vols))
         return np.sqrt(np.maximum(prices[rows] - due[rows], 0.0)) - aim[rows]
 
     for engine in engines:
-        vol, missed, slope = rising_roots(
-            functools.partial(miss, engine), vol.clip(0, highest), slope, (0, highest), close
-        )
-    is_below, is_above = (vol == 0) & (missed > close), (vol == highest) & (missed < -close)
+        misses = functools.partial(miss, engine)
+        found = rising_roots(misses, at=vol.clip(0, highest), slope=slope, first=0, last=highest, close=close)
+        vol, slope = found.at, found.slope
+    is_below, is_above = (vol == 0) & (found.miss > close), (vol == highest) & (found.miss < -close)
     is_outside = is_below | is_above
     status = np.select([is_below, is_above, vol == 0], [Status.BELOW_BOUND, Status.ABOVE_BOUND, Status.NO_TIME_VALUE])
     return np.where(is_outside, np.nan, vol), status, np.where(is_outside, prices, np.nan)

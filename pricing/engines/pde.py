@@ -1,4 +1,4 @@
-"""The paper's general equation 9, for CSAs under which prices neither add nor scale, early exercise and cash dividends."""
+"""The paper's general equation 9: for CSAs under which prices neither add nor scale, curves and cash dividends."""
 
 import abc
 from collections.abc import Sequence
@@ -98,7 +98,7 @@ class Pde(NettingEngine):
         return sets.solve(self.steps, runner, bool(self.extrapolate))[0], self.steps
 
     def greeks(self, trade: European | American, market: Market, runner: Runner = HERE) -> Greeks:
-        """Delta, gamma and theta from the grid, and the others from further solutions. Each is per unit of its input."""
+        """Delta, gamma and theta from the grid, and the rest from further solutions; each per unit of its input."""
         batch = _TAKES.batch(trade, market).checked()
         return batch.greeks(self.greek_lines(batch, runner))
 

@@ -25,7 +25,7 @@ _NO_CURVE, _NO_CASH = np.zeros((3, 1)), np.zeros((2, 0))
 
 
 class Sets:
-    """`numbers` gives each row's set, from 0, and then the batch has `quantities`. Without it, each row is one option."""
+    """`numbers` gives each row's set, from 0, and then the batch has `quantities`. Else each row is one option."""
 
     def __init__(self, batch: Batch, numbers: NDArray[np.int64] | None = None) -> None:
         self.batch, market, column = batch, batch.market, batch.column

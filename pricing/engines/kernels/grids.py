@@ -119,7 +119,7 @@ def before_dividend(later: Floats, later_grid: Grid, cash: float, grid: Grid, va
 
 @stage
 def doubt_today(values: Floats, grid: Grid, payoffs: Floats) -> float:
-    """What the value may be off by for a boundary near spot, which lies up to half a node from where the grid has it."""
+    """What the value may be off by if the boundary is near spot, where a grid resolves it least."""
     first, doubt = stencil_at(-grid.lowest / at_least(grid.spacing, TINY), grid.nodes), 0.0
     for j in range(first, first + _STENCIL - 1):
         if (values[j] <= payoffs[j]) != (values[j + 1] <= payoffs[j + 1]):

@@ -4,6 +4,7 @@ import math
 
 from pricing.engines.kernels.collocation import LANES, solve
 from pricing.engines.kernels.schemes import Scheme
+from pricing.engines.kernels.secant import MOST_TRIES, Search, advance
 from pricing.kernels.compiler import inline, stage
 from pricing.kernels.elementary import at_least, at_most
 from pricing.kernels.intrinsics import on_stack
@@ -12,8 +13,8 @@ from pricing.kernels.rows import Block, Floats, lanes
 from pricing.kernels.unit_puts import break_even, nearness, perpetual_boundary, rough_depth
 
 # `at` is the logarithm of the root of a horizon, and `miss` that of the share of the gap which has closed by then.
-_SEARCH = lanes("gap", "at", "before", "miss", "low", "high", "is_found", length=LANES)
-_SHORTEST, _MOST_TRIES = -14.0, 24
+_SEARCH = lanes(*Search._fields, "gap", "goes_on", length=LANES)
+_SHORTEST = -14.0
 _LEAST_STEP = 1e-7  # in ln(spot); the layer beside a boundary at no vol is thinner, and has no gamma to speak of
 
 
@@ -28,21 +29,6 @@ def _rough_horizon(puts: Block, i: int, gap: float) -> float:
     return math.log(root)
 
 
-@inline
-def _try_again(puts: Block, i: int, search: Block, row: int) -> None:
-    """A secant step inside a bracket. Past their meeting the boundaries may not exist, so NaN counts as too long."""
-    at, lost = search.at[row], 0.0 * (puts.premium[i] + puts.premium[i + 1])
-    miss = math.log1p((puts.boundary[i + 1] - puts.boundary[i]) / search.gap[row]) + lost
-    if abs(miss) <= 0.5 * math.sqrt(puts.allowed[i]) or (at == 0.0 and miss < 0.0) or at <= _SHORTEST:
-        search.is_found[row] = 1.0
-        return
-    search.low[row], search.high[row] = (at, search.high[row]) if miss < 0.0 else (search.low[row], at)
-    slope = (miss - search.miss[row]) / (at - search.before[row])
-    aim = at + at_most(at_least(-miss / (slope if slope > 0.0 else 0.8), -1.0), 1.0)
-    aim = aim if search.low[row] < aim < search.high[row] else 0.5 * (search.low[row] + search.high[row])
-    search.before[row], search.miss[row], search.at[row] = at, miss, at_most(at_least(aim, _SHORTEST), 0.0)
-
-
 @stage
 def solve_pairs(count: int, scheme: Scheme, points: Floats, puts: Block, derivatives: bool) -> None:
     """With dividend < rate < 0, exercise pays between two boundaries, which may meet (Healy, 2021).
@@ -51,27 +37,32 @@ def solve_pairs(count: int, scheme: Scheme, points: Floats, puts: Block, derivat
     The first of the two gets the results; its boundary is above any spot if exercise is due, and else below.
     """
     search = on_stack(_SEARCH)
-    for row in range(count // 2):
-        search.gap[row] = -break_even(puts.rate[2 * row], puts.dividend[2 * row])
-        search.at[row] = _rough_horizon(puts, 2 * row, search.gap[row])
-        search.low[row], search.high[row], search.is_found[row] = _SHORTEST - 2.0, 2.0, 0.0
-        search.before[row] = search.miss[row] = math.nan
-    for _ in range(_MOST_TRIES):
-        for i in range(count):
-            puts.side[i], puts.horizon[i] = 1.0 - 2.0 * (i % 2), math.exp(2.0 * search.at[i // 2])
+    for i in range(0, count, 2):
+        search.gap[i] = -break_even(puts.rate[i], puts.dividend[i])
+        search.at[i], search.slope[i] = _rough_horizon(puts, i, search.gap[i]), 0.8
+        search.first[i], search.last[i], search.close[i] = _SHORTEST, 0.0, 0.25 * math.sqrt(puts.allowed[i])
+        search.goes_on[i], puts.side[i], puts.side[i + 1] = 1.0, 1.0, -1.0
+    for tries in range(MOST_TRIES):
+        for i in range(0, count, 2):
+            if search.goes_on[i]:
+                puts.horizon[i] = puts.horizon[i + 1] = math.exp(2.0 * search.at[i])
         solve(count, scheme, points, puts, derivatives)
-        found = 0.0
-        for row in range(count // 2):
-            _try_again(puts, 2 * row, search, row)
-            found += search.is_found[row]
-        if found == count // 2:
+        going = 0.0
+        for i in range(0, count, 2):
+            if search.goes_on[i]:  # past their meeting the boundaries may not exist, and then the miss is NaN
+                closed = (puts.boundary[i + 1] - puts.boundary[i]) / search.gap[i]
+                miss = math.log1p(closed) + 0.0 * (puts.premium[i] + puts.premium[i + 1])
+                search.goes_on[i] = advance(search, i, miss, tries, 1.0)
+                going += search.goes_on[i]
+        if not going:
             break
     for i in range(0, count, 2):
         is_due = puts.horizon[i] == 1.0 and puts.boundary[i + 1] <= puts.log_spot[i] <= puts.boundary[i]
         puts.boundary[i] = math.inf if is_due else -math.inf
         for line in (puts.premium, puts.slope, puts.bend):
-            line[i] = line[i] - line[i + 1] if search.at[i // 2] > _SHORTEST else 0.0
-        puts.premium[i] = puts.premium[i] if search.is_found[i // 2] else math.nan
+            line[i] = line[i] - line[i + 1] if search.tried[i] > _SHORTEST else 0.0
+        if _SHORTEST < search.tried[i] < 0.0 and not abs(search.miss[i]) <= search.close[i]:
+            puts.premium[i] = math.nan
 
 
 @stage

@@ -9,10 +9,10 @@ from pricing.engines.kernels.collocation import FOUND, GIVEN, LANES, PUTS, solve
 from pricing.engines.kernels.odd_boundaries import solve_pairs, solve_settled
 from pricing.engines.kernels.schemes import LEVELS
 from pricing.kernels.black import WORK, black_block
-from pricing.kernels.compiler import stage
+from pricing.kernels.compiler import kernel, stage
 from pricing.kernels.elementary import TINY, at_least, at_most, exp, log_ratio
 from pricing.kernels.intrinsics import fma, on_stack
-from pricing.kernels.rows import Arrays, Block, Floats, lanes, row_kernel, store_all
+from pricing.kernels.rows import ROWS, Arrays, Block, Floats, derive_terms, lanes, row_kernel, start_rows, store_all
 from pricing.kernels.threads import threaded
 from pricing.kernels.unit_puts import as_puts, break_even, perpetual_boundary
 
@@ -60,8 +60,8 @@ def _choose_levels(count: int, rows: Block, tolerance: float, puts: Block) -> No
         start = -break_even(rate, dividend) / total_vol
         sharpness = math.sqrt(math.sqrt(0.1 / at_least(rate, 1e-9)))
         turns = (rate > 0.0) & (dividend > rate) & (start < 2.0 + at_most(sharpness, 4.0))
-        sizes.turning[i] = sharpness * at_most(fma(2.0, start, 0.3), 1.0) if turns else 0.0
-        puts.allowed[i] = at_most(0.2 * puts.tolerance[i] / at_least(sizes.stake[i], TINY), 1e-3)
+        sizes.turning[i] = sharpness * at_most(fma(1.2, start, 0.2), 1.5) if turns else 0.0
+        puts.allowed[i] = at_most(puts.tolerance[i] / at_least(sizes.stake[i], TINY), 3e-3)
     for level in range(len(_ERRORS) - 1, -1, -1):
         per_settling = 1.0 / _SETTLINGS[level] ** 2
         for i in range(count):
@@ -71,16 +71,22 @@ def _choose_levels(count: int, rows: Block, tolerance: float, puts: Block) -> No
             puts.level[i] = level if serves else puts.level[i]
 
 
-@row_kernel()
-def put_lines(start: int, count: int, rows: Block, arrays: Arrays, out: Floats) -> None:
-    """Writes the LINES of each row, ready to solve. The operand is the tolerance, as a share of the strike."""
-    puts, work = on_stack(_LINES), on_stack(WORK)
+@stage
+def _lay_out(count: int, rows: Block, tolerance: float, puts: Block) -> None:
+    work = on_stack(WORK)
     black_block(count, rows, work)
     as_puts(count, rows, puts)
     for i in range(count):
         puts.european[i], puts.side[i], puts.horizon[i] = work.price[i], 0.0 if puts.rate[i] < 0.0 else 1.0, 1.0
         puts.premium[i] = puts.slope[i] = puts.bend[i] = puts.boundary[i] = puts.price[i] = 0.0
-    _choose_levels(count, rows, arrays[-1][0], puts)
+    _choose_levels(count, rows, tolerance, puts)
+
+
+@row_kernel()
+def put_lines(start: int, count: int, rows: Block, arrays: Arrays, out: Floats) -> None:
+    """Writes the LINES of each row, ready to solve. The operand is the tolerance, as a share of the strike."""
+    puts = on_stack(_LINES)
+    _lay_out(count, rows, arrays[-1][0], puts)
     store_all(puts.all, count, out, start)
 
 
@@ -119,9 +125,8 @@ def _solve_like(first: int, last: int, level: int, each: int, settings: Any, lin
             count = 0
 
 
-@threaded(grain=LANES, worth_threads=4 * LANES)
-def solve_puts(first: int, last: int, derivatives: bool, tables: Any, lines: Floats) -> bool:
-    """Fills in the FOUND lines and the price. False if it leaves a price NaN."""
+@stage
+def _solve_all(first: int, last: int, derivatives: bool, tables: Any, lines: Floats) -> bool:
     (schemes, points), chosen, puts, whole = tables, on_stack(_CHOSEN), on_stack(PUTS), True
     for level in range(len(schemes)):
         for each in range(1, 3):
@@ -140,3 +145,21 @@ def solve_puts(first: int, last: int, derivatives: bool, tables: Any, lines: Flo
         lines[_PRICE, row] = math.nan if premium != premium else payoff if is_due else held
         whole &= premium == premium
     return whole
+
+
+@threaded(grain=LANES, worth_threads=4 * LANES)
+def solve_puts(first: int, last: int, derivatives: bool, tables: Any, lines: Floats) -> bool:
+    """Fills in the FOUND lines and the price. False if it leaves a price NaN."""
+    return _solve_all(first, last, derivatives, tables, lines)
+
+
+@kernel
+def price_one(tolerance: float, schemes: Any, points: Floats, *scalars: float) -> float:
+    """The same stages on one row, in one call. NaN where they give no price."""
+    rows, puts = on_stack(ROWS), on_stack(_LINES)
+    start_rows(scalars, 1, rows)
+    if not derive_terms(1, rows):
+        return math.nan
+    _lay_out(1, rows, tolerance, puts)
+    _solve_all(0, 1, False, (schemes, points), puts.all)
+    return puts.price[0]
