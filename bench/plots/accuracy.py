@@ -123,7 +123,8 @@ def _bands(record: Accuracy) -> Figure:
                 for name in ("price", "std_error", "band")
             )
             panel.fill_between(paths, -band, band, color="0.87", label="Band around the reference")
-            panel.errorbar(paths, price - exact, WIDTH * error, fmt=".", color="0.3", label="Monte Carlo ± 3 SE")
+            if np.isfinite(price).any():
+                panel.errorbar(paths, price - exact, WIDTH * error, fmt=".", color="0.3", label="Monte Carlo ± 3 SE")
             for place, model in enumerate(record.scored):
                 style = {
                     "color": f"C{place}",

@@ -66,7 +66,12 @@ class Examiner:
         """Our own pricers always get a mix, for which a slow reference is faster. What is not finite becomes NaN."""
 
         def measure(trade: Any, market: Market) -> Any:
-            answer = who.ask(trade, market)
+            try:
+                answer = who.ask(trade, market)
+            except ValueError as error:
+                if who is self.model:
+                    raise
+                raise ValueError(f"narrow the domain, as the reference cannot price all of it ({error})") from None
             return np.broadcast_arrays(
                 answer.price, answer.status, 0.0 if answer.std_error is None else answer.std_error
             )

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import models
 from bench.paper.scenario import Scenario
 from bench.paper.standard import Standard
 from models.domain import Range
@@ -186,6 +187,17 @@ def test_each_relation_holds_for_right_prices_and_not_for_wrong_ones(check, flaw
         for price in (lambda r: r.right, flaw)
     )
     assert (right.checked > 200, (right.worst or 0) < 1e-5, wrong.worst > 1e-3) == (True, True, True)
+
+
+def test_a_domain_beyond_the_reference_is_named_as_the_cause(monkeypatch):
+    def refuse(*_):
+        raise ValueError("no scheme")
+
+    refusing = dataclasses.replace(AMERICAN, reference=SimpleNamespace(price=refuse))
+    monkeypatch.setitem(products.PRODUCTS, "american", refusing)
+    monkeypatch.setattr(Candidate, "is_foreign", False)
+    with pytest.raises(ValueError, match=r"narrow the domain.*no scheme"):
+        models.validate(RIGHT, product="american", points=1024)
 
 
 def test_a_given_rate_lifts_the_limit_on_the_yield():
