@@ -24,7 +24,8 @@ from pricing import ExerciseBoundary, MonteCarlo
 from pricing.kernels.rows import Floats
 
 JOBS: dict[str, slice | int] = {"trade": SECOND_TRADE, "surface": SURFACE}
-_TOLERANCES = (1e-2, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 3e-6, 1e-6, 3e-7)  # of the engine for Americans, loosest first
+# Of the engine for Americans, loosest first: 7e-3, 5e-3 and so on, to 2e-7.
+_TOLERANCES = [float(f"{digit}e-{places}") for places in range(3, 8) for digit in (7, 5, 3, 2, 1)][:-1]
 
 
 class Timed(Timing):
@@ -155,11 +156,11 @@ def _rivals(scenario: Scenario, candidates: Sequence[Candidate]) -> dict[str, tu
         return max(_error(who, scenario.case(case, SURFACE), exact, case)[0] or 0.0 for case in product.cases)
 
     worst(reference)
-    errors = [(engine, worst(engine)) for engine in map(_engine_at, _TOLERANCES)]
+    error_at = functools.cache(lambda tolerance: worst(_engine_at(tolerance)))
     for candidate in candidates:
         with contextlib.suppress(ModelFault):  # it is met again, and reported, when the model is timed
             allowed = worst(candidate)
-            matched = next((engine for engine, error in errors if error <= allowed), reference)
+            matched = next((_engine_at(x) for x in _TOLERANCES if error_at(x) <= allowed), reference)
             rivals[candidate.name] = _engine_at(ExerciseBoundary().tolerance), matched
     return rivals
 

@@ -1,8 +1,10 @@
-"""Points on both sides of an American's exercise boundary, where its price bends most and random points are few."""
+"""Where an American's price bends most and random points are few: beside its boundary, and where it has two."""
+
+import dataclasses
 
 import numpy as np
 
-from models.domain import Mask, Points
+from models.domain import Mask, Points, Range, sobol_points
 from models.validation.examiner import Examiner
 from models.validation.landmarks import landmarks
 from models.validation.pricers import Candidate
@@ -34,6 +36,17 @@ def beside_boundaries(examiner: Examiner, count: int, seed: int) -> Points:
     points += points
     strike = np.exp(np.append(below - distance[0], above + distance[1]))
     return points.moved(strike=strike.clip(*scope.ends("strike", scope.fields_of(points))))
+
+
+def under_negative_rates(scope: Scope, count: int, seed: int) -> Points:
+    """Only there can two boundaries meet, in a thin ridge of a region that is itself small. None if no rate is."""
+
+    def below_zero(spans: dict[str, Range], *names: str) -> dict[str, Range]:
+        return {n: s._replace(high=0.0) for n, s in spans.items() if n in names and s.low < 0 < s.high and not s.per}
+
+    rates, limits = below_zero(scope.ranges, "collateral", "funding"), below_zero(scope.limits, "yield")
+    corner = dataclasses.replace(scope, ranges=scope.ranges | rates, limits=scope.limits | limits)
+    return corner.at(sobol_points(len(scope.names) + 1, count, seed + 4))[: count if rates else 0]
 
 
 def _signs(scope: Scope, points: Points) -> Floats:

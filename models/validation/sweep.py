@@ -7,7 +7,7 @@ import numpy as np
 from models.domain import Points
 from models.network import load
 from models.problem import OUTSIDE
-from models.validation.boundary import beside_boundaries
+from models.validation.boundary import beside_boundaries, under_negative_rates
 from models.validation.comparison import WIDTH, Comparison
 from models.validation.examiner import Examiner
 from models.validation.landmarks import landmarks
@@ -30,7 +30,8 @@ def sweep(examiner: Examiner, count: int, seed: int) -> tuple[Comparison, Compar
     scope = examiner.scope
     marks = landmarks(scope, min(count // _POINTS_PER_LANDMARK, SCOUTED_POINTS), seed)
     if scope.product.pays_early:  # a small run still needs enough to meet the rarer boundaries
-        marks += beside_boundaries(examiner, max(len(marks) // 2, _FEWEST_BOUNDARIES), seed)
+        each = max(len(marks) // 2, _FEWEST_BOUNDARIES)
+        marks += beside_boundaries(examiner, each, seed) + under_negative_rates(scope, each, seed)
     points = scope.at(scope.cover(count, seed)) + marks
     found = examiner.compare(points)
     more = affordable(examiner, found, SCOUTED_POINTS)

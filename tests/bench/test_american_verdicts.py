@@ -13,9 +13,11 @@ import models
 from bench.paper.scenario import Scenario
 from bench.paper.standard import Standard
 from models.domain import Range
-from models.features.trades import Trades
+from models.features.american import AMERICAN as FEATURES
+from models.features.american import DOMAIN
+from models.problem import OUTSIDE
 from models.validation import products, sign_off, sweep
-from models.validation.boundary import beside_boundaries
+from models.validation.boundary import beside_boundaries, under_negative_rates
 from models.validation.domain_file import read_domain
 from models.validation.examiner import Examiner
 from models.validation.landmarks import landmarks
@@ -29,15 +31,6 @@ from pricing.engines.batch import Batch
 RIGHT = ExerciseBoundary(tolerance=1e-5)
 AMERICAN = dataclasses.replace(products.AMERICAN, reference=RIGHT, rough_reference=RIGHT, points=2**12)
 RATES = Range(-0.02, 0.15)
-DOMAIN = Trades(
-    {
-        "strike": Range(0.5, 2, "spot"),
-        "expiry": Range(1 / 365, 5),
-        "vol": Range(0.05, 1.5),
-        "rate": RATES,
-        "yield": RATES,
-    }
-)
 SCOPES = {"default": default_scope(AMERICAN), "declared": network_scope(AMERICAN, DOMAIN)}
 
 
@@ -155,6 +148,22 @@ def test_the_declared_scope_is_covered_and_never_left():
         for rows in ((carry < rate) & (rate < 0), (rate < carry) & (carry < 0), (rate == 0) & (carry == 0)):
             assert (rows & own).any()
     np.testing.assert_allclose(scope.at(scope.place(points)).dividend, points.dividend, atol=1e-12)
+
+
+@pytest.mark.parametrize("name", SCOPES)
+def test_many_points_have_two_boundaries(name):
+    scope = SCOPES[name]
+    points = under_negative_rates(scope, 256, 0)
+    rows = [Row(trade, market) for _, trade, market in Examiner(None, scope).batches(points, mixed=True)]
+    assert (scope.has(points).all(), np.mean(rows[0].has_two_boundaries) > 0.3) == (True, True)
+    assert not len(under_negative_rates(read_domain({"collateral": 0.03, "funding": 0.05}, AMERICAN), 256, 0))
+
+
+def test_the_network_answers_its_whole_scope_itself():
+    examiner = Examiner(None, scope := SCOPES["declared"])
+    points = scope.at(scope.cover(2**12, 0)) + landmarks(scope, 2**12, 0) + beside_boundaries(examiner, 256, 0)
+    (head,) = examiner.gather(points, lambda *row: FEATURES.features(FEATURES.batch(*row)).head, 1)
+    assert not np.any(head == OUTSIDE)
 
 
 def test_points_lie_on_both_sides_of_near_and_far_boundaries():
