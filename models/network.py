@@ -75,8 +75,6 @@ class Network(Ensemble):
             return
         if suffix != ".keras":
             raise ValueError(f"the file's name must end in .keras or .onnx, but it is {Path(path).name!r}")
-        if self.model.recipe.architecture.activation == "squareplus":
-            raise Unsupported("Keras' squareplus is not this network's; export it to .onnx")
         if head not in heads and (head or len(heads) > 1):
             raise ValueError(f"head must be {' or '.join(map(repr, heads))}, but it is {head!r}")
         from models.tf.network import build_ensemble, keras_file
@@ -110,7 +108,7 @@ def shipped() -> list[str]:
     """The names of the trained models that come with the package.
 
     >>> shipped()
-    ['ann', 'asian', 'ensemble', 'paper-ann', 'threshold']
+    ['american', 'ann', 'asian', 'ensemble', 'paper-ann', 'threshold']
     """
     return sorted(path.parent.name for path in store.SHIPPED.glob(f"*/{store.MANIFEST}"))
 

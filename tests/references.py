@@ -19,7 +19,7 @@ def inputs(product=European, **changes):
     """The base case with changes. `r` sets repo, collateral and funding alike."""
     given = {"kind": "call", "csa": "zero"} | BASE | changes
     given = dict.fromkeys(("repo", "collateral", "funding"), given.pop("r")) | given
-    market = Market(**{name: given.pop(name) for name in Market.FIELDS})
+    market = Market(**{name: given.pop(name) for name in (*Market.FIELDS, "dividends") if name in given})
     return product(**given), market
 
 
@@ -55,6 +55,14 @@ def ql_european(kind, strike, days, process, discount):
     option = ql.VanillaOption(*ql_terms(kind, strike, days))
     option.setPricingEngine(ql.AnalyticEuropeanEngine(process, discount))
     return option
+
+
+def ql_american(kind, strike, days, spot, vol, rate, dividend):
+    """Good to about 3e-8 of strike. It refuses two boundaries."""
+    option = ql.VanillaOption(ql_terms(kind, float(strike), days)[0], ql.AmericanExercise(TODAY, TODAY + int(days)))
+    process = ql_process(float(spot), float(vol), ql_flat(rate), ql_flat(dividend))
+    option.setPricingEngine(ql.QdFpAmericanEngine(process, ql.QdFpAmericanEngine.highPrecisionScheme()))
+    return option.NPV()
 
 
 def run_python(code, cwd=None, **environment):

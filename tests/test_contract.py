@@ -11,18 +11,35 @@ import QuantLib as ql
 
 import models
 from models.validation.products import PRODUCTS
-from pricing import Asian, Auto, Barrier, ClosedForm, Csa, Curve, European, MonteCarlo, Pde, Unsupported, VolSurface
-from tests.references import TODAY, inputs, ql_flat, ql_process, ql_terms
+from pricing import (
+    American,
+    Asian,
+    Auto,
+    Barrier,
+    ClosedForm,
+    Csa,
+    Curve,
+    Dividends,
+    European,
+    ExerciseBoundary,
+    MonteCarlo,
+    Pde,
+    Unsupported,
+    VolSurface,
+)
+from tests.references import TODAY, inputs, ql_american, ql_flat, ql_process, ql_terms
 
 INSIDE = {"repo": 0.1, "collateral": 0.07, "funding": 0.13, "dividend": 0, "expiry": 1}
 TRADES = {
     "european": (European, {}),
     "threshold": (European, {"csa": Csa(threshold=2)}),
+    "american": (American, {}),
     "asian": (Asian, {"fixings": 5}),
     "geometric": (Asian, {"fixings": 5, "average": "geometric"}),
     "barrier": (Barrier, {"barrier": 70, "rebate": 1}),
 }
 PRICERS = {"closed": ClosedForm(), "simulated": MonteCarlo(paths=2**18, sobol=True), "pde": Pde()}
+PRICERS["boundary"] = ExerciseBoundary()
 PRICERS["auto"] = Auto(simulation=PRICERS["simulated"])
 PRICERS |= {name: models.load(name) for name in models.shipped()}
 NETWORKS_FOR = {
@@ -31,6 +48,7 @@ NETWORKS_FOR = {
 ABLE = {
     "european": ["closed", "simulated", "pde", *NETWORKS_FOR["european"]],
     "threshold": ["pde", *NETWORKS_FOR["threshold"]],
+    "american": ["boundary", "pde", *NETWORKS_FOR["american"]],
     "asian": ["simulated", *NETWORKS_FOR["asian"]],
     "geometric": ["closed", "simulated", *NETWORKS_FOR["asian"]],
     "barrier": ["closed", "simulated"],
@@ -60,6 +78,8 @@ def explicit_grid(sign, strike):
 def independent_price(product, kind, strike):
     if product == "threshold":
         return explicit_grid(1 if kind == "call" else -1, strike)
+    if product == "american":
+        return ql_american(kind, strike, 365, 80, 0.25, 0.13, 0.03)
     terms, dates = ql_terms(kind, strike, 365), [TODAY + 73 * k for k in range(1, 6)]
     option, engine = {
         "european": (ql.VanillaOption(*terms), ql.AnalyticEuropeanEngine),
@@ -130,8 +150,19 @@ class TestWhatItPrices:
         exact = independent_price(product, "call", 85)
         assert_close(product, pricer, exact, repo=Curve(times=[1, 2], rates=[0.1, 0.1]))
         surface = VolSurface(expiries=[1], strikes=[85], vols=[0.25])
-        if product == "european" and pricer != "pde":
+        if product in ("european", "american"):
             assert_close(product, pricer, exact, vol=surface)
         else:
             with pytest.raises(Unsupported, match="VolSurface"):
                 PRICERS[pricer].price(*case(product, vol=surface))
+
+    def test_cash_dividends_are_taken_or_refused(self, product, pricer):
+        trade, market = case(product)
+        price, exact = PRICERS[pricer].price, independent_price(product, "call", 85)
+        late, soon = (dataclasses.replace(market, dividends=Dividends(times=time, amounts=4)) for time in (1.5, 0.3))
+        assert price(trade, late).price == pytest.approx(price(trade, market).price, rel=1e-12)
+        if pricer in ("auto", "pde", "simulated", "american"):
+            assert 1 < exact - price(trade, soon).price < 3
+        else:
+            with pytest.raises(Unsupported, match="cash dividends"):
+                price(trade, soon)

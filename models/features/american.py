@@ -7,7 +7,7 @@ import numpy as np
 from models.domain import Fields, Range, edge_dense_points
 from models.features.base import FeatureMap
 from models.features.trades import Trades, trade_and_market
-from models.kernels.american import HEADS, LINES, RANGES, WIDTH, american_features
+from models.kernels.american import EXCESS, HEADS, LINES, RANGES, WIDTH, american_features
 from models.problem import OUTSIDE, Features
 from pricing import American, Auto, ExerciseBoundary, Runner
 from pricing.engines.auto import needs_grid
@@ -64,6 +64,8 @@ class AmericanMap(FeatureMap):
         features = self.features_at(fields | fixed)
         cost = features.scale / fields["strike"]
         chance = cost**0.25 * (cost > 1e-10) * (features.head == self.heads.index(head))
+        if head == "between":  # its kinks lie in a small part of its rows
+            chance *= np.where(features.matrix[EXCESS] > -0.05, 25.0, 1.0)
         chosen = rng.permutation(rng.choice(size, count, replace=False, p=chance / chance.sum()))
         return {name: line[chosen] for name, line in fields.items()} | fixed
 

@@ -28,6 +28,7 @@ RANGES = {
 # What counts most for the put: its rate, its yield, or a yield below zero; or that it has two boundaries, close by.
 HEADS = ("rate", "yield", "negative", "between")
 WIDTH = 11
+EXCESS = 2  # between two boundaries, this feature is positive where the payoff is more than the European
 LINES = (*(f"feature_{k}" for k in range(WIDTH)), "offset", "scale", "floor", "head")
 
 _LINES = lanes(*LINES)
@@ -35,14 +36,14 @@ _RATE, _YIELD, _NEGATIVE, _BETWEEN = map(float, range(len(HEADS)))
 _PUTS = lanes(
     *PUT_TERMS,
     *("stake", "per_vol", "discount", "kept", "power", "weight", "per_root", "bend"),
-    *("boundary", "level", "distance", "gaussian", "premium", "slope"),
+    *("guess", "boundary", "level", "distance", "gaussian", "premium", "slope"),
 )
 _LOWEST, _HIGHEST = (
     np.array(ends) + 1e-12 * way for ends, way in zip(zip(*RANGES.values(), strict=True), (-1, 1), strict=True)
 )
 _NEWTON_STEPS = 3
 _LEAST_STAKE = 1e-9
-_APART = 1.0  # deviations from the upper boundary down to where the lower starts; it is 0.64 when they meet
+_APART = 1.4  # deviations from the upper boundary down to where the lower starts; it is 0.64 when they meet
 
 
 @inline
@@ -72,7 +73,8 @@ def _prepare(count: int, puts: Block) -> None:
         puts.distance[i] = nearness(*terms, puts.level[i])
     for i in range(count):
         terms = puts.rate[i], puts.dividend[i], puts.total_vol[i], 1.0
-        puts.boundary[i] = fma(-puts.total_vol[i], rough_depth(*terms, puts.level[i], puts.distance[i]), puts.level[i])
+        depth = rough_depth(*terms, puts.level[i], puts.distance[i])
+        puts.guess[i] = puts.boundary[i] = fma(-puts.total_vol[i], depth, puts.level[i])
 
 
 @stage
@@ -165,8 +167,8 @@ def _between(i: int, european: float, gap: float, puts: Block, out: Block) -> No
     out.feature_2[i], out.feature_3[i] = _squashed(excess, 1.0), _squashed(log_ratio(puts.total_vol[i], 0.5), 2.0)
     out.feature_4[i], out.feature_5[i] = 2.0 * _squashed(stake * per_vol, 0.2) - 1.0, 2.0 * exp(-0.5 * gap) - 1.0
     out.feature_6[i], out.feature_7[i] = -20.0 * puts.dividend[i] - 1.0, 2.0 * _squashed(gap * per_vol, 3.0) - 1.0
-    out.feature_8[i], out.feature_9[i] = _squashed(excess - 0.3, 0.3), _squashed((log_spot + gap) * per_vol, 1.5)
-    out.feature_10[i] = _squashed(fma(excess, per_vol, -1.0), 3.0)
+    out.feature_8[i], out.feature_9[i] = _squashed(excess - 0.1, 0.2), _squashed((log_spot + gap) * per_vol, 1.5)
+    out.feature_10[i] = _squashed((log_spot - puts.guess[i]) * per_vol, 0.7)
     above = at_least(log_spot * per_vol, 0.0)
     out.offset[i], out.scale[i], out.head[i] = 0.0, 0.2 * stake * exp(-0.25 * above * above), _BETWEEN
 

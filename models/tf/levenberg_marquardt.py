@@ -4,8 +4,7 @@ A small network's loss has long curved valleys. A step predicts new residuals; a
 factorisation, then pull the weights back to where that prediction holds. The first of them is the geodesic
 acceleration of Transtrum and Sethna (2012), which is worth two orders of magnitude in the final error.
 
-TensorFlow runs and differentiates the network. The normal equations go to BLAS and LAPACK, which are three times
-faster than it in double precision.
+TensorFlow runs and differentiates the network. The normal equations go to BLAS and LAPACK.
 """
 
 import functools

@@ -8,7 +8,6 @@ import keras
 import numpy as np
 
 from models.architecture import Architecture, Parameters
-from models.tf.forward import ACTIVATIONS
 
 
 def build(architecture: Architecture, seed: int = 0) -> Any:
@@ -24,8 +23,11 @@ def build(architecture: Architecture, seed: int = 0) -> Any:
     for width, activation, layer_seed in zip(architecture.widths[1:], activations, seeds, strict=True):
         initialiser = keras.initializers.GlorotUniform(layer_seed)
         layers.append(keras.layers.Dense(width, kernel_initializer=initialiser, dtype=dtype))
-        function = ACTIVATIONS[activation] if activation == "squareplus" else activation  # Keras' own has a 4 for our 1
-        layers.append(keras.layers.Activation(function, dtype=dtype))
+        # Keras' squareplus has a 4 for our 1, so at twice the input it is twice ours.
+        bent = [keras.layers.Activation(activation, dtype=dtype)]
+        if activation == "squareplus":
+            bent = [keras.layers.Rescaling(2.0, dtype=dtype), *bent, keras.layers.Rescaling(0.5, dtype=dtype)]
+        layers += bent
     return keras.Sequential(layers)
 
 

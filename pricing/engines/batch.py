@@ -153,16 +153,19 @@ class Batch:
         part = copy.copy(self)
         part.count = len(range(self.count)[rows]) if isinstance(rows, slice) else len(rows)
         part.shape, part.index = (part.count,), None
-        lines = [x if type(x) is float else array[rows] for x, array in zip(self.columns, self.arrays, strict=True)]
+        lines: Any = [
+            x if type(x) is float else array[rows] for x, array in zip(self.columns, self.arrays, strict=True)
+        ]
         for name, column in columns.items():
             lines[_POSITIONS[name]] = column.view() if isinstance(column, np.ndarray) else float(column)
         for line in lines:
             if type(line) is not float:
-                line.setflags(False)  # type: ignore[call-arg]  # a keyword would double its cost
+                line.setflags(False)  # a keyword would double its cost
         part.columns = tuple(lines)
         part.other_columns = {name: self.compact(name, rows) for name in self.other_columns}
         if _ORIGIN not in part.other_columns:
-            part.other_columns[_ORIGIN] = np.arange(*rows.indices(self.count)) if isinstance(rows, slice) else rows
+            origin: Any = np.arange(*rows.indices(self.count)) if isinstance(rows, slice) else rows
+            part.other_columns[_ORIGIN] = origin
         part._lay_out()
         return part
 

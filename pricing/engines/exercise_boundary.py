@@ -95,7 +95,9 @@ class ExerciseBoundary:
         puts = dict(zip(LINES, lines := self._lines(batch), strict=True))
         np.minimum(puts["allowed"], _LAST_STEP, out=puts["allowed"])
         if levels is not None:
-            np.copyto(puts["level"], levels, where=(levels == NEVER) | (levels == NOW) | (puts["level"] != NEVER))
+            # But at no vol, the least move in a rate is beyond any scheme.
+            is_open = puts["level"] != NEVER if derivatives else puts["level"] >= 0
+            np.copyto(puts["level"], levels, where=(levels == NEVER) | (levels == NOW) | is_open)
         self._solve(batch, lines, derivatives)
         spot, premium, slope = batch.column("spot"), puts["premium"], puts["slope"]
         is_due = puts["log_spot"] <= puts["boundary"]

@@ -55,7 +55,7 @@ class NettingEngine(abc.ABC):
     ) -> Prices:
         """The value of one netting set, in currency. If `sets` numbers each row's set from 0, a value for each set."""
         limited_numbers("quantities", quantities, (-1e100, 1e100))
-        trade = _joined(trades) if isinstance(trades, Sequence) else trades
+        trade: Any = _joined(trades) if isinstance(trades, Sequence) else trades
         if type(trade) is American:
             raise Unsupported("a netting set cannot hold an American: its value depends on which have been exercised")
         batch = _NETTED.batch(trade, market, quantities=quantities, sets=0 if sets is None else sets).checked()

@@ -50,7 +50,7 @@ class Dividends(Frozen):
 
     def spot_value(self, repo: Rate, dividend: Rate, time: Column) -> Any:
         """The part of today's spot, in currency, that pays those which have gone ex by each time."""
-        count, value = self.count_by(time), 0.0
+        count, value = self.count_by(time), np.zeros(())
         for number in range(np.max(count, initial=0)):
             paid = self.amounts[number] * np.exp(-log_growth(repo, dividend, float(self.times[number])))
             value = value + np.where(number < count, paid, 0.0)

@@ -78,7 +78,7 @@ class Market(Inputs):
 
     def at(self, trade: Any) -> "Market":
         """This market with its curves and surface read off at the trade's expiries and strikes."""
-        read_off = zip(self.FIELDS, self.columns_at(trade.column("strike"), trade.column("expiry")), strict=True)
+        read_off: Any = zip(self.FIELDS, self.columns_at(trade.column("strike"), trade.column("expiry")), strict=True)
         return replace(self, **{n: number for n, number in read_off if isinstance(self.column(n), Curve | VolSurface)})
 
     def forward(self, expiry: Field) -> Column:

@@ -85,7 +85,7 @@ def test_a_network_with_no_graph_says_what_to_do(name, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_squareplus_network_is_the_same_in_prices_greeks_and_onnx(tmp_path):
+def test_a_squareplus_network_is_the_same_in_prices_greeks_onnx_and_keras(tmp_path):
     shipped = models.load("ann").model
     architecture = dataclasses.replace(shipped.recipe.architecture, activation="squareplus")
     members = [dataclasses.replace(m, parameters=np.abs(m.parameters) / 9) for m in shipped.heads["all"]]
@@ -101,8 +101,12 @@ def test_a_squareplus_network_is_the_same_in_prices_greeks_and_onnx(tmp_path):
     network.export(tmp_path / "network.onnx")
     fields = {name: np.full(3, value) for name, value in (trade | market | {"dividend": 0.0}).items()}
     assert run(tmp_path / "network.onnx", fields)[:, 0] == pytest.approx(prices, rel=1e-13)
-    with pytest.raises(ValueError, match="squareplus"):
-        network.export(tmp_path / "network.keras")
+    network.export(tmp_path / "network.keras")
+    import keras
+
+    features = network.features(European(**trade), Market(**market))
+    output = keras.saving.load_model(tmp_path / "network.keras")(features.matrix.T).numpy()[:, 0]
+    assert features.offset + features.scale * output == pytest.approx(prices, rel=1e-13)
 
 
 def test_the_race_compares_equal_answers(monkeypatch):

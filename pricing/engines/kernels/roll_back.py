@@ -177,8 +177,7 @@ def set_values(first: int, last: int, extrapolate: bool, operands: Any, out: Flo
             if is_due:
                 value, slope = option.sign * (terms.spot - option.strike), option.sign * terms.spot
             for line, found in enumerate((value, slope, slope if is_due else bend)):
-                out[line, index] = (
-                    found if was_due or is_due else found + (found - out[line, index]) / 3.0
-                )  # Richardson
+                richardson = 0.0 if was_due or is_due else (found - out[line, index]) / 3.0
+                out[line, index] = found + richardson
             out[3, index] = was_due = is_due
     return True

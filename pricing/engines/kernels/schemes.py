@@ -26,7 +26,7 @@ LEVELS = (
     Level(6, 4.0, 6, 16, 1.1e-5, 6e-5, 2.8),
     Level(8, 3.0, 8, 24, 1.5e-6, 1.4e-5, 3.3),
     Level(12, 2.5, 12, 36, 1.4e-7, 2.2e-6, 5.5),
-    Level(18, 2.5, 22, 60, 2e-8, 2.5e-7, 9.0),
+    Level(18, 2.5, 22, 60, 2e-8, 3.5e-7, 9.0),
     Level(32, 2.5, 36, 128, 5e-10, 1e-8, 14.0),
 )
 MOST_NODES, MOST_POINTS = LEVELS[-1].nodes, LEVELS[-1].points
@@ -43,7 +43,8 @@ _SOONEST, _SOON = 1e-9, 0.02  # a graded rule spreads its early points evenly ov
 @functools.cache
 def tables() -> tuple[NDArray[np.void], Floats]:
     """A Scheme for each of the LEVELS, and all their points."""
-    schemes, lines, first = [], [], 0
+    lines: list[Floats] = []
+    schemes, first = [], 0
     for level in LEVELS:
         points, (shares, weights) = functools.partial(_points, level), _rule(level.points)
         own = [
