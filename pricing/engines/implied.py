@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from pricing.engines.auto import Auto, by_need_of_grid
 from pricing.engines.batch import Batch
-from pricing.engines.bumps import exercised_lines
 from pricing.engines.executor import HERE
 from pricing.engines.kernels.secant import rising_roots
 from pricing.engines.pde import Pde
@@ -27,7 +26,8 @@ MAX_TOTAL_VOL = 10.0  # that is searched for
 
 _TAKES = Takes("implied_vol", VANILLAS, any_dynamics=True, dividends=True)
 _USUAL = Auto()
-_ROUNDING = 1e-14  # of the larger of spot and strike
+# In the money, a quote so near the price at no vol tells no vol from another: shares of the strike, and of that price.
+_WIDEST_BLUR, _ROUNDING = 5e-7, 1e-14
 _ROUGH = functools.partial(Pde(steps=16).each_alone, runner=HERE)
 
 Engine = Callable[[Batch], Floats]
@@ -47,8 +47,11 @@ def implied_vol(price: Field, trade: European | American, market: Market, tolera
     """
     _TAKES.check(trade, market)
     batch, engine = Batch(trade, dataclasses.replace(market, vol=1.0), price=price), _auto(tolerance)
-    quick = functools.partial(_searched, [engine.vanilla_prices], tolerance) if type(trade) is American else _by_black
-    slow = functools.partial(_searched, [_ROUGH, engine.vanilla_prices], tolerance * 5)
+    if type(trade) is American:
+        quick: Engine = functools.partial(_searched, [engine.vanilla_prices], tolerance / 10)
+    else:
+        quick = _by_black
+    slow = functools.partial(_searched, [_ROUGH, engine.vanilla_prices], tolerance / 2)
     vol, status, bound = by_need_of_grid(batch, quick, slow)
     return ImpliedVols(batch.shaped(vol), batch.statuses(status.astype(np.int8)), batch.shaped(bound))
 
@@ -61,56 +64,48 @@ def _by_black(batch: Batch) -> Floats:
     return batch.run(implied_vols, 3, batch.column("price"))
 
 
-def _searched(engines: list[Engine], tolerance: float, batch: Batch) -> Floats:
-    """Lines of vols, statuses and bounds. Each engine starts from what the one before found."""
-    quote, expiry = batch.checked().column("price"), batch.column("expiry")
-    due = np.maximum(exercised_lines(batch)[0], 0.0) * ((type(batch.trade) is American) | (expiry == 0))
-    rounding = _ROUNDING * np.maximum(batch.column("spot"), batch.column("strike")) * (due > 0)
-    vol, status, bound = np.array([np.nan * quote, np.where(quote == quote, Status.OK, Status.MISSING), np.nan * quote])
-    # No vol is worth less than none, so a quote with no time value needs no search.
-    for rows, search in ((quote <= due + rounding, False), (quote > due + rounding, True)):
-        if not rows.any():
-            continue
-        part = batch.moved(np.flatnonzero(rows))
-        if search:
-            vol[rows], status[rows], bound[rows] = _roots(engines, tolerance, part, due[rows])
-        else:
-            least = engines[-1](part.moved(vol=0.0))
-            is_below, has_many = quote[rows] < least - rounding[rows], (due[rows] > 0) & (expiry[rows] > 0)
-            status[rows] = np.select([is_below, has_many], [Status.BELOW_BOUND, Status.MANY_VOLS], Status.NO_TIME_VALUE)
-            vol[rows], bound[rows] = np.where(is_below | has_many, np.nan, 0.0), np.where(is_below, least, np.nan)
+def _searched(engines: list[Engine], aim: float, batch: Batch) -> Floats:
+    """Lines of vols, statuses and bounds. A price should be met to within `aim`, a share of the strike."""
+    quote, least = batch.checked().column("price"), engines[-1](batch.moved(vol=0.0))
+    blur = min(aim, _WIDEST_BLUR) * batch.column("strike") * (least > 0) + _ROUNDING * least
+    has_many = (least > 0) & (batch.column("expiry") > 0) & (type(batch.trade) is American)
+    cases = {Status.MISSING: quote != quote, Status.BELOW_BOUND: quote < least - blur, Status.OK: quote > least + blur}
+    status = np.select(list(cases.values()), list(cases), np.where(has_many, Status.MANY_VOLS, Status.NO_TIME_VALUE))
+    vol, bound = np.where(status == Status.NO_TIME_VALUE, 0.0, np.nan), np.where(quote < least - blur, least, np.nan)
+    if (rows := np.flatnonzero(status == Status.OK)).size:
+        vol[rows], bound[rows] = _roots(engines, aim, batch.moved(rows), least[rows])
+        status[rows[np.isnan(vol[rows])]] = Status.ABOVE_BOUND
     return np.array([vol, status, bound])
 
 
-def _roots(engines: list[Engine], tolerance: float, batch: Batch, due: Floats) -> tuple[Floats, Floats, Floats]:
-    """On the root of time value, which is nearly linear in vol where it starts from the exercise boundary."""
-    quote, expiry, strike = (batch.column(name) for name in ("price", "expiry", "strike"))
-    highest = np.minimum(MAX_TOTAL_VOL / np.sqrt(np.maximum(expiry, 1e-300)), LIMITS["vol"][1])
-    aim, prices = np.sqrt(np.minimum(quote, 1e300) - due), np.empty(batch.count)
-    vol, slope = _start(batch, aim)
-    close = np.minimum(0.1 * tolerance * strike / (2 * aim), min(max(30 * tolerance, 1e-4), 0.1) * aim)
+def _roots(engines: list[Engine], aim: float, batch: Batch, least: Floats) -> tuple[Floats, Floats]:
+    """Each vol; or NaN, and the price at the highest. Each engine starts from what the one before found.
+
+    The search is on the root of time value, which is nearly linear in vol where it leaves the exercise boundary.
+    """
+    highest = np.minimum(MAX_TOTAL_VOL / np.sqrt(np.maximum(batch.column("expiry"), 1e-300)), LIMITS["vol"][1])
+    root, prices = np.sqrt(np.minimum(batch.column("price"), 1e300) - least), np.empty(batch.count)
+    (vol, slope), is_above = _start(batch, root), np.zeros(batch.count, bool)
+    close = np.minimum(aim * batch.column("strike") / (2 * root), min(max(300 * aim, 1e-4), 0.1) * root)
 
     def miss(engine: Engine, vols: Floats, rows: NDArray[np.int64]) -> Floats:
         prices[rows] = engine(batch.moved(rows, vol=vols))
-        return np.sqrt(np.maximum(prices[rows] - due[rows], 0.0)) - aim[rows]
+        return np.sqrt(np.maximum(prices[rows] - least[rows], 0.0)) - root[rows]
 
     for engine in engines:
-        misses = functools.partial(miss, engine)
-        found = rising_roots(misses, at=vol.clip(0, highest), slope=slope, first=0, last=highest, close=close)
-        vol, slope = found.at, found.slope
-    is_below, is_above = (vol == 0) & (found.miss > close), (vol == highest) & (found.miss < -close)
-    is_outside = is_below | is_above
-    status = np.select([is_below, is_above, vol == 0], [Status.BELOW_BOUND, Status.ABOVE_BOUND, Status.NO_TIME_VALUE])
-    return np.where(is_outside, np.nan, vol), status, np.where(is_outside, prices, np.nan)
+        start = {"at": vol.clip(0, highest), "slope": slope, "first": 0, "last": highest, "close": close}
+        found = rising_roots(functools.partial(miss, engine), np.flatnonzero(~is_above), **start)
+        vol, slope, is_above = found.at, found.slope, is_above | ((found.at == highest) & (found.miss < -close))
+    return np.where(is_above, np.nan, vol), np.where(is_above, prices, np.nan)
 
 
-def _start(batch: Batch, aim: Floats) -> tuple[Floats, Floats]:
+def _start(batch: Batch, root: Floats) -> tuple[Floats, Floats]:
     """Black's vol for the quote, on the forward net of dividends, and the slope that its vega suggests."""
-    spot, root = batch.column("spot"), np.sqrt(np.maximum(batch.column("expiry"), 1e-300))
+    spot, root_time = batch.column("spot"), np.sqrt(np.maximum(batch.column("expiry"), 1e-300))
     if (dividends := batch.market.dividends) is not None:
         paid = dividends.spot_value(batch.compact("repo"), batch.compact("dividend"), batch.column("expiry"))
         batch = batch.moved(spot=np.maximum(spot - paid, 1e-3 * spot))
     vol = _by_black(batch)[0]
     vol = np.minimum(np.where(vol > 0, vol, 0.3), LIMITS["vol"][1])
     vega = batch.moved(vol=vol).run(black_greeks, 1 + len(GREEKS))[1 + GREEKS.index("vega")]
-    return vol, np.maximum(vega / (2 * aim), 0.5 * aim / np.maximum(vol, 1e-3 / root))
+    return vol, np.maximum(vega / (2 * root), 0.5 * root / np.maximum(vol, 1e-3 / root_time))

@@ -145,3 +145,11 @@ def test_bad_dividends_are_named(given, message):
 def test_a_yield_is_not_taken_for_cash():
     with pytest.raises(ValueError, match="a yield is given as dividend"):
         inputs(dividends=0.02)
+
+
+def test_a_quote_that_no_vol_or_many_fit_spoils_no_other():
+    trade, market = case(American, [(10, 5)], strike=[40, 40, 95, 95])
+    sure = 100 - 40 * np.exp(-0.03 * 10 / 365)
+    found = implied_vol([sure, sure - 0.01, 150, Auto().price(trade, market).price[3]], trade, market).to_frame()
+    assert list(found["status"]) == ["MANY_VOLS", "BELOW_BOUND", "ABOVE_BOUND", "OK"]
+    assert (found["vol"][3], found["bound"][1]) == pytest.approx((0.25, sure), abs=1e-5)

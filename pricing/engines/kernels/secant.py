@@ -63,12 +63,11 @@ def _advance_all(table: Floats, rows: NDArray[np.int64], misses: Floats, tries: 
     return count
 
 
-def rising_roots(miss: Callable[[Floats, NDArray[np.int64]], Floats], **start: Any) -> Search:
-    """Of `miss(x, rows)`, given the Search's `at`, `slope`, `first`, `last` and `close`."""
-    search = Search(*(table := np.empty((len(Search._fields), len(start["at"])))))
+def rising_roots(miss: Callable[[Floats, NDArray[np.int64]], Floats], rows: NDArray[np.int64], **start: Any) -> Search:
+    """Of `miss(x, rows)` on these rows, given the Search's `at`, `slope`, `first`, `last` and `close`."""
+    search = Search(*(table := np.zeros((len(Search._fields), len(start["at"])))))
     for name, values in start.items():
         getattr(search, name)[:] = values
-    rows = np.arange(table.shape[1])
     for tries in range(MOST_TRIES):
         if rows.size:
             rows = rows[: _advance_all(table, rows, miss(search.at[rows], rows), tries)]
