@@ -16,7 +16,7 @@ import models
 from bench.commands import cluster
 from models.functions.labeller import Labeller
 from pricing import Asian, Csa, MonteCarlo, Pde, Runner
-from pricing.engines import pde, sampler
+from pricing.engines import sampler, sets
 from tests.models.test_labeller import BOX, points
 from tests.models.test_labeller_processes import check_treacherous, label
 from tests.references import inputs
@@ -60,7 +60,7 @@ def running():
 def small_batches(monkeypatch):
     def shrink():
         monkeypatch.setattr(sampler, "_STEPS_PER_BATCH", 2**16)
-        monkeypatch.setattr(pde, "_WORK_PER_BATCH", 2_000)
+        monkeypatch.setattr(sets, "_WORK_PER_BATCH", 2_000)
 
     return shrink
 

@@ -62,7 +62,9 @@ def numbers_in_row(page, first_cell):
 
 
 def test_the_docs_state_each_networks_domain():
-    compact, paper, asian, threshold = FEATURE_MAPS.values()
+    compact, paper, asian, threshold, american = FEATURE_MAPS.values()
+    *ranges, rate, yield_ = (ends[:2] for ends in american.domain.ranges.values())
+    assert (numbers_in_row("limits.md", "`american`"), rate) == ([*np.ravel(ranges), *rate], yield_)
     doubling, untrusted = np.exp(-LEAST_INTEREST), UNTRUSTED_CALLS.ranges
     fixings, total_vol, growth, moneyness = asian.domain.ranges.values()
     assert numbers_in_row("limits.md", "`ann`") == [

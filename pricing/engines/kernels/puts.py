@@ -156,10 +156,10 @@ def solve_puts(first: int, last: int, derivatives: bool, tables: Any, lines: Flo
 @kernel
 def price_one(tolerance: float, schemes: Any, points: Floats, *scalars: float) -> float:
     """The same stages on one row, in one call. NaN where they give no price."""
-    rows, puts = on_stack(ROWS), on_stack(_LINES)
-    start_rows(scalars, 1, rows)
-    if not derive_terms(1, rows):
+    rows, puts, one = on_stack(ROWS), on_stack(_LINES), np.int64(1)  # for literals, every stage would compile afresh
+    start_rows(scalars, one, rows)
+    if not derive_terms(one, rows):
         return math.nan
-    _lay_out(1, rows, tolerance, puts)
-    _solve_all(0, 1, False, (schemes, points), puts.all)
+    _lay_out(one, rows, tolerance, puts)
+    _solve_all(one - 1, one, one < 0, (schemes, points), puts.all[:])
     return puts.price[0]
