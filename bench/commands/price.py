@@ -18,12 +18,13 @@ def price(
     out: Annotated[Path, option("The priced book: .csv, .xlsx or .parquet.", "FILE")],
     files: options.FileOptions,
     pricer: Annotated[
-        str, option("auto, closed-form, monte-carlo, pde, a shipped model, a folder or file.py:object.", "P")
+        str,
+        option("auto, closed-form, exercise-boundary, monte-carlo, pde, a model or folder, or file.py:object.", "P"),
     ] = "auto",
     paths: options.Paths = 500_000,
     seed: options.Seed = 0,
     tolerance: Annotated[
-        float, option("The error that auto allows the PDE and Americans, as a share of strike.", "X")
+        float, option("The error that auto and exercise-boundary allow, as a share of strike.", "X")
     ] = 1e-6,
     greeks: Annotated[bool, option("Add the Greeks.", None, "--greeks")] = False,
     implied_vol: Annotated[bool, option("Add the vol that a premium column implies.", None, "--implied-vol")] = False,

@@ -1,6 +1,8 @@
 """What `bench price` makes of a valuation: the columns that it adds, and totals by CSA."""
 
+import re
 from dataclasses import dataclass, replace
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
@@ -15,7 +17,20 @@ from models.validation import pricers
 from models.validation.domain_file import declared_scope
 from models.validation.pricers import Candidate, ModelFault
 from models.validation.products import PRODUCTS
-from pricing import Auto, ClosedForm, Csa, Market, Pde, Position, Pricer, Prices, Status, Unsupported, Valuation
+from pricing import (
+    Auto,
+    ClosedForm,
+    Csa,
+    ExerciseBoundary,
+    Market,
+    Pde,
+    Position,
+    Pricer,
+    Prices,
+    Status,
+    Unsupported,
+    Valuation,
+)
 from pricing.engines.batch import Batch
 from pricing.kernels.rows import Floats
 from pricing.market.market import RATES
@@ -53,11 +68,20 @@ class PricedBook(msgspec.Struct):
     statuses: dict[str, dict[str, int]]  # for each column of them, how many rows have each
     rates_in_usual_order: bool
     has_greeks: bool
+    doubts: list[str]  # why rows are EXTRAPOLATED
 
 
 def pricer_named(name: str, auto: Auto) -> Pricer:
     engines: dict[str, Any] = {"auto": auto, "closed-form": ClosedForm(), "monte-carlo": auto.simulation, "pde": Pde()}
-    return engines[name] if name in engines else _Untrusted.around(pricers.load(name), auto)
+    engines["exercise-boundary"] = ExerciseBoundary(tolerance=auto.tolerance)
+    if name in engines:
+        return engines[name]
+    try:
+        return _Untrusted.around(pricers.load(name), auto)
+    except ValueError as error:
+        if re.fullmatch(r"[\w -]+", name) and not Path(name).exists():
+            error.args = (f"{str(error).rstrip('.')}. The engines are {', '.join(engines)}",)
+        raise
 
 
 @dataclass(frozen=True)
@@ -142,6 +166,7 @@ def tabulate(book: FileBook, found: Valuation, name: str, pricer: Pricer) -> tup
         statuses={n: column.value_counts()[lambda count: count > 0].to_dict() for n, column in statuses.items()},
         rates_in_usual_order=all(p.market_in(book.market).rates_in_usual_order(p.trade) for p in on_rates),
         has_greeks=found.greeks is not None,
+        doubts=list(book.doubts()) if np.any(found.status == Status.EXTRAPOLATED) else [],
     )
 
 

@@ -42,12 +42,16 @@ _NOT_CASH = r"split|\bstock(?! ?/? ?cash)|bonus|scrip|spin|rights|in specie|merg
 _NOT_PAID = r"cancel|omit|discontinu|suspend|delete|withdrawn"
 _SIGNS = {"€": "EUR", "£": "GBP", "R": "ZAR"}
 _SHARED_SIGNS = {"$": r"\w\wD|MXN|BRL|CLP", "¥": "JPY|CN[YH]"}
+_USUAL_INTERVALS = np.array([1 / 12, 1 / 4, 1 / 2, 1])
+_DRIFT = 0.1  # of an interval, by which ex-dates move from year to year
+_RECENT = 4  # intervals
 
 
 class Schedule(NamedTuple):
     dividends: Dividends
     origin: str  # in words
     currency: str | None = None
+    runs_out: float = np.inf  # in years: by when a share that keeps its habit has paid one that is not listed
 
 
 def schedule_of(given: Any, reading: Reading, tickers: Collection[str] = (), is_shared: bool = False) -> Schedule:
@@ -101,7 +105,20 @@ def schedule_in(path: Path, reading: Reading, tickers: Collection[str] = (), is_
         raise ValueError(f"{path.name}: {error}") from None
     origin = f"{path.name}: {due.sum():,} ahead, by column {when.name}"
     origin += f", and none after {when.text[due].iloc[times[due].argmax()]}" if due.any() else ""
-    return Schedule(dividends, origin + f"; {past.sum():,} past" * bool(past.any()), _currency(table, cash, due))
+    origin += f"; {past.sum():,} past" * bool(past.any())
+    is_closed = np.any(is_cash & (amounts == 0) & ~blank(cash) & ~has_split & ~(times <= times[due].max(initial=0)))
+    return Schedule(
+        dividends, origin, _currency(table, cash, due), np.inf if is_closed else _run_out(times[due | past])
+    )
+
+
+def _run_out(paid: Floats) -> float:
+    """By the longest recent interval, as a special dividend splits one, and an interim and a final are uneven."""
+    intervals = np.diff(np.unique(paid))[-_RECENT:]
+    intervals = intervals[intervals < 1 + _DRIFT]
+    if len(intervals) > 1 or np.isclose(intervals[:, None], _USUAL_INTERVALS, rtol=_DRIFT).any():
+        return float(paid.max() + (1 + _DRIFT) * intervals.max())
+    return np.inf
 
 
 def check_size(schedule: Schedule, spot: Any) -> None:

@@ -236,7 +236,7 @@ def _given(table: Table, folder: Path) -> list[dict[str, Any]]:
 
 
 def _cells(column: Column, field: str, folder: Path) -> list[tuple[str, Any]]:
-    """A file under "vol" is one of quotes, and a number under "dividends" is a yield."""
+    """A file under "vol" is one of quotes, and a percentage under "dividends" is a yield."""
     cells, is_blank = column.text.tolist(), blank(column)
     if field == "expiry":
         return [(field, None if gap else cell) for cell, gap in zip(cells, is_blank, strict=True)]
@@ -260,5 +260,9 @@ def _cells(column: Column, field: str, folder: Path) -> list[tuple[str, Any]]:
     if field == "dividends":
         is_none = (column.text.str.lower() == NONE).to_numpy()
         values[is_none], is_word = NONE, is_word | is_none
+        column.reject(
+            ~is_word & values.astype(bool) & ~column.text.str.endswith("%").to_numpy(bool),
+            "could be cash or a yield. For cash, name a file of ex-dates and amounts; for a yield, add a % sign",
+        )
     other = {("vol", True): "quotes", ("dividends", False): "dividend"}
     return [(other.get((field, word), field), value) for word, value in zip(is_word.tolist(), values, strict=True)]

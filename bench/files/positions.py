@@ -48,6 +48,7 @@ class Group(NamedTuple):
     position: Position  # with any market of its own
     places: NDArray[np.int64]  # of its rows, in the file
     cells: BookCells  # of all the rows on its underlying
+    schedule: dividends.Schedule | None
 
 
 def read_positions(book: BookCells, implied: bool, needs_market: bool) -> tuple[list[Group], Fields]:
@@ -63,7 +64,13 @@ def read_positions(book: BookCells, implied: bool, needs_market: bool) -> tuple[
     terms = {field: np.broadcast_to(book.take(field, default=np.nan, empty=np.nan), book.rows) for field in _RARE_TERMS}
     has = {field: ~np.isnan(values) for field, values in terms.items()}
     fields = {field: book.take(field) for field in ("strike", "expiry")}
-    fields |= {f: book.take(f) for f in ("spot", "repo", "collateral", "funding") if needs_market or book.has(f)}
+    # A surface is fitted on the rates' forwards, whatever the rows' own.
+    unneeded = {"repo": 0.0} if has["forward"].all() and quotes is None and not book.has_markets else {}
+    fields |= {
+        field: book.take(field, default=unneeded.get(field))
+        for field in ("spot", "repo", "collateral", "funding")
+        if needs_market or book.has(field)
+    }
     fields["csa"] = book.take("csa", default=np.nan, empty=np.nan)
     fields["dividend"] = book.take("dividend", default=0.0)
     book.origins.setdefault("dividend", "none given, so 0")
@@ -73,12 +80,12 @@ def read_positions(book: BookCells, implied: bool, needs_market: bool) -> tuple[
         book.left_to_market = {"spot", *RATES, *([] if quotes else ["vol"])} - fields.keys()
     premium = book.take("premium", empty=np.nan) if implied else None
     if implied:
-        exotic = has["threshold"] | has["fixings"] | has["barrier"]
-        book.reject(
-            "premium",
-            exotic & ~np.isnan(book.in_cells("premium")),
-            "is not for a plain European or American, so implies no vol",
-        )
+        for term, words in (("threshold", "a threshold"), ("fixings", "fixings"), ("barrier", "a barrier")):
+            book.reject(
+                "premium",
+                has[term] & ~np.isnan(book.in_cells("premium")),
+                f"is on a row with {words}, so implies no vol; leave it empty",
+            )
     described = dict(descriptions(book))
     book.checked.update(book.contracts)
     on_future = options_on_futures(book, described)
@@ -158,10 +165,11 @@ def _groups(part: Part, trades: Fields, market: Fields, terms: Fields, held: Fie
                 trade=make(**_picked(trades | its_terms(), rows)),
                 market=_picked(market, rows),
                 on_future=source == Growth.FUTURE,
-                name=f"the {rows.size:,} rows of the same kind as line {lines[rows[0]]}, counted from 0",
+                name=f"line {lines[rows[0]]}"
+                + f" and the rows like it, {rows.size:,} in all, of which that line is row 0" * (rows.size > 1),
                 **_picked(by_row, rows),
             )
-            yield Group(position, part.rows[rows], part.cells)
+            yield Group(position, part.rows[rows], part.cells, part.dividends)
 
 
 def _picked(fields: Fields, rows: NDArray[np.int64]) -> Fields:

@@ -14,7 +14,7 @@ from bench.files.quotes import Quotes, quotes_in
 from bench.files.source import Mask
 from bench.files.underlyings import are_one, underlyings
 from models.domain import Fields
-from pricing import American, Auto, Dividends, European, FittedSurface, Market, VolSurface
+from pricing import American, Auto, Curve, Dividends, European, FittedSurface, Market, VolSurface
 from pricing.chains.choosing import SERIES, options_of
 from pricing.chains.early_exercise import TOLERANCE
 from pricing.chains.parity import growth_curve, repo_through
@@ -36,6 +36,8 @@ _NEAR_THE_MONEY = 2.0  # deviations
 _FAR_OFF = 0.01  # in vol
 _ODD_SPOT = 0.01  # as a share of the one that the forwards run back to
 _MOST_NAMED = 8
+_PAST_THE_SPREAD = 3e-4  # of spot
+_OFF_SAVED_FORWARD = 0.0025  # as a share of it; the file has no spreads to give a leeway
 
 
 def market_from(book: BookCells, given: str | Path | VolSurface, fields: Fields) -> Fields:
@@ -66,7 +68,9 @@ def market_from(book: BookCells, given: str | Path | VolSurface, fields: Fields)
     its_spot, _ = growth_curve(times, spot * np.exp(log_growth(repo, rates["dividend"], times)), None)
     if len(times) > 1 and abs(spot / its_spot - 1) > _ODD_SPOT:
         book.origins["forwards"] = f"they run back to {its_spot:.6g}; marks follow them, and not the spot of {spot:g}"
-    book.origins["repo"] = f"implied by put-call parity in {given.name}; the forwards are the same for any dividend"
+    book.origins["repo"] = f"implied by put-call parity in {given.name}; " + (
+        "early exercise depends on --dividends too" if is_american else "the forwards are the same for any dividend"
+    )
     return {"vol": given, "repo": repo, "dividend": rates["dividend"]}
 
 
@@ -153,11 +157,47 @@ def _shares_missed_of_left_out(quotes: Quotes) -> pd.Series:
     forward, vol = quotes.forward(expiry), quotes.vol(expiry=expiry, strike=strike)
     trade = options_of(rows, American if quotes.exercise == "american" else European)
     vols = np.array([np.maximum(vol - _FAR_OFF, 0), vol + _FAR_OFF])
-    carry = {name: getattr(quotes, name) for name in ("spot", "repo", "dividend", "dividends")}
-    market = Market(**carry, vol=vols, collateral=-np.log(discount) / expiry, funding=0.0)
+    market = Market(**_carry(quotes), vol=vols, collateral=-np.log(discount) / expiry, funding=0.0)
     low, high = Auto(tolerance=TOLERANCE).price(trade, market).price
     is_near = np.abs(np.log(strike / forward)) < _NEAR_THE_MONEY * vol * np.sqrt(expiry)
     return pd.Series((low > ask) | (high < bid), expiry)[is_near].groupby(level=0).mean()
+
+
+def _carry(quotes: Quotes) -> Fields:
+    return {name: getattr(quotes, name) for name in ("spot", "repo", "dividend", "dividends")}
+
+
+def misses_in_the_money(surface: VolSurface, trade: Option) -> Any:
+    """The Americans next to a quote in the money that the fit misses.
+
+    Such quotes have no say in the vols, and are the ones that show when the share is expected to pay.
+    """
+    if not (trade.pays_early and isinstance(surface, Quotes) and surface.exercise == "american"):
+        return False
+    if "discount" not in surface.series:
+        return False
+    listed = surface.series[surface.series["reason"] == ""]
+    rows = surface.rows.merge(listed[[*SERIES, "forward"]].rename(columns={"forward": "money"}))
+    rows = rows.query("sign != 0 and strike > 0 and 0 < bid <= ask").sort_values("strike", ignore_index=True)
+    expiry, strike, sign = np.broadcast_arrays(*(np.atleast_1d(trade.column(n)) for n in ("expiry", "strike", "kind")))
+    times, neighbours = listed["expiry"].to_numpy(), np.full((4, len(expiry)), -1)
+    sides = [times[side] for side in _around(times, expiry)]
+    for (time, kind), smile in rows.groupby(["expiry", "sign"]):
+        for place, side in zip((0, 2), sides, strict=True):
+            its = (side == time) & (sign == kind) & (expiry > 0)
+            neighbours[place : place + 2, its] = smile.index.to_numpy()[
+                _around(smile["strike"].to_numpy(), strike[its])
+            ]
+    is_in_the_money = rows["sign"] * (rows["strike"] - surface.spot) < 0
+    is_in_the_money |= rows["sign"] * (rows["strike"] - rows["money"]) < 0
+    rows = rows[is_in_the_money & rows.index.isin(neighbours.ravel())]
+    if rows.empty:
+        return False
+    collateral = Curve.from_discounts(times=times, discounts=listed["discount"].to_numpy())
+    market = Market(**_carry(surface), vol=surface, collateral=collateral, funding=0.0)
+    marks = Auto(tolerance=TOLERANCE).price(options_of(rows, American), market).price
+    is_missed = np.maximum(rows["bid"] - marks, marks - rows["ask"]) > _PAST_THE_SPREAD * surface.spot
+    return np.isin(neighbours, rows.index[is_missed]).any(axis=0)
 
 
 def _is_far_off(quoted: pd.DataFrame) -> pd.Series:
@@ -171,6 +211,8 @@ def is_off_parity(forward: Any, parity_forward: Any, leeway: Any) -> Any:
 
 def check_parity(quotes: Quotes, trade: Option, market: Market, lines: Floats) -> None:
     """On another forward than the quotes' own, no vol marks both the call and the put inside their spreads."""
+    if "saved_forward" in quotes.rows:
+        _check_saved_forwards(quotes, trade, market, lines)
     if "parity_forward" not in quotes.series:
         return
     if _cash_by(quotes.dividends, last := quotes.expiries[-1]) != _cash_by(market.dividends, last):
@@ -187,6 +229,22 @@ def check_parity(quotes: Quotes, trade: Option, market: Market, lines: Floats) -
             raise ValueError(
                 f"{quotes.name}: {source} at {when(quotes, times[near[i]])} is {theirs[i]:.6g}, but these rates give "
                 f"{ours[i]:.6g}, so line {lines[i]} of the book would be marked off the market. {remedy}"
+            )
+
+
+def _check_saved_forwards(quotes: Quotes, trade: Option, market: Market, lines: Floats) -> None:
+    saved = quotes.rows[quotes.rows["expiry"] > 0].groupby("expiry")["saved_forward"].median().dropna()
+    if saved.nunique() <= 1 and (len(saved) != 1 or saved.iloc[0] == quotes.spot):
+        return  # plain vols that were saved with no rates
+    times, expiry = saved.index.to_numpy(), np.broadcast_to(trade.expiry, lines.shape)
+    for near in _around(times, expiry):
+        ours, theirs = np.broadcast_to(market.forward(times[near]), lines.shape), saved.to_numpy()[near]
+        for i in np.flatnonzero(is_off_parity(ours, theirs, _OFF_SAVED_FORWARD * theirs) & (expiry > 0))[:1]:
+            raise ValueError(
+                f"{quotes.name} was fitted on a forward of {theirs[i]:.6g} at {when(quotes, times[near[i]])}, but this "
+                f"market gives {ours[i]:.6g}, so line {lines[i]} of the book would be marked off the market. Give the "
+                "--spot, --repo and --dividends of the fit; or the chain itself as --quotes, with --repo implied. "
+                "To keep these vols on other forwards, say --ignore forward"
             )
 
 

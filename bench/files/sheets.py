@@ -27,7 +27,8 @@ SMALLEST_VOL = 0.001  # feeds write 0, -1 or 0.00001 where they found no vol
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Sheet:
     """`rows` has `line`; `expiry`, in years; `strike`; `sign`, 0 if unsaid; `root`; `bid` and `ask`, as prices; the
-    vendor's decimal `vol`, NaN if junk; and `reason`, which is empty unless no market could use the row."""
+    vendor's decimal `vol`, NaN if junk; and `reason`, which is empty unless no market could use the row. A file
+    that `bench surface` wrote gives `saved_forward` too."""
 
     name: str
     layout: str
@@ -61,6 +62,9 @@ def sheet_in(path: Path, spot: float | None, reading: Reading) -> Sheet:
         layout, strips = Chain(table, blocks.of(table), symbols, titles.left_side, spot or np.nan).strips()
     rows = pd.concat([_rows(strip) for strip in strips], ignore_index=True)
     rows["vol"] = _vols(table, strips, rows, spot, is_bloombergs=bool(across and stated))
+    heeded = {table.headers[position]: position for position in table.heeded()}
+    if heeded.keys() >= {"forward", "fitted_vol"} and len(strips) == 1:
+        rows["saved_forward"] = numbers(table.column(heeded["forward"]).on_trial())
     known = rows[rows["vol"] > 0]
     if any((scale * known["vol"]).between(known["bid"], known["ask"]).mean() > 0.5 for scale in (1, 100)):
         rows[["bid", "ask"]] = np.nan  # some files bid and ask in vol

@@ -37,8 +37,7 @@ def document(priced: PricedBook, cells: BookCells, renamed: Mapping[str, str]) -
     for column, counts in priced.statuses.items():
         if set(counts) != {"OK"}:
             yield f"{column}: {', '.join(f'{count(n)} {name}' for name, n in counts.items())}."
-    if "EXTRAPOLATED" in priced.statuses["status"]:
-        yield "An EXTRAPOLATED row lies well beyond the quotes, or where the fit misses them, so its vol is a guess."
+    yield from priced.doubts
     if priced.has_greeks:
         yield "Greeks are for one option: vega is per 1.00 of vol, a rho per 1.00 of its rate, and theta per year."
         yield "Rows with thresholds, fixings or barriers have none."

@@ -46,7 +46,7 @@ class Position(Frozen):
 
     Rows under thresholds with the same `netting_set`, in any positions, are valued together; None stands alone.
     A `market` of its own, or a mapping of some fields such as `{"vol": 0.3}`, comes before the one that the book is
-    valued in; a whole Market with no `dividends` pays none. A `forward`, in currency, takes the place of repo and
+    valued in; one whose `dividends` is None pays none. A `forward`, in currency, takes the place of repo and
     dividend, and is net of any cash dividends; `on_future` says that spot is a futures price, which has no carry and
     pays none. A European's or an American's `premium`, the quoted price of one option, gives its implied vol, at which
     it is priced if no market has a vol. A `name` serves in messages.
@@ -78,7 +78,8 @@ class Position(Frozen):
         fields = market_fields(market, self.market)
         if self.on_future or self.forward is not None:
             fields |= {"repo": 0.0, "dividend": 0.0}
-        if self.on_future or (isinstance(self.market, Market) and self.market.dividends is None):
+        own = self.market.given() if isinstance(self.market, Market) else self.market or {}
+        if self.on_future or ("dividends" in own and own["dividends"] is None):
             fields.pop("dividends", None)
         if missing := [name for name in ("spot", "repo", "collateral", "funding") if name not in fields]:
             raise ValueError(f"nothing gives {', '.join(missing)}: give a Market to Book.value")
