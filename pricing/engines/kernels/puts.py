@@ -156,7 +156,8 @@ def solve_puts(first: int, last: int, derivatives: bool, tables: Any, lines: Flo
 @kernel
 def price_one(tolerance: float, schemes: Any, points: Floats, *scalars: float) -> float:
     """The same stages on one row, in one call. NaN where they give no price."""
-    rows, puts, one = on_stack(ROWS), on_stack(_LINES), np.int64(1)  # for literals, every stage would compile afresh
+    one: Any = np.int64(1)  # for a literal, every stage would compile afresh
+    rows, puts = on_stack(ROWS), on_stack(_LINES)
     start_rows(scalars, one, rows)
     if not derive_terms(one, rows):
         return math.nan
