@@ -1,6 +1,5 @@
 """Lines up a trade and a market as flat columns for the kernels, and gives results their shape back."""
 
-import copy
 import dataclasses
 import math
 import sys
@@ -67,11 +66,11 @@ class Batch:
             raise ValueError(f"the fields broadcast to {shape}, past the limit of {MAX_ROWS:,} rows in a call")
         indexes = {**trade.indexes, **market.indexes, **{name: v.index for name, v in given.items() if is_series(v)}}
         self.index = common_index(indexes, shape) if indexes else None
-        self._lay_out()
+        self._lay_out(lambda column: flat(column, shape))
 
-    def _lay_out(self) -> None:
+    def _lay_out(self, laid: Callable[[Any], Floats]) -> None:
         self.scalars = tuple([column if type(column) is float else 0.0 for column in self.columns])
-        self.arrays = tuple([NO_ARRAY if type(x) is float else flat(x, self.shape) for x in self.columns])
+        self.arrays = tuple([NO_ARRAY if type(x) is float else laid(x) for x in self.columns])
 
     def _common_shape(self) -> tuple[int, ...]:
         columns: tuple[Any, ...] = (*self.columns, *self.other_columns.values())
@@ -150,7 +149,8 @@ class Batch:
 
     def moved(self, rows: Any = _ALL, **columns: Column) -> "Batch":
         """Some of the rows, in one line, with other numbers for some kernel inputs. It serves kernels and `column`."""
-        part = copy.copy(self)
+        part = Batch.__new__(Batch)
+        part.trade, part.market = self.trade, self.market
         part.count = len(range(self.count)[rows]) if isinstance(rows, slice) else len(rows)
         part.shape, part.index = (part.count,), None
         lines: Any = [
@@ -166,7 +166,7 @@ class Batch:
         if _ORIGIN not in part.other_columns:
             origin: Any = np.arange(*rows.indices(self.count)) if isinstance(rows, slice) else rows
             part.other_columns[_ORIGIN] = origin
-        part._lay_out()
+        part._lay_out(np.ascontiguousarray)
         return part
 
     def row_number(self, row: Any) -> int:

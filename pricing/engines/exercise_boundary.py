@@ -109,7 +109,7 @@ class ExerciseBoundary:
 def _by_agreement(lines: Floats, derivatives: bool) -> Floats:
     """Where no error is known in advance, or Newton's method failed, two schemes in a row must settle and agree."""
     found, finer = lines.copy(), np.full_like(lines, np.nan)
-    for level in range(len(LEVELS) - 1, 1, -1):
+    for level in range(len(LEVELS) - 1, 2, -1):
         coarser = np.array(lines, order="C")
         coarser[_LEVEL] = level
         solve_puts(derivatives, tables(), coarser)

@@ -34,6 +34,7 @@ _GIVEN, _FOUND = len(GIVEN), len(FOUND)
 _ERRORS, _TURNING_ERRORS, _SETTLINGS = np.array([(x.error, x.turning_error, x.settling) for x in LEVELS]).T.copy()
 _SETTLED_PACE = 12.0
 _LEAST_STAKE, _OUT_OF_REACH = 1e-15, 8.5  # the last is in deviations
+_ONE: Any = np.int64(1)  # not a literal, for which a stage would be compiled afresh
 _WORTH_PADDING = 5  # lanes; from here on, a whole vector is quicker than one lane after another
 
 
@@ -126,17 +127,15 @@ def _solve_like(first: int, last: int, level: int, each: int, settings: Any, lin
 
 
 @stage
-def _solve_all(first: int, last: int, derivatives: bool, tables: Any, lines: Floats) -> bool:
-    (schemes, points), chosen, puts, whole = tables, on_stack(_CHOSEN), on_stack(PUTS), True
-    for level in range(len(schemes)):
-        for each in range(1, 3):
-            _solve_like(first, last, level, each, (derivatives, schemes, points), lines)
+def _finish(first: int, last: int, derivatives: bool, lines: Floats) -> bool:
+    """Prices each row, and first solves those that need no scheme. False if a price is NaN."""
+    chosen, puts, whole = on_stack(_CHOSEN), on_stack(PUTS), True
     for row in range(first, last):
         level, payoff, chosen.row[0] = lines[_LEVEL, row], lines[_PAYOFF, row], row
         if level == SETTLED:
-            _gather(1, chosen, 1, lines, puts)
+            _gather(_ONE, chosen, _ONE, lines, puts)
             solve_settled(puts, derivatives)
-            _scatter(1, chosen, 1, puts, lines)
+            _scatter(_ONE, chosen, _ONE, puts, lines)
         elif level < 0.0:
             lines[_BOUNDARY, row] = math.inf if level == NOW else -math.inf
         premium = math.nan if level == BEYOND else lines[_PREMIUM, row]
@@ -150,17 +149,27 @@ def _solve_all(first: int, last: int, derivatives: bool, tables: Any, lines: Flo
 @threaded(grain=LANES, worth_threads=4 * LANES)
 def solve_puts(first: int, last: int, derivatives: bool, tables: Any, lines: Floats) -> bool:
     """Fills in the FOUND lines and the price. False if it leaves a price NaN."""
-    return _solve_all(first, last, derivatives, tables, lines)
+    schemes, points = tables
+    for level in range(len(schemes)):
+        for each in range(1, 3):
+            _solve_like(first, last, level, each, (derivatives, schemes, points), lines)
+    return _finish(first, last, derivatives, lines)
 
 
 @kernel
 def price_one(tolerance: float, schemes: Any, points: Floats, *scalars: float) -> float:
-    """The same stages on one row, in one call. NaN where they give no price."""
-    one: Any = np.int64(1)  # for a literal, every stage would compile afresh
-    rows, puts = on_stack(ROWS), on_stack(_LINES)
-    start_rows(scalars, one, rows)
-    if not derive_terms(one, rows):
+    """The same stages on one row, in one call. NaN where they give no price, and where there are two boundaries."""
+    rows, puts, chosen, lane = on_stack(ROWS), on_stack(_LINES), on_stack(_CHOSEN), on_stack(PUTS)
+    start_rows(scalars, _ONE, rows)
+    if not derive_terms(_ONE, rows):
         return math.nan
-    _lay_out(one, rows, tolerance, puts)
-    _solve_all(one - 1, one, one < 0, (schemes, points), puts.all[:])
+    _lay_out(_ONE, rows, tolerance, puts)
+    lines, chosen.row[0] = puts.all[:], 0
+    if 0.0 <= puts.level[0] < BEYOND:
+        if not puts.side[0]:
+            return math.nan
+        _gather(_ONE, chosen, _ONE, lines, lane)
+        solve(1, schemes[int(puts.level[0])], points, lane, False)  # for literals it is compiled afresh, with no loops
+        _scatter(_ONE, chosen, _ONE, lane, lines)
+    _finish(_ONE - 1, _ONE, _ONE < 0, lines)
     return puts.price[0]
