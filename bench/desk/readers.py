@@ -19,19 +19,10 @@ from pricing.market.market import RATES
 from pricing.risk.book import market_fields
 
 _BOOK_FIELDS = dict.fromkeys(book_columns.FIELDS + quotes.FIELDS + ("quotes", "dividends", "quote_exercise"))
-_FOR_ALL_ROWS: tuple[str, ...] = (
-    "spot",
-    "vol",
-    *RATES,
-    "strike",
-    "expiry",
-    "kind",
-    "csa",
-    "quantity",
-    "multiplier",
-    "fixings",
+_FOR_ALL_ROWS = (
+    *("spot", "vol", *RATES, "strike", "expiry", "kind", "csa", "quantity", "multiplier", "fixings"),
+    *("exercise", "quote_exercise", "dividends"),
 )
-_FOR_ALL_ROWS += ("exercise", "quote_exercise", "dividends")
 
 
 @worded_for_python()

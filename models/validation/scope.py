@@ -15,6 +15,7 @@ from models.validation.products import Product
 from models.validation.report import StoredScope
 from pricing import Market
 from pricing.engines.batch import Batch
+from pricing.kernels.rates import discount_rate
 from pricing.kernels.rows import Floats
 from pricing.market.market import RATES
 from pricing.products.csa import SHARES
@@ -157,7 +158,7 @@ def network_scope(product: Product, domain: Trades) -> Scope:
 
 
 def discount_rate_of(fields: Fields) -> Floats:
-    return fields["share"] * fields["collateral"] + (1 - fields["share"]) * fields["funding"]
+    return discount_rate(fields["share"], fields["collateral"], fields["funding"])
 
 
 def yield_of(fields: Fields) -> Floats:

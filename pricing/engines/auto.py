@@ -13,13 +13,12 @@ from pricing.engines.batch import Batch
 from pricing.engines.closed_form import ClosedForm
 from pricing.engines.executor import HERE, Runner
 from pricing.engines.exercise_boundary import ExerciseBoundary, is_one_plain_american
-from pricing.engines.formulas import FORMULAS, has_formula
+from pricing.engines.formulas import FORMULAS, european_greeks, has_formula
 from pricing.engines.monte_carlo import MonteCarlo
 from pricing.engines.pde import NettingEngine
 from pricing.engines.sets import Sets
 from pricing.engines.takes import VANILLAS, Takes
 from pricing.inputs.declared import IRREGULAR
-from pricing.kernels.greeks import GREEKS, black_greeks
 from pricing.kernels.rows import Floats
 from pricing.market.market import RATES, Market
 from pricing.products.american import American
@@ -86,7 +85,7 @@ class Auto(NettingEngine):
     def greeks(self, trade: European | American, market: Market, runner: Runner = HERE) -> Greeks:
         """For Europeans and Americans, by the engine that prices each row."""
         batch = _GREEKS.batch(trade, market)
-        quick = self.__dict__["_boundary"].greek_lines if type(trade) is American else _exact_greeks
+        quick = self.__dict__["_boundary"].greek_lines if type(trade) is American else european_greeks
         return batch.greeks(by_need_of_grid(batch, quick, lambda part: self.greek_lines(part, runner)))
 
     def engines(self, trade: Option, market: Market) -> Values:
@@ -146,7 +145,3 @@ def _is_vanilla(trade: Any, market: Any) -> bool:
     if type(trade) is not European:
         return type(trade) is American
     return type(trade.csa) is Csa or (isinstance(market, Market) and market.is_lognormal)
-
-
-def _exact_greeks(batch: Batch) -> Floats:
-    return batch.run(black_greeks, 1 + len(GREEKS))

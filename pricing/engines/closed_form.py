@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
-from pricing.engines.formulas import FORMULAS, has_formula
+from pricing.engines.formulas import FORMULAS, european_greeks, has_formula
 from pricing.engines.takes import Takes
 from pricing.inputs.declared import SCALAR
 from pricing.kernels.black import price_one
-from pricing.kernels.greeks import GREEKS, black_greeks
 from pricing.market.market import Market
 from pricing.products.european import European
 from pricing.products.option import Option
@@ -41,4 +40,4 @@ class ClosedForm:
     def greeks(self, trade: European, market: Market) -> Greeks:
         """The price and its derivatives, each per unit of its input."""
         batch = _GREEKS.batch(trade, market)
-        return batch.greeks(batch.run(black_greeks, 1 + len(GREEKS)))
+        return batch.greeks(european_greeks(batch))

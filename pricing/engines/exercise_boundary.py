@@ -6,12 +6,12 @@ import numpy as np
 
 from pricing.engines.batch import Batch
 from pricing.engines.bumps import Bump, Local, decay, exercised_lines, greek_lines
+from pricing.engines.formulas import european_greeks
 from pricing.engines.kernels.puts import LINES, NEVER, NOW, price_one, put_lines, solve_puts
 from pricing.engines.kernels.schemes import LEVELS, tables
 from pricing.engines.takes import Takes
 from pricing.inputs.declared import IRREGULAR, SCALAR
 from pricing.inputs.fields import one_number
-from pricing.kernels.greeks import GREEKS, black_greeks
 from pricing.kernels.rows import Floats
 from pricing.market.market import RATES, Market
 from pricing.products.american import American
@@ -85,7 +85,7 @@ class ExerciseBoundary:
             columns = {name: batch.compact(name) + move for name, move in bump._asdict().items()}
             return self._premium(batch.moved(**columns), puts["level"], np.ndim(bump.vol) > 0)[1]
 
-        lines = greek_lines(batch, base, moved, _BUMP, decay(batch, base)) + batch.run(black_greeks, 1 + len(GREEKS))
+        lines = greek_lines(batch, base, moved, _BUMP, decay(batch, base)) + european_greeks(batch)
         lines = np.where(puts["log_spot"] <= puts["boundary"], exercised_lines(batch), lines)
         lines[0] = self._prices(batch)
         return lines

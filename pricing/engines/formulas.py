@@ -11,6 +11,7 @@ from pricing.engines.schedules import schedules
 from pricing.inputs.fields import NO_ARRAY, Column, read_only
 from pricing.inputs.payoffs import Schedule
 from pricing.kernels.black import price_rows
+from pricing.kernels.greeks import GREEKS, black_greeks
 from pricing.kernels.lognormal import log_drift
 from pricing.kernels.reflection import BARRIER_TERMS, barrier_prices
 from pricing.kernels.rows import INPUTS, Floats, records
@@ -31,6 +32,11 @@ def black(forward: Floats, strike: Column, total_vol: Floats, sign: Column) -> F
     if not price_rows(scalars, arrays, out):
         raise ValueError("the rates overflow a forward; rates are decimals and expiries are years")
     return out[0]
+
+
+def european_greeks(batch: Batch) -> Floats:
+    """A line for the price, and one for each of the GREEKS."""
+    return batch.run(black_greeks, 1 + len(GREEKS))
 
 
 class Average(NamedTuple):

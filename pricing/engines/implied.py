@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from pricing.engines.auto import Auto, by_need_of_grid
 from pricing.engines.batch import Batch
 from pricing.engines.executor import HERE
+from pricing.engines.formulas import european_greeks
 from pricing.engines.kernels.secant import rising_roots
 from pricing.engines.pde import Pde
 from pricing.engines.takes import VANILLAS, Takes
 from pricing.inputs.fields import Field
-from pricing.kernels.greeks import GREEKS, black_greeks
+from pricing.kernels.greeks import GREEKS
 from pricing.kernels.inversion import implied_vols
 from pricing.kernels.rows import LIMITS, Floats
 from pricing.market.market import Market
@@ -107,5 +108,5 @@ def _start(batch: Batch, root: Floats) -> tuple[Floats, Floats]:
         batch = batch.moved(spot=np.maximum(spot - paid, 1e-3 * spot))
     vol = _by_black(batch)[0]
     vol = np.minimum(np.where(vol > 0, vol, 0.3), LIMITS["vol"][1])
-    vega = batch.moved(vol=vol).run(black_greeks, 1 + len(GREEKS))[1 + GREEKS.index("vega")]
+    vega = european_greeks(batch.moved(vol=vol))[1 + GREEKS.index("vega")]
     return vol, np.maximum(vega / (2 * root), 0.5 * root / np.maximum(vol, 1e-3 / root_time))

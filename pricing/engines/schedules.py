@@ -24,12 +24,10 @@ def timetables(batch: Batch) -> Iterator[Timetable]:
 
 
 def read_off(batch: Batch, timetable: Timetable) -> Iterator[Schedule]:
-    all_rows, dates, in_years, continuous = timetable
+    all_rows, dates, in_years, _ = timetable
     size = max(_DATES_PER_GROUP // len(dates), 1)
     for start in range(0, len(all_rows), size):
         rows = all_rows[start : start + size]
         column, interest = functools.partial(batch.compact, rows=rows), functools.partial(batch.interest, rows=rows)
         times = np.multiply(dates[:, None], 1.0 if in_years else column("expiry"), np.empty((len(dates), len(rows))))
-        yield Schedule(
-            Timetable(rows, dates, in_years, continuous), column, times, batch.log_growth(times, rows), interest
-        )
+        yield Schedule(timetable._replace(rows=rows), column, times, batch.log_growth(times, rows), interest)

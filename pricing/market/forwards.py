@@ -16,13 +16,11 @@ _SETTLED = 1e-14
 def net_of_cash(growth_to: Callable[[Any], Rate], forward: Column, expiry: Column, dividends: Dividends | None) -> Any:
     """The growth that gives these forwards once the dividends are paid. `growth_to` gives it where none are."""
     gross, growth = forward, growth_to(forward)
+    if dividends is None:
+        return growth
     for _ in range(_MOST_ROUNDS):
-        if dividends is None:
-            return growth
-        last, gross = (
-            gross,
-            forward + dividends.spot_value(growth, 0.0, expiry) * np.exp(log_growth(growth, 0.0, expiry)),
-        )
+        paid = dividends.spot_value(growth, 0.0, expiry) * np.exp(log_growth(growth, 0.0, expiry))
+        last, gross = gross, forward + paid
         growth = growth_to(gross)
         if np.all(np.abs(gross - last) <= _SETTLED * gross):
             return growth
