@@ -2,6 +2,8 @@
 
 from pricing.chains.implied_market import ImpliedMarket as ImpliedMarket
 from pricing.chains.implied_market import imply_market as imply_market
+from pricing.dynamics.heston import Heston as Heston
+from pricing.dynamics.rough_bergomi import RoughBergomi as RoughBergomi
 from pricing.engines.auto import Auto as Auto
 from pricing.engines.closed_form import ClosedForm as ClosedForm
 from pricing.engines.executor import Runner as Runner

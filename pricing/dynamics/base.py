@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from pricing.inputs.declared import Inputs
-from pricing.inputs.payoffs import Schedule, Terms
+from pricing.inputs.fields import Column
+from pricing.inputs.payoffs import Columns, Schedule, Terms
 from pricing.kernels.paths import StepRule
 
 
@@ -14,9 +15,18 @@ class Dynamics(Inputs, abc.ABC):
     """How spot moves. It goes where a Market's vol goes, and its declared fields broadcast with the others."""
 
     STEP: ClassVar[StepRule]
-    # Whether a path that starts at half of spot is half of the path. Only then can it take cash dividends.
+    # Whether a path that starts at half of spot is half of the path. Only such a dynamics takes cash dividends, or
+    # one whose step has a lane `log_kept`, where it is told ln(spot / its own path, which never drops).
     SCALES_WITH_SPOT: ClassVar[bool] = False
 
     @abc.abstractmethod
     def step_terms(self, schedule: Schedule) -> Terms:
-        """What its step reads from each date."""
+        """What its step reads from each date. A term with a third axis is an array there. A step may take no time."""
+
+    def time_steps(self, column: Columns) -> Column:
+        """How many steps each row's life needs, at least; or 0 if a step of any length is exact."""
+        return 0.0
+
+    def flat_vol(self, schedule: Schedule) -> Column:
+        """The vol of a lognormal twin that moves much as it does, and serves as a control variate; or 0."""
+        return 0.0

@@ -27,6 +27,7 @@ class Takes:
     thresholds: bool = False
     surfaces: bool = True  # for VANILLAS, which are marked at the vol of their own strike and expiry
     any_dynamics: bool = False
+    dynamics: Collection[type] = ()  # or else these, besides a plain vol
     dividends: bool = False  # in cash
 
     def check(self, trade: Any, market: Any) -> None:
@@ -46,7 +47,7 @@ class Takes:
             raise Unsupported(
                 f"{self.engine} refuses a VolSurface here: the price depends on the whole path of vol; give one vol"
             )
-        if isinstance(vol, Dynamics) and not self.any_dynamics:
+        if isinstance(vol, Dynamics) and not (self.any_dynamics or type(vol) in self.dynamics):
             raise Unsupported(f"{self.engine} cannot take {type(vol).__name__} dynamics; MonteCarlo can")
 
     def batch(self, trade: Any, market: Market, **other_columns: Field) -> Batch:
