@@ -7,6 +7,8 @@ the left wing. For lookups, each smile is padded to one length by repeating its 
 import math
 from typing import Any
 
+import numpy as np
+
 from pricing.kernels.compiler import inline, kernel, stage
 from pricing.kernels.elementary import TINY, at_least, log_ratio
 from pricing.kernels.intrinsics import fma, on_stack
@@ -29,7 +31,7 @@ def _narrow(count: int, knots: Floats, length: int, points: Floats, found: Any) 
     while length > 1:
         half = length >> 1
         for i in range(count):
-            found[i] += half * (knots[found[i] + half] <= points[i])
+            found[i] += half * (knots[np.uintp(found[i] + half)] <= points[i])  # unsigned: no check for wrapping
         length -= half
 
 
