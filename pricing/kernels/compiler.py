@@ -6,6 +6,7 @@ in a vector lane, in a loop's scalar remainder, and on any processor.
 
 import contextlib
 import functools
+import gc
 import hashlib
 import inspect
 from collections.abc import Callable, Iterator
@@ -15,28 +16,29 @@ from typing import Any, TypeVar
 import numba
 from numba.core.compiler_lock import global_compiler_lock
 
+from pricing.kernels.linking import LinkedPipeline
 from pricing.kernels.vector_hints import VectorPipeline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without Numba's runtime, slicing an array costs no atomic reference count, which threads would fight over.
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-_ALLOCATING = _OPTIONS | {"_nrt": True}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_ALLOCATING: dict[str, Any] = _OPTIONS | {"_nrt": True}
 
 
 def inline(function: Function) -> Function:
     """A function of numbers, to be merged into the loop that calls it."""
-    return _compiled(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+    return _inner(function, forceinline=True, **_OPTIONS)
 
 
 def stage(function: Function) -> Function:
     """Loops over one block, called from a kernel. Hot loops belong here, where they get vector hints."""
-    return _compiled(function, pipeline_class=VectorPipeline, no_cpython_wrapper=True, **_OPTIONS)
+    return _inner(function, VectorPipeline, **_OPTIONS)
 
 
 def allocator(function: Function) -> Function:
     """A function that makes arrays. Only another allocator, or a kernel that `allocates`, may call it."""
-    return _compiled(function, no_cpython_wrapper=True, **_ALLOCATING)
+    return _inner(function, **_ALLOCATING)
 
 
 def kernel(function: Function, allocates: bool = False) -> Function:
@@ -48,10 +50,24 @@ def kernel(function: Function, allocates: bool = False) -> Function:
     return _cached(_compiled(function, nogil=True, **(_ALLOCATING if allocates else _OPTIONS)), function)
 
 
-def parallel_driver(driver: Callable[..., Any], task: Callable[..., Any]) -> Any:
-    """Compiles a `prange` closure around `task`, cached under the task's name."""
-    driver.__qualname__ = f"{task.__module__}.{task.__name__}_in_parallel"
-    return _cached(_compiled(driver, nogil=True, parallel=True, **_ALLOCATING), task)
+def task_kernel(wrap: Callable[[Any], Callable[..., Any]], task: Callable[..., Any], allocates: bool) -> Any:
+    """The kernel that `wrap` makes around the compiled task, cached under the task's name."""
+    options = _ALLOCATING if allocates else _OPTIONS
+    entry = wrap(_inner(task, **options))
+    entry.__qualname__ = f"{task.__module__}.{task.__name__}"
+    return _cached(_compiled(entry, nogil=True, **options), task)
+
+
+def parallel_driver(driver: Callable[..., Any], signature: Any) -> Any:
+    """For a function with a `prange`. Calling the result compiles it, and gives its address as a C function."""
+    compiled = _cached(_compiled(driver, parallel=True, **_ALLOCATING | {"no_cfunc_wrapper": False}), driver)
+
+    @functools.cache
+    def address() -> int:
+        result = compiled.get_compile_result(signature)
+        return result.library.get_pointer_to_function(result.fndesc.llvm_cfunc_wrapper_name)
+
+    return address
 
 
 def made_of(*parts: Any) -> Callable[[Function], Function]:
@@ -80,11 +96,28 @@ def _jit_enabled() -> Iterator[None]:
             numba.config.DISABLE_JIT = disabled
 
 
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Compiling makes millions of objects, and searching them for cycles again and again takes a tenth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def _compiled(function: Callable[..., Any], **options: Any) -> Any:
     with _jit_enabled():
         compiled = numba.njit(**options)(function)
-    compiled.compile = _jit_enabled()(compiled.compile)  # Numba's own library is compiled along with it
+    # Numba's own library is compiled along with it.
+    compiled.compile = _jit_enabled()(_collector_paused()(compiled.compile))
     return compiled
+
+
+def _inner(function: Callable[..., Any], pipeline: type = LinkedPipeline, **options: Any) -> Any:
+    return _compiled(function, pipeline_class=pipeline, no_cpython_wrapper=True, **options)
 
 
 def _cached(compiled: Any, source: Callable[..., Any]) -> Any:

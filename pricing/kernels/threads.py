@@ -10,7 +10,8 @@ from typing import Any
 import numba
 import numpy as np
 
-from pricing.kernels.compiler import kernel, parallel_driver
+from pricing.kernels.addresses import RAISED, VALID, bind, call_at
+from pricing.kernels.compiler import parallel_driver, task_kernel
 from pricing.kernels.intrinsics import ticks
 
 # task(first, last, scalars, arrays, out) fills columns first to last of `out`, and says if all were valid.
@@ -49,6 +50,25 @@ class Backoff:
 
 _backoff = Backoff()
 
+_SPREAD_RESULT = numba.types.Tuple((numba.intp, numba.float64))
+
+
+def _spread(threads: int, grain: int, count: int, function: int, operands: int) -> tuple[int, float]:
+    """Runs a bound task. Gives its worst outcome, and the share of its time that one thread would not have needed."""
+    launched = ticks()
+    share = (count + threads * grain - 1) // (threads * grain) * grain
+    worst, worked = VALID, 0
+    for part in numba.prange(threads):
+        first, started = min(int(np.int64(part)) * share, count), ticks()
+        worst = max(worst, call_at(function, np.intp, (first, min(first + share, count), operands)))
+        worked += ticks() - started
+    elapsed = ticks() - launched
+    return worst, (elapsed - worked) / max(elapsed, 1)
+
+
+# One for all kernels, since a `prange` takes seconds to compile. Loading it starts Numba's threads.
+_driver = parallel_driver(_spread, _SPREAD_RESULT(*[numba.intp] * 5))
+
 
 def threaded(*, grain: int, worth_threads: int, allocates: bool = False) -> Callable[[Task], Threaded]:
     """Makes `run(scalars, arrays, out)` from a task.
@@ -56,22 +76,20 @@ def threaded(*, grain: int, worth_threads: int, allocates: bool = False) -> Call
     Each thread gets a multiple of `grain` columns. Fewer than `worth_threads` stay on one thread.
     """
 
+    def with_driver(task: Any) -> Callable[..., tuple[bool, float]]:
+        def entry(driver: int, threads: int, scalars: Any, arrays: Any, out: Any) -> tuple[bool, float]:
+            count = out.shape[1]
+            if driver:
+                function, operands = bind(task, (scalars, arrays, out))
+                worst, lost_share = call_at(driver, _SPREAD_RESULT, (threads, grain, count, function, operands))
+                if worst != RAISED:  # or else the task is repeated here, where its error can reach Python
+                    return worst == VALID, lost_share
+            return task(np.intp(0), count, scalars, arrays, out), 0.0
+
+        return entry
+
     def decorate(task: Task) -> Threaded:
-        serial = kernel(task, allocates)
-
-        def spread(threads: int, scalars: Any, arrays: Any, out: Any) -> tuple[bool, float]:
-            """Also gives the share of its time that one thread would not have needed."""
-            count, launched = out.shape[1], ticks()
-            share = (count + threads * grain - 1) // (threads * grain) * grain
-            faults = worked = 0
-            for part in numba.prange(threads):
-                first, started = min(np.int64(part) * share, count), ticks()
-                faults += not serial(first, min(first + share, count), scalars, arrays, out)
-                worked += ticks() - started
-            elapsed = ticks() - launched
-            return faults == 0, (elapsed - worked) / max(elapsed, 1)
-
-        parallel = parallel_driver(spread, task)
+        entry = task_kernel(with_driver, task, allocates)
 
         @functools.wraps(task)  # so that it pickles by name, for a worker
         def run(scalars: Any, arrays: Any, out: Any) -> bool:
@@ -81,10 +99,10 @@ def threaded(*, grain: int, worth_threads: int, allocates: bool = False) -> Call
                 or ((started := perf_counter()) < _backoff.until and count < _OUTLASTS_A_STALL * worth_threads)
                 or not _launch.acquire(blocking=False)
             ):
-                return serial(0, count, scalars, arrays, out)
+                return entry(0, 1, scalars, arrays, out)[0]
             try:
-                was_loaded = bool(parallel.overloads)  # or else the time is the compiler's
-                valid, lost_share = parallel(_PARTS, scalars, arrays, out)
+                was_loaded = len(entry.overloads) and _driver.cache_info().currsize  # or else the compiler is timed
+                valid, lost_share = entry(_driver(), _PARTS, scalars, arrays, out)
                 if lost_share > 0 and was_loaded:
                     now = perf_counter()
                     if (lost := lost_share * (now - started)) > Backoff.STALL_SECONDS:

@@ -8,10 +8,11 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core.analysis import compute_cfg_from_blocks
-from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import register_pass
 from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
+
+from pricing.kernels.linking import OptimisedPipeline
 
 INTERLEAVE = 4
 
@@ -36,9 +37,9 @@ class _HintedLowering(NativeLowering):  # type: ignore[misc]
     lowering_class = _HintedLower
 
 
-class VectorPipeline(CompilerBase):  # type: ignore[misc]
+class VectorPipeline(OptimisedPipeline):
     def define_pipelines(self) -> list[Any]:
-        pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        (pipeline,) = super().define_pipelines()
         pipeline.passes = [
             (_HintedLowering if step is NativeLowering else step, description) for step, description in pipeline.passes
         ]
