@@ -24,6 +24,7 @@ def _spelling(mark: str, thousands: str) -> str:
 
 
 _SPELLINGS = {".": _spelling(r"\.", "[,_]"), ",": _spelling(",", "[._]")}
+_FIRST_CELLS = 1000
 _EITHER_WAY = r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}"
 _TIDYING = (
     ("\u2212", "-"),
@@ -106,7 +107,7 @@ def _read_text(column: Column) -> tuple[Floats, Mask]:
     text, source = column.text, column.source
     if text.empty:
         return np.empty(0), np.empty(0, bool)
-    mark = source.reading.decimal or _decimal_mark(text.head(1000)) or _decimal_mark(source.sample)
+    mark = source.reading.decimal or _likely_mark(text, source.sample)
     if mark == "." or (source.reading.decimal is None and not text.str.fullmatch(_EITHER_WAY).any()):
         with contextlib.suppress(ValueError):  # the fast way, for a clean column
             return _floats(text), np.zeros(len(text), bool)
@@ -140,6 +141,12 @@ def _tidy(text: pd.Series) -> pd.Series:
     for pattern, replacement in _TIDYING:
         text = text.str.replace(pattern, replacement, regex=True)
     return text
+
+
+def _likely_mark(text: pd.Series, sample: pd.Series) -> str | None:
+    if len(text) <= _FIRST_CELLS and not text.str.contains("[.,]").any():
+        return "."  # either will do, and the patterns are slow to compile
+    return _decimal_mark(text.head(_FIRST_CELLS)) or _decimal_mark(sample)
 
 
 def _decimal_mark(text: pd.Series) -> str | None:

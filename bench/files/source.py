@@ -175,6 +175,8 @@ class Column:
 
     def reject(self, bad: Any, reason: str, option: str | None = None) -> None:
         positions = np.flatnonzero(bad)
+        if not positions.size:
+            return
         first = self.cells.iloc[positions[:_FAULTS_SHOWN]]
         self.source.add_faults(
             len(positions),
