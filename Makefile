@@ -6,8 +6,9 @@ BIN := .venv/bin
 accuracy timing: .venv/installed
 	$(BIN)/bench $@
 
+# An idle thread that spins would take the other worker's core.
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import gc
 import json
 import sys
 from dataclasses import dataclass
@@ -10,6 +11,13 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def settled_heap():
+    """Each full collection would search all that the libraries and earlier tests have left, for a tenth of the run."""
+    gc.collect()
+    gc.freeze()
 
 
 @dataclass
