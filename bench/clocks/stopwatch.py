@@ -7,8 +7,9 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any, Self, TypeVar
 
 import msgspec
-import numba
 import numpy as np
+
+from models.threads import numba_threads
 
 Key = TypeVar("Key", bound=Hashable)
 Call = Callable[[], object]
@@ -48,7 +49,6 @@ def measure(
         return pace if pace > SLOW_SECONDS else sample(call, math.ceil(SAMPLE_SECONDS / pace))
 
     samples: dict[Key, list[float]] = {key: [] for key in calls}
-    usual = numba.get_num_threads()
     gc.collect()
     gc.freeze()  # otherwise a collection, which scans all of TensorFlow, lands in somebody's sample
     try:
@@ -57,10 +57,9 @@ def measure(
                 progress((turn + done / len(calls)) / rounds)
                 if turn < SLOW_ROUNDS or min(samples[key]) <= SLOW_SECONDS:
                     time.sleep(rest)
-                    numba.set_num_threads((threads or {}).get(key, usual))
-                    samples[key].append(warm_sample(call))
+                    with numba_threads((threads or {}).get(key)):
+                        samples[key].append(warm_sample(call))
     finally:
-        numba.set_num_threads(usual)
         gc.unfreeze()
     return samples
 

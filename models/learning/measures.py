@@ -4,7 +4,6 @@ import collections
 import timeit
 from typing import Any
 
-import numba
 import numpy as np
 
 from models.box import Box
@@ -14,6 +13,7 @@ from models.functions.labels import Labels
 from models.learning.choosing import Opinion, opinion
 from models.surrogates.networks import Networks
 from models.surrogates.record import Accuracy, Cost, Fault
+from models.threads import numba_threads
 from pricing.kernels.rows import Floats
 
 _CAUSES, _MOST_ROWS = 10, 1_000
@@ -79,12 +79,9 @@ def unlearnt(networks: Networks) -> float:
 
 
 def cost(labels: Labels, training: float, networks: Networks) -> Cost:
-    fields, threads = networks.box.uniform(_EVEN_POINTS, seed=0), numba.get_num_threads()
-    numba.set_num_threads(1)  # as the function had
-    try:
+    fields = networks.box.uniform(_EVEN_POINTS, seed=0)
+    with numba_threads(1):  # as the function had
         ours = min(timeit.repeat(lambda: networks.moments(fields), number=1, repeat=5))
-    finally:
-        numba.set_num_threads(threads)
     if not labels.seconds.any():
         return Cost(None, training, None, ours / _EVEN_POINTS)
     # Without the slowest few, since a first call may compile.

@@ -7,9 +7,9 @@ import timeit
 from collections.abc import Callable
 from pathlib import Path
 
-import numba
 import numpy as np
 
+from models.threads import numba_threads
 from models.validation.report import Pace
 
 ROUNDS = 40
@@ -31,17 +31,13 @@ def yardstick() -> None:
 
 def pace(call: Callable[[], object], rows: int, rounds: int = ROUNDS) -> Pace:
     """On one of Numba's threads. The two take turns, for equally long, so that other work hits both alike."""
-    threads = numba.get_num_threads()
-    numba.set_num_threads(1)
-    try:
+    with numba_threads(1):
         # By the plain clock, which never reads too little: these set the length of the loops.
         once, unit = (max(min(timeit.repeat(work, number=1, repeat=3)), 1e-7) for work in (call, yardstick))
         loops = math.ceil(_SAMPLE_SECONDS / once)
         beside = math.ceil(min(loops * once, 4 * _SECONDS_A_ROUND) / unit)
         rounds = int(np.clip(rounds * _SECONDS_A_ROUND / once, _LEAST_ROUNDS, rounds))
         samples = [(_seconds(call, loops), _seconds(yardstick, beside)) for _ in range(rounds)]
-    finally:
-        numba.set_num_threads(threads)
     seconds, unit = np.quantile(samples, 0.25, axis=0).tolist()  # other work only ever adds time
     return Pace(rows, seconds, seconds / unit)
 

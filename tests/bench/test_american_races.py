@@ -5,9 +5,9 @@ import pytest
 
 from bench.speed import peers
 from bench.speed.americans import duels, jobs, references
-from bench.speed.americans.ladders import Rung, cheapest
 from bench.speed.americans.peers import quantlib
 from bench.speed.americans.rows import DIVIDEND, STRIKE, with_yields, without_yields
+from bench.speed.ladders import Rung, cheapest
 from bench.speed.races import OURS_ALONE
 from bench.speed.workloads import WORKLOADS
 from pricing import American, European

@@ -1,33 +1,15 @@
 """Who meets whom, on what work, and to what accuracy."""
 
 import functools
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from bench.speed.americans import jobs, references
-from bench.speed.americans.ladders import Ladder, Rung
+from bench.speed.duels import Duel, Work
+from bench.speed.ladders import Ladder, Rung
 from pricing import American, European
 
 _TOLERANCES = tuple(float(f"{digit}e-{power}") for power in range(3, 9) for digit in (3, 1))
 _STEPS = (4, 6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 64, 96, 128)
-
-
-class Work(NamedTuple):
-    judge: references.Judge
-    ours: Ladder
-    sizes: tuple[int, ...] = (1_000, 100_000)
-    caveat: str = ""
-
-
-@dataclass(frozen=True)
-class Duel:
-    title: str
-    work: Work
-    rival: str
-    ladders: Callable[[Any], Iterator[Ladder]]  # from the rival's module
-    goal: float  # for the rival's error; if it has only one setting, a cap that shows that it was rightly driven
-    target: float = 2
 
 
 def _by_tolerance(name: str, job: Any, tolerances: tuple[float, ...] = _TOLERANCES) -> Ladder:

@@ -1,15 +1,11 @@
 """Our side of the work. Every call goes through the public API, and builds and checks its inputs."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
 from bench.speed.americans.rows import Vanillas
+from bench.speed.ladders import Call
 from pricing import Asian, Auto, ExerciseBoundary, MonteCarlo, Pde, implied_vol
 from pricing.kernels.rows import Floats
-
-Call = Callable[[], Any]
 
 GREEKS = ("price", "delta", "gamma", "theta", "vega", "rho")  # rho moves every rate, and holds the yield
 

@@ -1,32 +1,17 @@
 """Each side's error, against QuantLib at settings far finer than any that is raced."""
 
 import functools
-from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from bench.speed.americans.peers import quantlib
 from bench.speed.americans.rows import STRIKE, Vanillas, with_yields, without_yields
+from bench.speed.duels import Judge
 from pricing import European
 from pricing.kernels.rows import Floats
 
 _BUMP = 1e-3
-
-
-class Judge(NamedTuple):
-    meaning: str
-    draw: Callable[[int], Vanillas]
-    judged: int  # how many of the first rows
-    gaps: Callable[[Floats, Vanillas], Floats]  # of an answer on those rows; with a column for each thing that it holds
-
-    def rows(self) -> Vanillas:
-        return self.draw(self.judged)
-
-    def error(self, answer: Floats) -> float:
-        gaps = self.gaps(answer[: self.judged], self.rows())
-        return float(np.max(np.sqrt(np.mean(gaps**2, axis=0))))
 
 
 @functools.cache

@@ -10,9 +10,8 @@ import torch
 from fastvol import american
 
 from bench.speed.americans import jobs
-from bench.speed.americans.jobs import Call
-from bench.speed.americans.ladders import Ladder, Rung
 from bench.speed.americans.rows import STRIKE, Vanillas
+from bench.speed.ladders import Call, Ladder, Rung
 
 _TREES = {"binomial": american.bopm, "trinomial": american.ttree}
 _STEPS = (32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536)

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 import QuantLib as ql
 
-from bench.speed.americans.jobs import Call
-from bench.speed.americans.ladders import Ladder, Rung
 from bench.speed.americans.rows import DIVIDEND, DIVIDEND_DAYS, STRIKE, Vanillas
+from bench.speed.ladders import Call, Ladder, Rung
 from pricing import American
 from pricing.kernels.rows import Floats
 

@@ -3,22 +3,20 @@
 import math
 import timeit
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from bench.speed.americans.jobs import Call
-from bench.speed.americans.rows import Vanillas
-from pricing.kernels.rows import Floats
+Call = Callable[[], Any]
 
 
 class Rung(NamedTuple):
     setting: str
-    prepare: Callable[[Vanillas], Call]  # a slow library's call answers only the first rows
+    prepare: Callable[[Any], Call]  # from the rows; a slow library's call answers only the first rows
 
 
 Ladder = Iterable[Rung]  # one method, at rising cost
 
 
-def cheapest(ladders: Iterable[Ladder], rows: Vanillas, error: Callable[[Floats], float], goal: float) -> Rung:
+def cheapest(ladders: Iterable[Ladder], rows: Any, error: Callable[[Any], float], goal: float) -> Rung:
     """The quickest of each ladder's first rung within the goal; or the most accurate of all, if there is none."""
     scores = {}
     for ladder in ladders:
