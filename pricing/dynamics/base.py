@@ -2,7 +2,9 @@
 
 import abc
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
+
+import numpy as np
 
 from pricing.inputs.declared import Inputs
 from pricing.inputs.fields import Column
@@ -21,7 +23,10 @@ class Dynamics(Inputs, abc.ABC):
 
     @abc.abstractmethod
     def step_terms(self, schedule: Schedule) -> Terms:
-        """What its step reads from each date. A term with a third axis is an array there. A step may take no time."""
+        """What its step reads from each date. A term with a third axis is an array there. A step may take no time.
+
+        With two factors, `first_share` and `second_share` are their correlations with spot.
+        """
 
     def time_steps(self, column: Columns) -> Column:
         """How many steps each row's life needs, at least; or 0 if a step of any length is exact."""
@@ -30,3 +35,12 @@ class Dynamics(Inputs, abc.ABC):
     def flat_vol(self, schedule: Schedule) -> Column:
         """The vol of a lognormal twin that moves much as it does, and serves as a control variate; or 0."""
         return 0.0
+
+    def has_heavy_tail(self, column: Columns) -> Any:
+        """Whether much of a row's forward may lie in paths too rare to draw, even where its vol is low."""
+        return False
+
+
+def power_of_two(steps: Column, fewest: int, most: int) -> Column:
+    """The next one up, so that rows share their dates."""
+    return 2.0 ** np.ceil(np.log2(np.clip(steps, fewest, most)))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pricing.dynamics.base import Dynamics
+from pricing.inputs.fields import Column
 from pricing.inputs.payoffs import Schedule, Terms, steps
 from pricing.kernels.lognormal import log_step
 from pricing.kernels.paths import Move, StepRule, path_exp
@@ -22,6 +23,9 @@ class Lognormal(Dynamics):
     def step_terms(self, schedule: Schedule) -> Terms:
         deviation = schedule.column("vol") * np.sqrt(steps(schedule.times))
         return {"growth": steps(schedule.log_forwards), "deviation": deviation, "tilt": deviation}
+
+    def flat_vol(self, schedule: Schedule) -> Column:
+        return schedule.column("vol")
 
 
 LOGNORMAL = Lognormal()

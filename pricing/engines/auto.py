@@ -14,7 +14,7 @@ from pricing.engines.closed_form import ClosedForm
 from pricing.engines.executor import HERE, Runner
 from pricing.engines.exercise_boundary import ExerciseBoundary, is_one_plain_american
 from pricing.engines.formulas import FORMULAS, european_greeks, has_formula
-from pricing.engines.monte_carlo import MonteCarlo
+from pricing.engines.monte_carlo import MonteCarlo, UsualSimulation
 from pricing.engines.pde import NettingEngine
 from pricing.engines.sets import Sets
 from pricing.engines.takes import VANILLAS, Takes
@@ -30,7 +30,7 @@ from pricing.results import Greeks, Prices, Values
 _ON_PATHS = Takes("Auto", PRODUCTS, any_dynamics=True, dividends=True)
 _VANILLAS = Takes("Auto", VANILLAS, thresholds=True, dividends=True)
 _GREEKS = dataclasses.replace(_VANILLAS, engine="Auto.greeks")
-_EXACT, _SIMULATION = ClosedForm(), MonteCarlo()
+_EXACT, _SIMULATION = ClosedForm(), UsualSimulation()
 _FEWEST_STEPS, _MOST_STEPS = 8, 4096
 
 
@@ -39,7 +39,7 @@ class Auto(NettingEngine):
     """The fastest reference engine for each row: a formula, the exercise boundary, the PDE, or else `simulation`.
 
     Never a network. `tolerance` is a share of the strike; a simulated row states its `std_error` instead, and the
-    others' is 0.
+    others' is 0. By default it has 500,000 plain paths, or 65,536 Sobol paths under a smile dynamics.
 
     >>> market = Market(spot=100, vol=0.2, repo=0.04, collateral=0.03, funding=0.05)
     >>> asians = Asian(strike=100, expiry=1, kind="call", csa="zero", average=["geometric", "arithmetic"])

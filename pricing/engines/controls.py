@@ -1,4 +1,4 @@
-"""What makes a lognormal simulation quieter: a control variate's exact mean, parity, and the share measure."""
+"""What makes a simulation quieter: a control variate's exact mean, parity, and the share measure."""
 
 import dataclasses
 from collections.abc import Callable
@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pricing.engines.ex_dates import Drops
 from pricing.engines.formulas import average, black
+from pricing.engines.stops import MOST_TWIN_VARIANCE, Stops
 from pricing.inputs.fields import Column
 from pricing.inputs.payoffs import Payoff, Schedule
 from pricing.products.asian import Asian
@@ -28,13 +28,14 @@ class Reduced(NamedTuple):
 
 
 def reduced(
-    product: type, schedule: Schedule, drops: Drops | None, payoff: Payoff, controlled: bool, plain_limit: float
+    product: type, schedule: Schedule, stops: Stops | None, payoff: Payoff, controlled: bool, plain_limit: float
 ) -> Reduced:
+    """For lognormal dynamics."""
     volatile = schedule.column("vol") * np.sqrt(schedule.times[-1]) > plain_limit
-    if drops and product is Asian:
-        plan = _asian_with_drops(schedule, drops, payoff, volatile)
+    if stops and product is Asian:
+        plan = _average_by_stops(schedule, stops, payoff, volatile, schedule.column("average"))
     elif product in _CONTROLS:
-        plan = _CONTROLS[product](drops.twin() if drops else schedule, payoff, controlled, volatile)
+        plan = _CONTROLS[product](stops.twin() if stops else schedule, payoff, controlled, volatile)
     else:
         plan = Reduced(payoff)
     if not volatile.any():
@@ -44,9 +45,19 @@ def reduced(
     return plan._replace(per_forward=(volatile & grows) / np.maximum(forward, 1e-300), unseen=volatile * bound)
 
 
+def with_twin(product: type, stops: Stops, payoff: Payoff, is_heavy: Any) -> Reduced:
+    """For other dynamics. Where the tail is heavy, a call on spot or on its average is a put, by parity."""
+    volatile = is_heavy | (stops.twin_vol**2 * stops.all.times[-1] >= 0.99 * MOST_TWIN_VARIANCE)
+    if product in (Asian, European):
+        is_geometric = stops.all.column("average") if product is Asian else 0.0
+        return _average_by_stops(stops.schedule(), stops, payoff, volatile, is_geometric)
+    return _vanilla(stops.twin(), payoff, True, volatile) if product is Barrier else Reduced(payoff)
+
+
 def _asian(schedule: Schedule, payoff: Payoff, controlled: bool, volatile: Any) -> Reduced:
     """Parity gives either side from the other, and a put's bounded payoff is the quieter unless it is deep."""
-    (forward, geometric, total_vol), strike, sign = average(schedule), payoff.row["strike"], payoff.row["sign"]
+    moments = average(schedule, schedule.column("average"))
+    (forward, geometric, total_vol), strike, sign = moments, payoff.row["strike"], payoff.row["sign"]
     as_call = strike > forward * np.exp(np.minimum(total_vol, 1) * (1 + total_vol)) if controlled else sign > 0
     side = 2.0 * (as_call & ~volatile) - 1.0
     return Reduced(
@@ -56,19 +67,19 @@ def _asian(schedule: Schedule, payoff: Payoff, controlled: bool, volatile: Any) 
     )
 
 
-def _asian_with_drops(schedule: Schedule, drops: Drops, payoff: Payoff, volatile: Any) -> Reduced:
+def _average_by_stops(schedule: Schedule, stops: Stops, payoff: Payoff, volatile: Any, is_geometric: Any) -> Reduced:
     """A volatile call's payoff is bounded in one of two ways.
 
     An arithmetic one is a put, by parity: its average's forward is net of the dividends that each path could pay.
     A geometric one is walked under the measure of its own average, which a step moves by the fixings that it precedes.
     """
-    strike, sign, log_forwards = payoff.row["strike"], payoff.row["sign"], drops.stops.log_forwards
-    (_, geometric, total_vol), forward = average(drops.twin()), average(schedule).forward
-    as_put = volatile & (sign > 0) & (schedule.column("average") == 0)
-    side, fixed, count = np.where(as_put, -1.0, sign), drops.seen[::-1, None], len(schedule.times)
+    strike, sign, log_forwards = payoff.row["strike"], payoff.row["sign"], stops.all.log_forwards
+    (_, geometric, total_vol), forward = average(stops.twin(), is_geometric), average(schedule, is_geometric).forward
+    as_put = volatile & (sign > 0) & (is_geometric == 0)
+    side, fixed, count = np.where(as_put, -1.0, sign), stops.seen[::-1, None], len(schedule.times)
     log_later = np.logaddexp.accumulate(np.where(fixed, log_forwards[::-1], -np.inf))[::-1]
     lost = as_put * np.exp(np.minimum(log_later - log_forwards, 300.0)) / count  # by the average, for each unit paid
-    bound = np.where(side > 0, forward, strike + (lost * drops.cash).sum(axis=0))
+    bound = np.where(side > 0, forward, strike + (lost * stops.cash).sum(axis=0))
     return Reduced(
         dataclasses.replace(payoff, row={**payoff.row, "sign": side}, bound=bound),
         black(geometric, strike, total_vol, side),

@@ -1,4 +1,4 @@
-"""Tables of normal draws that all rows share, with a line for each time step and a column for each path."""
+"""Tables of normal draws that all rows share, with a line for each time step and factor, and a column for each path."""
 
 import functools
 import math
@@ -19,10 +19,11 @@ def philox_table(seed: int, start: int, count: int, steps: int) -> Floats:
 
 
 @functools.lru_cache(maxsize=1)
-def sobol_table(seed: int, scrambles: range, count: int, times: tuple[float, ...]) -> Floats:
-    """Scrambled Sobol sets, side by side, as standardised steps of a Brownian motion that is observed at `times`."""
-    table = np.empty((len(times), len(scrambles) * count))
-    bridged_steps((np.uint64(seed), scrambles.start), (_sobol_points(len(times), count), _bridge(times)), table)
+def sobol_table(seed: int, scrambles: range, count: int, times: tuple[float, ...], factors: int = 1) -> Floats:
+    """Scrambled Sobol sets, side by side, as standardised steps of Brownian motions that are observed at `times`."""
+    table = np.empty((factors * len(times), len(scrambles) * count))
+    operands = _sobol_points(len(table), count), _bridge(times, factors)
+    bridged_steps((np.uint64(seed), scrambles.start), operands, table)
     return table
 
 
@@ -35,7 +36,7 @@ def _sobol_points(dimensions: int, count: int) -> NDArray[np.uint32]:
 
 
 @functools.lru_cache(maxsize=8)
-def _bridge(times: tuple[float, ...]) -> NDArray[np.void]:
+def _bridge(times: tuple[float, ...], factors: int) -> NDArray[np.void]:
     """Sobol's first dimensions are its best, so they fix the end of the path, then its middle, and so on."""
     last, at = len(times) - 1, (*times, 0.0)  # so that date -1 is today
     fixed, gaps = [(last, -1, -1, math.sqrt(at[last]), 0.0, 0.0)], [(-1, last)]
@@ -46,6 +47,9 @@ def _bridge(times: tuple[float, ...]) -> NDArray[np.void]:
             fixed.append((middle, left, right, math.sqrt(weight * (at[right] - at[middle])), 1 - weight, weight))
             gaps += [(left, middle), (middle, right)]
     lengths = np.diff(times, prepend=0.0)
-    names = ("date", "left", "right", "deviation", "left_weight", "right_weight", "per_step")
-    lines = (*zip(*fixed, strict=True), 1 / np.sqrt(np.where(lengths > 0, lengths, np.inf)))
-    return records(len(times), dict(zip(names, lines, strict=True)))
+    names = ("date", "left", "right", "deviation", "left_weight", "right_weight", "per_step", "before")
+    lines = (*zip(*fixed, strict=True), 1 / np.sqrt(np.where(lengths > 0, lengths, np.inf)), np.arange(-1, last))
+    bridge = records(len(times), dict(zip(names, lines, strict=True))).repeat(factors)
+    for name in ("date", "left", "right", "before"):  # the factors take turns, so today is still below 0
+        bridge[name] = factors * bridge[name] + np.arange(len(bridge)) % factors
+    return bridge

@@ -47,21 +47,21 @@ class Average(NamedTuple):
     total_vol: Floats  # of the geometric average
 
 
-def average(schedule: Schedule) -> Average:
+def average(schedule: Schedule, is_geometric: Column) -> Average:
     """Kemna and Vorst (1990), for any dates."""
     count, variances = len(schedule.times), schedule.column("vol") ** 2 * schedule.times
     mean = np.full(count, 1 / count)
     variance = (np.arange(2 * count - 1, 0, -2) / count**2) @ variances
     geometric = np.exp(mean @ log_drift(schedule.log_forwards, np.sqrt(variances)) + variance / 2)
     arithmetic = mean @ np.exp(schedule.log_forwards)
-    return Average(np.where(schedule.column("average"), geometric, arithmetic), geometric, np.sqrt(variance))
+    return Average(np.where(is_geometric, geometric, arithmetic), geometric, np.sqrt(variance))
 
 
 def average_terms(batch: Batch) -> Floats:
     """For each Asian: the forward of its average, the total vol of the geometric average, and the discount."""
     terms = np.empty((3, batch.count))
     for schedule in schedules(batch):
-        rows, moments = schedule.timetable.rows, average(schedule)
+        rows, moments = schedule.timetable.rows, average(schedule, schedule.column("average"))
         terms[0, rows], terms[1, rows] = schedule.column("spot") * moments.forward, moments.total_vol
         terms[2, rows] = np.exp(-schedule.interest(schedule.column("expiry")))
     return terms

@@ -7,27 +7,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pricing.dynamics.base import Dynamics
+from pricing.dynamics.rough_bergomi import RoughBergomi
 from pricing.engines.batch import Batch, ForwardTerms
-from pricing.engines.controls import Reduced, reduced
-from pricing.engines.ex_dates import Drops, with_drops
+from pricing.engines.controls import Reduced, reduced, with_twin
 from pricing.engines.executor import HERE, Runner
+from pricing.engines.formulas import european_greeks
+from pricing.engines.rough_europeans import rough_europeans
 from pricing.engines.sampler import Moments, Sampler, Simulation
 from pricing.engines.schedules import timetables
+from pricing.engines.stops import Stops, with_stops
 from pricing.engines.takes import Takes
+from pricing.engines.walks import on_paths, stepping_error
 from pricing.inputs.fields import Column, whole_number
 from pricing.inputs.payoffs import Schedule, Terms
 from pricing.kernels.european_paths import european_partials, european_payoffs
-from pricing.kernels.greeks import GREEKS, PARTIALS, black_greeks
-from pricing.kernels.paths import PathKernel
-from pricing.kernels.paths_with_drops import PathKernelWithDrops
+from pricing.kernels.greeks import GREEKS, PARTIALS
 from pricing.kernels.rows import Floats, records
 from pricing.market.market import Market
 from pricing.products.european import European
 from pricing.products.option import PRODUCTS, Option
-from pricing.results import Greeks, Prices, Unsupported
+from pricing.results import Greeks, Prices
 
-MAX_PATHS = 10**12
+MAX_PATHS, MAX_STEPS = 10**12, 20_000
 # Past this vol x sqrt(expiry), a call's value lies in paths that are rarely drawn, and its sample error hides that.
 VOLATILE_EUROPEAN, VOLATILE_PATH = 1.0, 1.5  # a path product has a control variate to help it
 
@@ -35,6 +36,7 @@ VOLATILE_EUROPEAN, VOLATILE_PATH = 1.0, 1.5  # a path product has a control vari
 _UNSEEN_PATHS = 2.0
 _TAKES = Takes("MonteCarlo", PRODUCTS, any_dynamics=True, dividends=True)
 _GREEKS = Takes("MonteCarlo.greeks", (European,))
+_FEWER_AND_BETTER = {"paths": 2**16, "sobol": True}
 _THETA = 1 + GREEKS.index("theta")
 
 
@@ -48,6 +50,9 @@ class MonteCarlo:
     cash dividend. A very volatile row is simulated through a bounded payoff. The result depends on the seed and on a
     row's position, never on the threads or machines that it ran on.
 
+    A smile dynamics takes at least `steps` time steps over a row's life, and by default chooses them for each row. Each
+    path is walked again in half the steps; the price is extrapolated from the two, and their gap is in its error.
+
     >>> market = Market(spot=100, vol=0.2, repo=0.04, collateral=0.03, funding=0.05)
     >>> found = MonteCarlo(paths=2**14, sobol=True).price(Asian(strike=100, expiry=1, kind="call", csa="zero"), market)
     >>> round(found.price, 2), found.std_error < 0.001
@@ -60,44 +65,62 @@ class MonteCarlo:
     shared_draws: bool = False
     sobol: bool = False
     control_variate: bool = True
+    steps: int | None = None
 
     def __post_init__(self) -> None:
         fewest = (64 if self.sobol else 2) * (2 if self.antithetic else 1)
         object.__setattr__(self, "paths", whole_number("paths", self.paths, fewest, MAX_PATHS))
         object.__setattr__(self, "seed", whole_number("seed", self.seed, 0, 2**64 - 1))
+        if self.steps is not None:
+            object.__setattr__(self, "steps", whole_number("steps", self.steps, 2, MAX_STEPS))
         if self.antithetic and self.paths % 2:
             raise ValueError(f"paths must be even to form antithetic pairs, but it is {self.paths}")
 
     def price(self, trade: Option, market: Market, runner: Runner = HERE) -> Prices:
         """Prices and their standard errors, in currency. `runner` says where the batches run."""
         batch = _TAKES.batch(trade, market)
-        if type(trade) is European and market.is_lognormal and market.dividends is None:
+        is_plain_european = type(trade) is European and not np.any(market.pays_cash_by(batch.compact("expiry")))
+        if is_plain_european and market.is_lognormal:
             price, error = self._europeans(batch.terms(), np.arange(batch.count), runner)
+        elif is_plain_european and type(market.dynamics) is RoughBergomi:
+            steps = 2 * math.ceil(self._time_steps(batch) / 2)
+            price, error = rough_europeans(batch, steps, self._moments, runner)
         else:
-            (price, error), done = np.empty((2, batch.checked().count)), 0
+            (price, error), done, steps = np.empty((2, batch.checked().count)), 0, self._time_steps(batch)
             for timetable in timetables(batch):
-                for schedule, drops in with_drops(batch, timetable):
+                for schedule, walks in with_stops(batch, timetable, steps):
                     rows = schedule.timetable.rows
                     part = runner.part(done / batch.count, len(rows) / batch.count)
-                    price[rows], error[rows] = self._on_schedule(batch, schedule, drops, part)
+                    price[rows], error[rows] = self._on_schedule(batch, schedule, walks, part)
                     done += len(rows)
         return batch.prices(np.maximum(price, 0.0), std_error=error)
 
+    def _time_steps(self, batch: Batch) -> Any:
+        usual = batch.market.dynamics.time_steps(batch.compact)
+        return float(self.steps) if self.steps and np.any(usual) else usual
+
     def _on_schedule(
-        self, batch: Batch, schedule: Schedule, drops: Drops | None, runner: Runner
+        self, batch: Batch, schedule: Schedule, walks: list[Stops], runner: Runner
     ) -> tuple[Floats, Floats]:
-        product, rows = type(batch.trade), schedule.timetable.rows
-        if product is European and batch.market.is_lognormal and not drops:
+        rows = schedule.timetable.rows
+        if type(batch.trade) is European and batch.market.is_lognormal and not walks:
             return self._europeans(ForwardTerms(*(line[rows] for line in batch.terms())), rows, runner)
-        plan = Reduced(batch.trade.payoff(schedule))
-        if batch.market.is_lognormal:
-            limit = self._plain_limit(VOLATILE_EUROPEAN if drops else VOLATILE_PATH)  # a twin's control helps less
-            plan = reduced(product, schedule, drops, plan.payoff, self.control_variate, limit)
-        payoff, simulation = plan.payoff, _on_paths(batch.market.dynamics, schedule, drops, plan)
-        moments = self._moments(simulation, runner)
+        plans = [self._plan(batch, walk.schedule(), walk) for walk in walks] or [self._plan(batch, schedule, None)]
+        plan, moments = plans[0], self._moments(on_paths(batch, schedule, walks, plans), runner)
         is_controlled = self.control_variate and plan.control is not None
         mean, error = moments.controlled(plan.control) if is_controlled else moments.uncontrolled()
-        return payoff.scale * (plan.offset + mean), payoff.scale * np.hypot(error, self._unseen(plan.unseen))
+        error = np.hypot(error, self._unseen(plan.unseen))
+        if len(walks) > 1:
+            error = np.hypot(error, stepping_error(moments, schedule, plan))
+        return plan.payoff.scale * (plan.offset + mean), plan.payoff.scale * error
+
+    def _plan(self, batch: Batch, schedule: Schedule, stops: Stops | None) -> Reduced:
+        product, payoff = type(batch.trade), batch.trade.payoff(schedule)
+        if batch.market.is_lognormal:
+            limit = self._plain_limit(VOLATILE_EUROPEAN if stops else VOLATILE_PATH)  # a twin's control helps less
+            return reduced(product, schedule, stops, payoff, self.control_variate, limit)
+        is_heavy = batch.market.dynamics.has_heavy_tail(schedule.column)
+        return with_twin(product, stops, payoff, is_heavy) if stops else Reduced(payoff)
 
     def _europeans(self, terms: ForwardTerms, streams: NDArray[np.int64], runner: Runner) -> tuple[Floats, Floats]:
         log_moneyness, _, larger_leg, sign = terms
@@ -131,7 +154,7 @@ class MonteCarlo:
         # With no vol there is nothing to simulate, and the likelihood ratio is undefined.
         certain = total_vol == 0
         if certain.any():
-            values[:, certain], errors[:, certain] = batch.run(black_greeks, len(values))[:, certain], 0.0
+            values[:, certain], errors[:, certain] = european_greeks(batch)[:, certain], 0.0
         return batch.greeks(values, std_error=batch.greeks(errors))
 
     def _bounded(self, terms: ForwardTerms) -> tuple[Terms, Any]:
@@ -157,23 +180,14 @@ class MonteCarlo:
         return sampler.moments(simulation, runner)
 
 
+class UsualSimulation(MonteCarlo):
+    """Time steps make a path dear, so under a smile dynamics it takes fewer paths, and better ones."""
+
+    def price(self, trade: Option, market: Market, runner: Runner = HERE) -> Prices:
+        is_plain = not isinstance(market, Market) or market.is_lognormal
+        return MonteCarlo(**vars(self) | ({} if is_plain else _FEWER_AND_BETTER)).price(trade, market, runner)
+
+
 def _terminal(kernel: Any, outputs: int, rows: Terms, streams: NDArray[np.int64]) -> Simulation:
     count = len(streams)
     return Simulation(kernel, outputs, records(count, {**rows, "stream": streams}), np.empty((0, count)))
-
-
-def _on_paths(dynamics: Dynamics, schedule: Schedule, drops: Drops | None, plan: Reduced) -> Simulation:
-    payoff, (rows, dates, *_) = plan.payoff, schedule.timetable
-    terms: dict[str, Column] = {"tilt": 0.0}
-    if drops is None:
-        kernel = PathKernel(dynamics.STEP, payoff.rule)
-        terms |= {**payoff.date, **dynamics.step_terms(schedule)}
-    elif dynamics.SCALES_WITH_SPOT:
-        kernel, schedule = PathKernelWithDrops(dynamics.STEP, payoff.rule), drops.stops
-        terms |= {**drops.date_terms(payoff.date), **dynamics.step_terms(schedule), "per_paid": plan.per_paid}
-        terms["tilt"], dates = terms["tilt"] * plan.tilt, schedule.timetable.dates[drops.moves]
-    else:
-        name = type(dynamics).__name__
-        raise Unsupported(f"MonteCarlo cannot take cash dividends under {name} dynamics, which do not scale with spot")
-    row_terms = records(len(rows), {**payoff.row, "per_forward": plan.per_forward, "stream": rows})
-    return Simulation(kernel, 3, row_terms, records(schedule.times.shape, terms), tuple(dates.tolist()))

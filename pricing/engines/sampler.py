@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ _STEPS_PER_BATCH = 2**27
 _MAX_UNITS_PER_BATCH = 2**16
 _SHARED_DRAWS = 4 * UNIT  # held at a time, which keeps them in the level-2 cache
 _SOBOL_DRAWS = 2**21  # in one scramble
+_SOBOL_DIMENSIONS = 21_201  # that SciPy has; a longer path takes plain draws
 _OWN_DRAWS = np.empty((0, 0))
 
 Table = Callable[[], Floats] | None
@@ -38,6 +39,16 @@ class Simulation(NamedTuple):
     rows: NDArray[np.void]  # a record for each
     dates: NDArray[Any]  # a column of records for each row
     times: tuple[float, ...] = (1.0,)  # the ends of the steps, in any unit
+    factors: int = 1  # draws for each step
+
+
+def tables(shape: tuple[int, ...], fields: Mapping[str, Any]) -> NDArray[np.void]:
+    """As `records`, but a field with one more axis than the shape is an array in each record."""
+    layout = [(name, np.float64, np.shape(values)[len(shape) :]) for name, values in fields.items()]
+    table = np.empty(shape, np.dtype(layout, align=True))
+    for name, values in fields.items():
+        table[name] = values
+    return table
 
 
 class Moments(NamedTuple):
@@ -58,11 +69,11 @@ class Moments(NamedTuple):
         return mean, np.sqrt(spread * ((1 + _FEW_SCRAMBLES / sets) ** 2 / (sets * (sets - 1))))
 
     def uncontrolled(self) -> tuple[Floats, Floats]:
-        return self.estimate(self.means[:, -1], self.variance[-1])
+        return self.estimate(self.means[:, 2], self.variance[2])
 
     def controlled(self, exact: Any) -> tuple[Floats, Floats]:
-        """The outputs are a payoff less its control, the control, and the payoff. `exact` is the control's mean."""
-        gap, control, payoff = self.variance
+        """Outputs 0 to 2 are a payoff less its control, the control, and the payoff. `exact` is the control's mean."""
+        gap, control, payoff = self.variance[:3]
         covariance = (payoff - gap - control) / 2
         # Held from -1 to 1, since a slope fitted to the few paths that pay can be wild.
         slope = covariance / np.maximum(np.maximum(control, np.abs(covariance)), 1e-300) * (control > 0)
@@ -88,12 +99,14 @@ class Sampler(NamedTuple):
     sobol: bool
 
     def moments(self, simulation: Simulation, runner: Runner) -> Moments:
-        count, steps = len(simulation.rows), len(simulation.times)
+        count, steps = len(simulation.rows), simulation.factors * len(simulation.times)
+        if self.sobol and steps > _SOBOL_DIMENSIONS:
+            return self._replace(sobol=False).moments(simulation, runner)
         # A scramble's size is a power of two, as Sobol's balance needs.
         size = 1 << min(math.ceil(self.draws / SCRAMBLES) - 1, _SOBOL_DRAWS // steps // 2).bit_length()
         sets = max(math.ceil(self.draws / size), SCRAMBLES) if self.sobol else 1
         draws = sets * size if self.sobol else self.draws
-        stretches = self._scrambles(simulation.times, sets, size) if self.sobol else self._streams(steps)
+        stretches = self._scrambles(simulation, sets, size) if self.sobol else self._streams(steps)
         totals, done = np.zeros((sets, 2 * simulation.outputs, count)), 0.0
         places, jobs = itertools.tee(batch for stretch in stretches for batch in self._batches(simulation, stretch))
         for (place, work, _), sums in zip(places, runner.in_order(job for *_, job in jobs), strict=True):
@@ -103,11 +116,12 @@ class Sampler(NamedTuple):
         averages = totals.sum(axis=0) / draws
         return Moments(totals[:, ::2] * (sets / draws), averages[1::2] - np.square(averages[::2]), draws)
 
-    def _scrambles(self, times: tuple[float, ...], sets: int, size: int) -> Iterator[_Draws]:
-        together, unit = max(2 * _SHARED_DRAWS // (size * len(times)), 1), min(size, UNIT)
+    def _scrambles(self, simulation: Simulation, sets: int, size: int) -> Iterator[_Draws]:
+        times, factors = simulation.times, simulation.factors
+        together, unit = max(2 * _SHARED_DRAWS // (size * factors * len(times)), 1), min(size, UNIT)
         for first in range(0, sets, together):
             scrambles = range(first, min(first + together, sets))
-            table = functools.partial(sobol_table, self.seed, scrambles, size, times)
+            table = functools.partial(sobol_table, self.seed, scrambles, size, times, factors)
             yield _Draws(len(scrambles) * size, unit, table, first, size // unit)
 
     def _streams(self, steps: int) -> Iterator[_Draws]:
@@ -121,7 +135,8 @@ class Sampler(NamedTuple):
         """Each is where its units' sums belong, about how many draws it makes, and the job that gives the sums."""
         per_row = math.ceil(draws.length / draws.unit)
         units = len(simulation.rows) * per_row
-        step = min(max(_STEPS_PER_BATCH // len(simulation.times) // draws.unit, 2), _MAX_UNITS_PER_BATCH)
+        work = simulation.factors * max(len(simulation.dates), 1)
+        step = min(max(_STEPS_PER_BATCH // work // draws.unit, 2), _MAX_UNITS_PER_BATCH)
         for first in range(0, units, step):
             size = min(step, units - first)
             span = slice(first // per_row, (first + size - 1) // per_row + 1)

@@ -38,18 +38,25 @@ class Takes:
         if not isinstance(market, Market):
             raise Unsupported(f"{self.engine} needs a Market, not {type(market).__name__}")
         if market.rows == IRREGULAR:
-            self._check_vol(type(trade) in VANILLAS and type(trade.csa) is not Csa, market.vol)
+            self._check_vol(trade, market.vol)
             if not self.dividends and np.any(market.pays_cash_by(trade.column("expiry"))):
                 raise Unsupported(f"{self.engine} cannot take cash dividends; Auto can")
 
-    def _check_vol(self, is_vanilla: bool, vol: Any) -> None:
+    def _check_vol(self, trade: Any, vol: Any) -> None:
+        is_vanilla = type(trade) in VANILLAS and type(trade.csa) is not Csa
         if isinstance(vol, VolSurface) and not (self.surfaces and is_vanilla):
             raise Unsupported(
                 f"{self.engine} refuses a VolSurface here: the price depends on the whole path of vol; give one vol"
             )
         if isinstance(vol, Dynamics) and not (self.any_dynamics or type(vol) in self.dynamics):
-            raise Unsupported(f"{self.engine} cannot take {type(vol).__name__} dynamics; MonteCarlo can")
+            raise Unsupported(f"{self.engine} cannot take {type(vol).__name__} dynamics; {_other_way(trade)}")
 
     def batch(self, trade: Any, market: Market, **other_columns: Field) -> Batch:
         self.check(trade, market)
         return Batch(trade, market, **other_columns)
+
+
+def _other_way(trade: Any) -> str:
+    if type(trade) is American or type(trade.csa) is Csa:
+        return "Americans and thresholds are priced by Auto or Pde, under a plain vol or LocalVol"
+    return "Auto.price and MonteCarlo.price can"

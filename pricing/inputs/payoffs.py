@@ -49,6 +49,7 @@ class Payoff:
     row: Terms  # with its `strike`, and a `sign` that is 1 if the payoff grows with the price
     date: Terms = field(default_factory=dict)
     bound: Column | None = None  # the most that a path is worth, if that is not the strike or, for a call, the forward
+    is_capped: Any = False  # whether a payoff that grows with the price stops short of its far tail
 
 
 def steps(totals: Floats) -> Floats:

@@ -71,3 +71,16 @@ def on_stack(typing: Any, layout: Any) -> Any:
         return builder.bitcast(memory, context.get_value_type(layout.dtype))
 
     return layout.dtype(layout), generate
+
+
+@intrinsic
+def own_copy(typing: Any, record: Any) -> Any:
+    """A record on the stack. No lane can overlap it, so a loop reads its fields once, and vectorises however many."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        memory = cgutils.alloca_once(builder, ir.IntType(8), size=record.size)
+        memory.align = 64
+        cgutils.raw_memcpy(builder, memory, args[0], context.get_constant(types.intp, record.size), 1)
+        return builder.bitcast(memory, context.get_value_type(record))
+
+    return record(record), generate

@@ -12,14 +12,14 @@ from typing import Any, NamedTuple
 from pricing.kernels.compiler import inline, made_of, stage
 from pricing.kernels.elementary import LOG2_E, at_most, path_exp2
 from pricing.kernels.intrinsics import fma, on_stack
-from pricing.kernels.philox import DRAWS, NORMALS
+from pricing.kernels.philox import LANE, NORMALS
 from pricing.kernels.rows import Block, Record, lanes
 from pricing.kernels.simulation import Source, add, draw, fill, simulation
 from pricing.kernels.threads import Threaded
 
 Lanes = tuple[tuple[str, float], ...]  # each one's name, and its value today
 
-_OUTCOMES = lanes("payoff", "control", length=DRAWS)
+_OUTCOMES = lanes("payoff", "control", length=LANE)
 
 
 class Move(NamedTuple):
@@ -33,7 +33,15 @@ class Move(NamedTuple):
 
 class StepRule(NamedTuple):
     advance: Callable[[Record, Block, int, float], Move]  # (date, paths, i, z), where z is a normal draw
-    lanes: Lanes
+    lanes: Lanes  # one that is named `second_z` is filled with another, before each step
+
+    @property
+    def factors(self) -> int:
+        return 1 if self.line("second_z") < 0 else 2
+
+    def line(self, lane: str) -> int:
+        """Its place among the lanes, or -1."""
+        return next((place for place, (name, _) in enumerate(self.lanes) if name == lane), -1)
 
 
 class PayoffRule(NamedTuple):
@@ -67,13 +75,14 @@ def inlined(step: StepRule, rule: PayoffRule) -> tuple[tuple[Any, ...], list[Any
     """Observe, settle and advance, as written and for a loop; then the layout of their lanes, and each one's start."""
     parts: tuple[Any, ...] = (rule.observe or _ignore, rule.settle, step.advance)
     names, starts = zip(*step.lanes, *rule.lanes, strict=True)
-    return parts, [inline(part) for part in parts], lanes(*names, length=DRAWS), starts
+    return parts, [inline(part) for part in parts], lanes(*names, length=LANE), starts
 
 
 @functools.cache
 def _joined(step: StepRule, rule: PayoffRule) -> Threaded:
     parts, (observe, settle, advance), layout, starts = inlined(step, rule)
 
+    @stage
     @made_of(*parts)
     def walk(row: Record, dates: Any, source: Source, mirror: float, tilt: float, share: float, out: Block) -> None:
         normals, paths = on_stack(NORMALS), on_stack(layout)
@@ -93,14 +102,7 @@ def _joined(step: StepRule, rule: PayoffRule) -> Threaded:
             weight = share / fma(move.price, row.per_forward, 1.0)
             out.payoff[i], out.control[i] = fma(weight, payoff, out.payoff[i]), fma(weight, control, out.control[i])
 
-    return path_simulation(walk)
-
-
-def path_simulation(walker: Callable[..., None]) -> Threaded:
-    """A kernel from the function that walks a block of paths, and adds a share of their outcomes to `out`."""
-    walk = stage(walker)
-
-    @made_of(walker)
+    @made_of(*parts)
     def sample(row: Record, dates: Any, source: Source, antithetic: bool, sums: Block) -> None:
         """A row with a `per_forward` walks each path again under the share measure, to which `tilt` moves a draw.
 

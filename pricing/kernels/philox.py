@@ -13,6 +13,7 @@ from pricing.kernels.intrinsics import from_bits, on_stack, to_bits
 from pricing.kernels.rows import Block, lanes
 
 DRAWS = 512  # normals in a block
+LANE = DRAWS + 8  # lanes a whole page apart would all compete for the same few places in the cache
 NORMALS = lanes("z", length=DRAWS)
 
 Word = np.uint64  # 32 bits in a 64-bit lane, where one instruction gives a product's two halves

@@ -7,7 +7,7 @@ import numpy as np
 
 from pricing.kernels.compiler import inline, kernel, made_of, stage
 from pricing.kernels.intrinsics import fma, on_stack
-from pricing.kernels.philox import DRAWS, NORMALS, draw_normals
+from pricing.kernels.philox import DRAWS, LANE, NORMALS, draw_normals
 from pricing.kernels.rows import Block, Floats, Record, lanes, store
 from pricing.kernels.threads import Threaded, threaded
 
@@ -65,9 +65,22 @@ def _total(lane: Floats, count: int) -> float:
     return result
 
 
-def simulation(outputs: int) -> Callable[[Sampler], Threaded]:
-    """Makes a kernel from a sampler. For each unit, it writes each output's sum and sum of squares."""
-    layout = lanes(*(f"line_{line}" for line in range(2 * outputs)), length=DRAWS)
+@stage
+def add_block(sums: Block, output: int, samples: Floats, count: int) -> None:
+    """For sums of width 1. It overwrites the samples."""
+    squares = on_stack(NORMALS).z
+    for i in range(count):
+        squares[i] = samples[i] * samples[i]
+    sums.all[2 * output, 0] += _total(samples, count)
+    sums.all[2 * output + 1, 0] += _total(squares, count)
+
+
+def simulation(outputs: int, width: int = LANE) -> Callable[[Sampler], Threaded]:
+    """Makes a kernel from a sampler. For each unit, it writes each output's sum and sum of squares.
+
+    A sampler with few outputs keeps a running sum for each path of a block; one with many has sums of `width` 1.
+    """
+    layout = lanes(*(f"line_{line}" for line in range(2 * outputs)), length=width)
 
     def decorate(sampler: Sampler) -> Threaded:
         sample = stage(sampler)
@@ -79,7 +92,7 @@ def simulation(outputs: int) -> Callable[[Sampler], Threaded]:
             for slot in range(first, last):
                 row, part = divmod(first_unit + slot, units_per_row)
                 begin, end = part * unit, min((part + 1) * unit, draws)
-                used = min(DRAWS, end - begin)
+                used = min(width, DRAWS, end - begin)
                 for line in range(len(out)):
                     fill(sums.all[line], used, 0.0)
                 for start in range(begin, end, DRAWS):

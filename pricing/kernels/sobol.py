@@ -70,8 +70,8 @@ def _bridge(seed: Word, scramble: Word, operands: Operands, first: int, out: Flo
                 _add(line, weight, out[int(end), start:])
     for step in range(len(out) - 1, -1, -1):
         line = out[step, start : start + count]
-        if step:
-            _add(line, -1.0, out[step - 1, start:])
+        if bridge[step].before >= 0:
+            _add(line, -1.0, out[int(bridge[step].before), start:])
         _scale(line, bridge[step].per_step)
 
 

@@ -71,6 +71,7 @@ class Barrier(Option, has_payoff=True):
             PayoffRule(_settle, watch, lanes=(("alive", 1.0), ("rebates", 0.0))),
             scale=column("spot"),
             bound=most * discounts[-1] + rebate * discounts.max(axis=0),
+            is_capped=column("style") == STYLES["up-out"],
             row={name: column(name) for name in ("sign", "side", "knocks_in")}
             | {"strike": strike, "level": np.log(over_spot(schedule, "barrier"))}
             | {"discount": discounts[-1], "unhit_rebate": discounts[-1] * rebate},
