@@ -65,6 +65,18 @@ def fit_all() -> dict[str, tuple[str, list[mp.mpf]]]:
             polynomial(lambda r: (mp.expm1(r) - r) / r**2, -half_ln2, half_ln2, 10),
         ),
         "LOG": ("ln((1 + f) / (1 - f)) = 2 f + f^3 P(f^2), for |f| <= 0.201", log_polynomial(7)),
+        "SIN": (
+            "sin(r) = r + r^3 P(r^2), for |r| <= pi / 2",
+            polynomial(lambda w: (mp.sinc(mp.sqrt(w)) - 1) / w, 0, 1.571**2, 8),
+        ),
+        "COS": (
+            "cos(r) = 1 + r^2 P(r^2), for |r| <= pi / 2",
+            polynomial(lambda w: (mp.cos(mp.sqrt(w)) - 1) / w, 0, 1.571**2, 8),
+        ),
+        "ATAN": (
+            "atan(t) = t + t^3 P(t^2), for |t| <= tan(pi / 8)",
+            polynomial(lambda w: (mp.atan(mp.sqrt(w)) / mp.sqrt(w) - 1) / w, 0, 0.4143**2, 11),
+        ),
         "PATH_EXP2": (
             "2^r = 1 + r P(r), for |r| <= 1/2",
             polynomial(lambda r: mp.expm1(r * mp.ln2) / r, -0.5, 0.5, 8),

@@ -4,9 +4,22 @@ The `path_` functions serve simulated paths. They are good to 1e-9, which no fea
 can resolve, and take half the instructions.
 """
 
+import math
+
 import numpy as np
 
-from pricing.kernels.coefficients import EXP, LOG, PATH_COS, PATH_EXP2, PATH_LOG, PATH_QUANTILE, PATH_SIN
+from pricing.kernels.coefficients import (
+    ATAN,
+    COS,
+    EXP,
+    LOG,
+    PATH_COS,
+    PATH_EXP2,
+    PATH_LOG,
+    PATH_QUANTILE,
+    PATH_SIN,
+    SIN,
+)
 from pricing.kernels.compiler import inline
 from pricing.kernels.intrinsics import fma, from_bits, to_bits
 
@@ -15,7 +28,9 @@ TINY = 1e-307
 LOG2_E = 1.4426950408889634
 _LN2_HIGH = 0.6931471805599453
 _LN2_LOW = 2.3190468138462996e-17
-_MANTISSA_BITS = np.uint64(52)
+_PI_LOW = 1.2246467991473532e-16
+_TAN_PI_BY_8 = math.tan(math.pi / 8)
+_MANTISSA_BITS, _SIGN_BIT = np.uint64(52), np.uint64(63)
 # Adding this rounds to a whole number k, and leaves k + 1023, the exponent field of 2^k, in the low bits.
 _ROUNDER = 1.5 * 2.0**52 + 1023
 # The arguments at which that field is all zeros or all ones.
@@ -98,6 +113,28 @@ def _log_ratio(top: float, bottom: float, coefficients: tuple[float, ...]) -> fl
 def log_ratio(top: float, bottom: float) -> float:
     """ln(top / bottom) for numbers in [1e-307, 1e307]. The ratio is never rounded, so no digits go near 1."""
     return _log_ratio(top, bottom, LOG)
+
+
+@inline
+def sin_cos(x: float) -> tuple[float, float]:
+    """sin(x) and cos(x), for |x| < 1e15."""
+    rounded = fma(x, 1 / math.pi, _ROUNDER + 1)  # even, so that the last bit counts the half turns
+    half_turns, flip = rounded - (_ROUNDER + 1), to_bits(rounded) << _SIGN_BIT
+    r = fma(half_turns, -_PI_LOW, fma(half_turns, -math.pi, x))
+    square = r * r
+    sine, cosine = fma(r * square, polynomial(square, SIN), r), fma(square, polynomial(square, COS), 1.0)
+    return from_bits(to_bits(sine) ^ flip), from_bits(to_bits(cosine) ^ flip)
+
+
+@inline
+def atan2(y: float, x: float) -> float:
+    """The angle of (x, y), which must not be the origin."""
+    small, large = at_most(abs(x), abs(y)), at_least(abs(x), abs(y))
+    is_diagonal = small > _TAN_PI_BY_8 * large
+    t = (small - large if is_diagonal else small) / (small + large if is_diagonal else large)
+    angle = fma(t * t * t, polynomial(t * t, ATAN), t) + (math.pi / 4 if is_diagonal else 0.0)
+    angle = math.pi / 2 - angle if abs(y) > abs(x) else angle
+    return math.copysign(math.pi - angle if x < 0.0 else angle, y)
 
 
 @inline
