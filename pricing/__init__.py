@@ -8,6 +8,7 @@ from pricing.engines.auto import Auto as Auto
 from pricing.engines.closed_form import ClosedForm as ClosedForm
 from pricing.engines.executor import Runner as Runner
 from pricing.engines.exercise_boundary import ExerciseBoundary as ExerciseBoundary
+from pricing.engines.fourier import Fourier as Fourier
 from pricing.engines.implied import implied_vol as implied_vol
 from pricing.engines.monte_carlo import MonteCarlo as MonteCarlo
 from pricing.engines.pde import Pde as Pde
