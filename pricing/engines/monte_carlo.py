@@ -36,7 +36,7 @@ VOLATILE_EUROPEAN, VOLATILE_PATH = 1.0, 1.5  # a path product has a control vari
 _UNSEEN_PATHS = 2.0
 _TAKES = Takes("MonteCarlo", PRODUCTS, any_dynamics=True, dividends=True)
 _GREEKS = Takes("MonteCarlo.greeks", (European,))
-_FEWER_AND_BETTER = {"paths": 2**16, "sobol": True}
+_FEWER_AND_BETTER: dict[str, Any] = {"paths": 2**16, "sobol": True}
 _THETA = 1 + GREEKS.index("theta")
 
 
