@@ -14,6 +14,7 @@ from pricing.engines.monte_carlo import MonteCarlo as MonteCarlo
 from pricing.engines.pde import Pde as Pde
 from pricing.market.dividends import Dividends as Dividends
 from pricing.market.fitted import FittedSurface as FittedSurface
+from pricing.market.local_vol import LocalVol as LocalVol
 from pricing.market.market import Market as Market
 from pricing.market.term_structures import Curve as Curve
 from pricing.market.term_structures import VolSurface as VolSurface

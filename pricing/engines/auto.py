@@ -14,6 +14,7 @@ from pricing.engines.closed_form import ClosedForm
 from pricing.engines.executor import HERE, Runner
 from pricing.engines.exercise_boundary import ExerciseBoundary, is_one_plain_american
 from pricing.engines.formulas import FORMULAS, european_greeks, has_formula
+from pricing.engines.kernels.roll_back import OUTPUTS
 from pricing.engines.monte_carlo import MonteCarlo, UsualSimulation
 from pricing.engines.pde import NettingEngine
 from pricing.engines.sets import Sets
@@ -105,18 +106,18 @@ class Auto(NettingEngine):
         start, margin = (0.03, 0.7) if type(sets.batch.trade) is American else (0.02, 1.0)
         allowed = margin * self.tolerance * sets.sizes
         steps = min(max(2 ** math.floor(math.log2(start / math.sqrt(self.tolerance))), _FEWEST_STEPS), 256)
-        values, moved, enough = np.full((3, len(allowed)), np.inf)
+        found, (moved, enough) = np.full((len(OUTPUTS), len(allowed)), np.inf), np.full((2, len(allowed)), np.inf)
         unsettled = np.ones(len(allowed), bool)
         while unsettled.any():
             if steps > _MOST_STEPS:
                 row = sets.batch.row_number(np.argmax(unsettled[sets.numbers]))
                 raise ValueError(f"the PDE cannot reach a tolerance of {self.tolerance:g} in row {row}; ask for less")
-            finer, *_, doubt = sets.solve(steps, runner, chosen=unsettled)
-            last, change = moved[unsettled], np.abs(finer - values[unsettled])
-            values[unsettled], moved[unsettled], enough[unsettled] = finer, change, steps
+            finer = sets.solve(steps, runner, chosen=unsettled)
+            last, change, doubt = moved[unsettled], np.abs(finer[0] - found[0, unsettled]), finer[-1]
+            found[:, unsettled], moved[unsettled], enough[unsettled] = finer, change, steps
             unsettled[unsettled] = ~(np.max([change, last / 8, doubt], axis=0) <= allowed[unsettled])
             steps *= 2
-        return values, enough
+        return found, enough
 
 
 def needs_grid(batch: Batch) -> bool | NDArray[np.bool_]:

@@ -30,12 +30,18 @@ class Local(NamedTuple):
     gamma: Floats
 
 
-def greek_lines(batch: Batch, base: Local, solve: Callable[[Bump], Local], size: float, theta: Floats) -> Floats:
-    """The value and the GREEKS. `size` is the relative move in vol; a rate moves the forward by a like share of it."""
+def greek_lines(
+    batch: Batch, base: Local, solve: Callable[[Bump], Local], size: float, theta: Floats, only_up: bool = False
+) -> Floats:
+    """The value and the GREEKS. `size` is the relative move in vol; a rate moves the forward by a like share of it.
+
+    Lower vols can give a surface calendar arbitrage. With `only_up`, a parabola through two higher ones stands in.
+    """
     expiry, share = batch.column("expiry"), batch.column("share")
     vol = size * batch.column("vol")
     rate = np.minimum(np.maximum(vol * np.sqrt(expiry), 1e-7) / 10, size / 50) / np.maximum(expiry, 1e-4)
-    up, down = solve(Bump(vol=vol)), solve(Bump(vol=-vol))
+    up, other = solve(Bump(vol=vol)), solve(Bump(vol=2 * vol if only_up else -vol))
+    down = Local(*np.add(other, 3 * np.subtract(base, up))) if only_up else other
 
     def rho(*names: str) -> Floats:
         higher, lower = (solve(Bump(**dict.fromkeys(names, move))).value for move in (rate, -rate))

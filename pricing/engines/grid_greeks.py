@@ -3,25 +3,34 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pricing.engines.batch import Batch
 from pricing.engines.bumps import MOMENT, Bump, Local, decay, exercised_lines, greek_lines
 from pricing.engines.executor import Runner
+from pricing.engines.kernels.roll_back import OUTPUTS
 from pricing.engines.sets import Sets
+from pricing.kernels.greeks import GREEKS
 from pricing.kernels.rows import Floats
 from pricing.market.market import RATES
 from pricing.products.csa import Csa
 
 _BUMP = 0.01  # of the vol. The boundary's place between two nodes leaves noise, which a smaller one would magnify
+_LOCAL_BUMP = 0.002  # a larger one could take a density that is near 0 below it
 _ROLL = 1e-3  # years
 _LEAST_TOTAL_VOL = 1e-5  # a grid needs some width to have a slope
 
 
-def grid_greeks(batch: Batch, steps: Any, runner: Runner) -> Floats:
-    """The value and the GREEKS of each row, all on grids of its own `steps`."""
+def with_some_width(batch: Batch) -> tuple[Batch, NDArray[np.bool_]]:
+    """The rows on which Greeks are found, and which of them have had to move."""
     expiry = np.maximum(batch.column("expiry"), MOMENT)
-    batch = batch.moved(expiry=expiry, vol=np.maximum(batch.column("vol"), _LEAST_TOTAL_VOL / np.sqrt(expiry)))
-    sets, spot, quiet = Sets(batch), batch.column("spot"), Runner(executor=runner.executor)
+    vol = np.maximum(batch.column("vol"), _LEAST_TOTAL_VOL / np.sqrt(expiry) * batch.market.is_lognormal)
+    return batch.moved(expiry=expiry, vol=vol), (expiry > batch.column("expiry")) | (vol > batch.column("vol"))
+
+
+def grid_greeks(sets: Sets, found: Floats, steps: Any, runner: Runner) -> Floats:
+    """The value and the GREEKS of each row, from the OUTPUTS that were `found` and more grids of its own `steps`."""
+    batch, spot, quiet = sets.batch, sets.batch.column("spot"), Runner(executor=runner.executor)
 
     def local(value: Floats, slope: Floats, bend: Floats, *_: Floats) -> Local:
         return Local(value, slope / spot, (bend - slope) / spot / spot)
@@ -29,12 +38,16 @@ def grid_greeks(batch: Batch, steps: Any, runner: Runner) -> Floats:
     def moved(bump: Bump) -> Local:
         return local(*sets.solve(steps, quiet, **bump._asdict()))
 
-    *found, exercised, _ = sets.solve(steps, quiet)
-    theta = _theta(batch, base := local(*found))
+    base, exercised = local(*found), found[OUTPUTS.index("exercised")]
+    if sets.local:
+        theta = _theta(batch.moved(vol=sets.local.vol(np.zeros(batch.count), spot)), base)
+        vol = sets.local.typical_vols(spot, batch.column("expiry"))[0]
+        lines = greek_lines(batch.moved(vol=vol), base, moved, _LOCAL_BUMP, theta, only_up=True)
+    else:
+        lines = greek_lines(batch, base, moved, _BUMP, _theta(batch, base))
     if batch.is_sloped(*RATES):
         later, earlier = (sets.solve(steps, quiet, roll=roll)[0] for roll in (_ROLL, -_ROLL))
-        theta += (later - earlier) / (2 * _ROLL)
-    lines = greek_lines(batch, base, moved, _BUMP, theta)
+        lines[1 + GREEKS.index("theta")] += (later - earlier) / (2 * _ROLL)
     runner.report(1.0)
     return np.where(exercised > 0, exercised_lines(batch), lines)
 

@@ -10,11 +10,12 @@ import numpy as np
 from pricing.engines.batch import Batch
 from pricing.engines.bumps import exercised_lines
 from pricing.engines.executor import HERE, Runner
-from pricing.engines.grid_greeks import grid_greeks
+from pricing.engines.grid_greeks import grid_greeks, with_some_width
 from pricing.engines.sets import THRESHOLDS, Sets
 from pricing.engines.takes import VANILLAS, Takes
 from pricing.inputs.fields import Field, limited_numbers, whole_number
 from pricing.kernels.rows import Floats
+from pricing.market.local_vol import LocalVol
 from pricing.market.market import Market
 from pricing.products.american import American
 from pricing.products.csa import Csa
@@ -23,8 +24,8 @@ from pricing.results import Greeks, Prices, Status, Unsupported
 
 MAX_STEPS = 5_000
 
-_TAKES = Takes("Pde", VANILLAS, thresholds=True, dividends=True)
-_NETTED = Takes("Pde", (European,), thresholds=True, surfaces=False, dividends=True)
+_TAKES = Takes("Pde", VANILLAS, thresholds=True, dynamics=(LocalVol,), dividends=True)
+_NETTED = Takes("Pde", (European,), thresholds=True, surfaces=False, dynamics=(LocalVol,), dividends=True)
 
 
 class NettingEngine(abc.ABC):
@@ -32,17 +33,20 @@ class NettingEngine(abc.ABC):
 
     @abc.abstractmethod
     def solved(self, sets: Sets, runner: Runner) -> tuple[Floats, Any]:
-        """The value of each set, and the steps that were enough for it."""
+        """The OUTPUTS of each set, its value first, and the steps that were enough for it."""
 
     def each_alone(self, batch: Batch, runner: Runner) -> Floats:
         """The price of each row, as one long option."""
-        return _no_less_than_due(batch, self.solved(Sets(batch), runner)[0])
+        return _no_less_than_due(batch, self.solved(Sets(batch), runner)[0][0])
 
     def greek_lines(self, batch: Batch, runner: Runner) -> Floats:
         """The price and the GREEKS of each row."""
-        values, steps = self.solved(Sets(batch), runner.part(0.0, 0.3))
-        lines = grid_greeks(batch, steps, runner.part(0.3, 0.7))
-        lines[0] = _no_less_than_due(batch, values)
+        widened, is_moved = with_some_width(batch)
+        found, steps = self.solved(sets := Sets(widened), runner.part(0.0, 0.3))
+        lines = grid_greeks(sets, found, steps, runner.part(0.3, 0.7))
+        lines[0] = _no_less_than_due(batch, found[0])
+        if is_moved.any():
+            lines[0, is_moved] = self.each_alone(batch.moved(np.flatnonzero(is_moved)), HERE)
         return lines
 
     def price_netted(
@@ -60,7 +64,8 @@ class NettingEngine(abc.ABC):
             raise Unsupported("a netting set cannot hold an American: its value depends on which have been exercised")
         batch = _NETTED.batch(trade, market, quantities=quantities, sets=0 if sets is None else sets).checked()
         if sets is None:
-            return Prices(float(self.solved(Sets(batch, np.zeros(batch.count, np.int64)), runner)[0].sum()), Status.OK)
+            values = self.solved(Sets(batch, np.zeros(batch.count, np.int64)), runner)[0][0]
+            return Prices(float(values.sum()), Status.OK)
         numbers = np.ravel(sets)
         if (
             numbers.dtype.kind not in "iu"
@@ -68,13 +73,16 @@ class NettingEngine(abc.ABC):
             or np.any(np.unique(numbers) != np.arange(len(np.unique(numbers))))
         ):
             raise ValueError("sets must give each row a whole number, using every number from 0 to the largest")
-        values = self.solved(Sets(batch, numbers), runner)[0]
+        values = self.solved(Sets(batch, numbers), runner)[0][0]
         return Prices(values, np.zeros(len(values), np.int8))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Pde(NettingEngine):
     """Finite differences for Europeans and Americans under any CSA. It steps through curves and cash dividends.
+
+    It takes a LocalVol too. Greeks then hold its function of time and spot, but for those in vol, which move every
+    implied vol alike.
 
     The error falls as 1 / steps^2. With `extrapolate`, a second grid of twice the size cancels that term.
 
@@ -95,7 +103,7 @@ class Pde(NettingEngine):
         return batch.prices(self.each_alone(batch, runner))
 
     def solved(self, sets: Sets, runner: Runner) -> tuple[Floats, Any]:
-        return sets.solve(self.steps, runner, bool(self.extrapolate))[0], self.steps
+        return sets.solve(self.steps, runner, bool(self.extrapolate)), self.steps
 
     def greeks(self, trade: European | American, market: Market, runner: Runner = HERE) -> Greeks:
         """Delta, gamma and theta from the grid, and the rest from further solutions; each per unit of its input."""

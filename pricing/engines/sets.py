@@ -10,6 +10,8 @@ from pricing.engines.batch import Batch
 from pricing.engines.executor import Runner
 from pricing.engines.kernels.roll_back import OUTPUTS, set_values
 from pricing.kernels.rows import Floats, records
+from pricing.market.kernels.dupire import Smiles
+from pricing.market.local_vol import LocalVol
 from pricing.market.market import RATES
 from pricing.market.term_structures import Curve
 from pricing.products.american import American
@@ -22,6 +24,7 @@ THRESHOLDS = ("threshold", "own_threshold")
 
 _WORK_PER_BATCH = 8_000_000  # about a fifth of a second
 _NO_CURVE, _NO_CASH = np.zeros((3, 1)), np.zeros((2, 0))
+_NO_SMILES = Smiles(_NO_CURVE, _NO_CASH, _NO_CURVE)
 
 
 class Sets:
@@ -35,7 +38,12 @@ class Sets:
         self.sizes = np.bincount(numbers, np.abs(quantity) * np.maximum(column("strike"), 1e-2 * column("spot")))
         curves = {name: rate.segments for name in RATES if isinstance(rate := getattr(market, name), Curve)}
         cash = _NO_CASH if market.dividends is None else np.array([market.dividends.times, market.dividends.amounts])
-        self._shared = (*(curves.get(name, _NO_CURVE) for name in RATES), cash)
+        self.local = local = dynamics.local if type(dynamics := market.dynamics) is LocalVol else None
+        self._shared = (
+            *(curves.get(name, _NO_CURVE) for name in RATES),
+            cash,
+            *(local.smiles if local else _NO_SMILES),
+        )
 
         order = np.lexsort((-column("expiry"), numbers))
         legs = {name: column(name) for name in ("expiry", "strike", "sign")} | {"quantity": quantity}
@@ -44,8 +52,13 @@ class Sets:
         latest = order[edges[:-1]]
         terms = {"first_leg": edges[:-1], "last_leg": edges[1:], **self._common(curves)}
         terms["dividends"] = 0 if market.dividends is None else market.dividends.count_by(column("expiry")[latest])
-        terms |= {"american": type(batch.trade) is American, "refinement": self._refinement(latest, edges)}
-        self._terms = records(len(latest), terms | {"steps": 0.0, "roll": 0.0})
+        terms |= {"expiry": column("expiry")[latest], "near_vol": 0.0, "far_vol": 0.0, "log_moved": 0.0}
+        if local:  # then `vol` is 0, and these size the grid
+            terms["near_vol"], terms["far_vol"] = local.typical_vols(terms["spot"], terms["expiry"])
+            terms["log_moved"] = np.log(terms["spot"]) - np.log(local.surface.spot)
+        refinement = self._refinement(latest, edges, terms["vol"] + terms["near_vol"])
+        terms |= {"american": type(batch.trade) is American, "refinement": refinement}
+        self._terms = records(len(latest), terms | {"steps": 0.0, "roll": 0.0, "lift": 0.0})
 
     def _common(self, curves: dict[str, Floats]) -> dict[str, Any]:
         """A rate is a flat part for each set, plus a curve for all."""
@@ -63,11 +76,11 @@ class Sets:
                     )
         return {"uncovered": common.pop("csa"), **common}
 
-    def _refinement(self, latest: NDArray[np.int64], edges: NDArray[np.int64]) -> Floats:
+    def _refinement(self, latest: NDArray[np.int64], edges: NDArray[np.int64], vol: Any) -> Floats:
         """How much finer than usual each set's grid is. It also refuses what no grid would serve."""
         column = self.batch.column
         expiry = column("expiry")[latest]
-        total_vol = column("vol")[latest] * np.sqrt(expiry)
+        total_vol = vol * np.sqrt(expiry)
         spread = np.abs(column("funding")[latest] - column("collateral")[latest]) * expiry
         expiries = np.diff(np.append(0, np.cumsum(np.diff(self._legs["expiry"], prepend=-1.0) != 0))[edges])
         for what, values, limit in (
@@ -83,10 +96,10 @@ class Sets:
     def solve(
         self, steps: Any, runner: Runner, extrapolate: bool = True, chosen: Any = slice(None), **moves: Any
     ) -> Floats:
-        """The OUTPUTS of the chosen sets, with the `moves` added to their terms."""
+        """The OUTPUTS of the chosen sets, with the `moves` added to their terms. That of `vol` is in implied vols."""
         terms = self._terms.copy()
         for name, move in (moves | {"steps": steps}).items():
-            terms[name] += move
+            terms["lift" if name == "vol" and self.local else name] += move
         terms = terms[chosen]
         if not len(terms):
             return np.empty((len(OUTPUTS), 0))

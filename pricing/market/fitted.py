@@ -150,17 +150,23 @@ class FittedSurface(VolSurface):
 
     def density(self, *, expiry: Field, strike: Field) -> Column:
         """Of the underlying at expiry, per unit of currency: the undiscounted call's second derivative in strike."""
-        from pricing.market.smiles.splines import powers
-
         at = np.broadcast_arrays(as_numbers("expiry", expiry), as_numbers("strike", strike))
         check_limits("expiry", at[0], (1e-12, LIMITS["expiry"][1]))
         check_limits("strike", at[1], LIMITS["spot"])
-        (times, pieces, cubics), (time, level) = self._fit, map(np.ravel, at)
-        k, later = self._log_moneyness(time, level), np.searchsorted(times, time) - 1
-        weight = (time - times[later]) / np.diff(times)[later]
-        shape = np.zeros((3, len(k)))
-        for smile, share in ((np.maximum(later - 1, 0), (1 - weight) * (later > 0)), (later, weight)):
+        time, level = map(np.ravel, at)
+        w, slope, bend, _ = self._shape(time, k := self._log_moneyness(time, level))
+        flat = np.exp(-((k + w / 2) ** 2) / (2 * w)) / (level * np.sqrt(2 * np.pi * w))
+        return (sum(density_terms(k, w, slope, bend)) * flat).reshape(at[0].shape)[()]
+
+    def _shape(self, time: Floats, k: Floats) -> Floats:
+        """Total variance, its two derivatives in k = ln(strike / forward), and its rise in a year just before then."""
+        from pricing.market.smiles.splines import powers
+
+        times, pieces, cubics = self._fit
+        later, ends = np.searchsorted(times, time) - 1, []
+        for smile in (np.maximum(later - 1, 0), later):
             piece = pieces.find(smile, k)
-            shape += share * np.einsum("pij,pj->ip", powers(k - pieces.origins[piece]), cubics[piece])
-        flat = np.exp(-((k + shape[0] / 2) ** 2) / (2 * shape[0])) / (level * np.sqrt(2 * np.pi * shape[0]))
-        return (sum(density_terms(k, *shape)) * flat).reshape(at[0].shape)[()]
+            ends.append(np.einsum("pij,pj->ip", powers(k - pieces.origins[piece]), cubics[piece]))
+        early = ends[0] * (later > 0)
+        rise = (ends[1] - early) / np.diff(times)[later]
+        return np.vstack([early + (time - times[later]) * rise, rise[0]])

@@ -10,6 +10,7 @@ from pricing.dynamics.lognormal import LOGNORMAL
 from pricing.inputs.declared import IRREGULAR, Inputs, kernel_input
 from pricing.inputs.fields import Column, Field, as_numbers, number_field
 from pricing.market.dividends import Dividends
+from pricing.market.local_vol import LocalVol
 from pricing.market.rates import average_rate, interest, log_growth
 from pricing.market.term_structures import Curve, VolSurface
 from pricing.results import brief
@@ -62,11 +63,14 @@ class Market(Inputs):
 
     @property
     def dynamics(self) -> Dynamics:
+        """How spot moves here. A LocalVol comes with its surface fitted as this market prices on it."""
+        if isinstance(self.vol, LocalVol):
+            return self.vol.under(self.column("spot"), self.column("repo"), self.column("dividend"), self.dividends)
         return self.vol if isinstance(self.vol, Dynamics) else LOGNORMAL
 
     @property
     def is_lognormal(self) -> bool:
-        return self.dynamics is LOGNORMAL
+        return self.vol is LOGNORMAL or not isinstance(self.vol, Dynamics)
 
     def columns_at(self, strike: Column, expiry: Column) -> tuple[Column, ...]:
         """Each row's own vol and average rates, which are all that a European price depends on."""

@@ -1,7 +1,8 @@
-"""One step of equation 9 on a uniform grid: its explicit part, and its implicit part with or without early exercise.
+"""One step of equation 9 on a grid: its explicit part, and its implicit part with or without early exercise.
 
 With nodes that drift with the median of spot, and values discounted to today at the
 collateral rate, what is left is the heat equation with a funding cost on the uncollateralised value.
+Under local vol each node has `couplings` of its own to the nodes below and above it, in place of one diffusion.
 """
 
 import math
@@ -9,11 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from pricing.engines.kernels.grids import Grid, place_of
 from pricing.kernels.compiler import inline, stage
 from pricing.kernels.elementary import at_least, at_most, exp_or_overflow
 from pricing.kernels.intrinsics import fma
 from pricing.kernels.rows import Floats, Record
+from pricing.market.kernels.dupire import LEAST_RATIO, RATIO, RISE
 
+_CLOSEST = 1e-15  # nodes, as a share of spot
 _MAX_POLICIES = 20
 _FUNDING_ROUNDS = 3  # each cuts the error by the step's funding cost, which is small
 
@@ -33,14 +37,14 @@ def mend_kink(values: Floats, below: int, gap: float, slope: float, bend: float)
 
 
 @stage
-def add_payoff(values: Floats, leg: Record, weight: float, lowest: float, spacing: float) -> None:
-    """At node j, ln(price) is `lowest + j * spacing`."""
+def add_payoff(values: Floats, leg: Record, weight: float, log_median: float, grid: Grid, coordinates: Floats) -> None:
     sign, strike = leg.sign, leg.strike
     for j in range(len(values)):
-        values[j] += weight * at_least(sign * (exp_or_overflow(lowest + j * spacing) - strike), 0.0)
-    if spacing > 0.0 and leg.strike > 0.0 and leg.expiry > 0.0:
-        kink = (math.log(leg.strike) - lowest) / spacing
+        values[j] += weight * at_least(sign * (exp_or_overflow(log_median + coordinates[j]) - strike), 0.0)
+    if grid.spacing > 0.0 and leg.strike > 0.0 and leg.expiry > 0.0:
+        kink = place_of(math.log(leg.strike) - log_median, grid)
         if 0.0 < kink < len(values) - 1:
+            spacing = coordinates[int(kink) + 1] - coordinates[int(kink)]
             slope = weight * leg.strike * spacing
             mend_kink(values, int(kink), int(kink) + 1.0 - kink, slope, slope * spacing)
 
@@ -135,6 +139,16 @@ def _first_free(excess: float, bend: float, pull: float) -> float:
     return bend * (1.0 - x) ** 2
 
 
+@inline
+def _or_exercised(value: float, floor: float, gain: float, was_due: bool, per_gain: float, scale: float) -> float:
+    """A node's value, or no more than the floor where it is best to exercise. `was_due` is of the node before."""
+    if was_due:
+        excess, bend, pull = value - floor, per_gain * gain, 0.5 * scale * gain
+        if -pull < excess < bend:
+            return floor + _first_free(excess, bend, pull)
+    return value
+
+
 @stage
 def _sweep(sources: Floats, exercise: Any, factors: tuple[float, ...], sign: float, out: Floats) -> None:
     """Brennan and Schwartz's (1977) solution above a floor, which is exact from the end that `sign` points to.
@@ -152,14 +166,51 @@ def _sweep(sources: Floats, exercise: Any, factors: tuple[float, ...], sign: flo
     for _ in range(last + 1):
         j -= turn
         floor, value = floors[Index(j)], fma(ratio, value, out[Index(j)])
-        if was_due:
-            excess, bend, pull = value - floor, per_gain * gains[Index(j)], 0.5 * scale * gains[Index(j)]
-            if -pull < excess < bend:
-                value = floor + _first_free(excess, bend, pull)
+        value = _or_exercised(value, floor, gains[Index(j)], was_due, per_gain, scale)
         was_due = value <= floor
         if was_due:
             value = floor
         out[Index(j)] = value
+
+
+@stage
+def couple(levels: Floats, cells: Floats, explicit: float, values: Floats, known: Floats, couplings: Floats) -> None:
+    """Each node's implicit couplings under local vol, which are exact on any forward. It adds the explicit part too."""
+    last = len(levels) - 1
+    couplings[0, 0] = couplings[1, 0] = couplings[0, last] = couplings[1, last] = 0.0
+    for j in range(last - 1):
+        level = levels[j + 1]
+        down, up = at_least(1.0 - levels[j] / level, _CLOSEST), at_least(levels[j + 2] / level - 1.0, _CLOSEST)
+        ratio = at_least(cells[RATIO, j + 1], LEAST_RATIO)
+        both = (1.0 - 0.5 * explicit) * cells[RISE, j + 1] / (ratio * down * up * (down + up))
+        lower, upper = couplings[0, j + 1], couplings[1, j + 1] = both * up, both * down
+        known[j + 1] += explicit * (lower * (values[j] - values[j + 1]) + upper * (values[j + 2] - values[j + 1]))
+
+
+@stage
+def _uneven_sweep(
+    sources: Floats, exercise: Any, couplings: Floats, cost: float, share: float, sign: float, out: Floats
+) -> None:
+    """The same solution, on each node's own couplings. `share` is how much of the step they make up."""
+    (floors, gains), last, turn = exercise, len(sources) - 1, int(sign)
+    behind, ahead, scales = couplings[int(turn < 0)], couplings[int(turn > 0)], couplings[2]
+    j, ratio, value, was_due = 0 if turn > 0 else last, 0.0, 0.0, False
+    for _ in range(last + 1):
+        at = Index(j)
+        scale = scales[at] = 1.0 / fma(-behind[at], ratio, 1.0 + cost + behind[at] + ahead[at])
+        ratio, value = scale * ahead[at], scale * fma(behind[at], value, sources[at])
+        out[at] = value
+        j += turn
+    for _ in range(last + 1):
+        j -= turn
+        at = Index(j)
+        floor, value = floors[at], fma(scales[at] * ahead[at], value, out[at])
+        per_gain = share / at_least(behind[at] + ahead[at], 1e-6) if was_due else 0.0
+        value = _or_exercised(value, floor, gains[at], was_due, per_gain, scales[at])
+        was_due = value <= floor
+        if was_due:
+            value = floor
+        out[at] = value
 
 
 @stage
@@ -168,18 +219,24 @@ def implicit_part_above(
 ) -> None:
     """`exercise` holds what that pays at each node, and what it gains over waiting one step.
 
-    `diffusions` are the step's explicit and implicit ones. `sides` is the sign, and whether there are two boundaries.
+    `diffusions` are 1 if half of the step is explicit, or else 0; the implicit diffusion; and any couplings in its
+    place. `sides` is the sign, and whether there are two boundaries.
     """
-    (floor, cap), (sign, is_between), (explicit, diffusion), nodes = limits, sides, diffusions, len(values)
+    (floor, cap), (sign, is_between), (explicit, diffusion, couplings), nodes = limits, sides, diffusions, len(values)
+    share, is_local = 1.0 - 0.5 * explicit, couplings.size > 0
     known, sources, other = work[0], work[1, :nodes], work[2, :nodes]
     middle = 0.5 + diffusion + 0.5 * cost
     scale = 1.0 / (middle + math.sqrt((0.5 + 0.5 * cost) * (middle + diffusion)))
-    factors = scale * diffusion, scale, 0.5 / (explicit + diffusion) if diffusion > 0.0 else 0.0
-    for _ in range(_FUNDING_ROUNDS if cap < math.inf and cost else 1):
+    factors = scale * diffusion, scale, 0.5 * share / diffusion if diffusion > 0.0 else 0.0
+    for _ in range(_FUNDING_ROUNDS if (cap < math.inf or (is_local and floor > -math.inf)) and cost else 1):
         for j in range(nodes):
             sources[j] = fma(cost, values[j] - at_most(at_least(values[j], floor), cap), known[j])
-        _sweep(sources, exercise, factors, sign, values)
-        if is_between:  # each sweep is right beyond the region, and too low before it (Le Floc'h, 2022)
-            _sweep(sources, exercise, factors, -sign, other)
-            for j in range(nodes):
-                values[j] = at_least(values[j], other[j])
+        # Between two boundaries, each sweep is right beyond the region, and too low before it (Le Floc'h, 2022).
+        for is_second in range(1 + is_between):
+            turn, out = (-sign, other) if is_second else (sign, values)
+            if is_local:
+                _uneven_sweep(sources, exercise, couplings, cost, share, turn, out)
+            else:
+                _sweep(sources, exercise, factors, turn, out)
+        for j in range(nodes if is_between else 0):
+            values[j] = at_least(values[j], other[j])

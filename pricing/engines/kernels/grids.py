@@ -1,6 +1,8 @@
 """Where a grid's nodes lie between two dividends, and values at places between them.
 
 A node's coordinate is ln(spot then / its median without dividends), so a node keeps its coordinate as time passes.
+Under local vol the forward stands in for the median, and nodes crowd around it: short smiles bend fast there, and wings
+reach far. They are evenly spaced in `core` x asinh((coordinate - `centre`) / `core`).
 """
 
 import math
@@ -14,6 +16,7 @@ from pricing.kernels.rows import Floats, Record
 _NODES_PER_DEVIATION = 0.25  # for each time step
 _NEGLIGIBLE = 1e-11  # of spot: the most that the grid's lower end may cost, times the chance of reaching it
 _WIDEST = 60.0  # deviations; a dividend that may take all of spot could otherwise ask for any number of nodes
+_CORE, _CROWDING = 0.6, 2.5  # under local vol: in deviations, and how much closer its nodes are
 _STENCIL = 6
 _EDGE = 4  # nodes, so that there is always a whole stencil
 
@@ -22,6 +25,8 @@ class Grid(NamedTuple):
     lowest: float
     spacing: float
     nodes: int
+    centre: float
+    core: float  # 0 if nodes are evenly spaced in the coordinate itself
 
 
 class Curves(NamedTuple):
@@ -32,6 +37,25 @@ class Curves(NamedTuple):
     funding: Floats
     dividend: Floats
     cash: Floats  # a line of ex-dates, and a line of amounts
+
+
+@inline
+def _evened(coordinate: float, centre: float, core: float) -> float:
+    return core * math.asinh((coordinate - centre) / core) if core else coordinate
+
+
+@inline
+def place_of(coordinate: float, grid: Grid) -> float:
+    """Counted in nodes."""
+    return (_evened(coordinate, grid.centre, grid.core) - grid.lowest) / at_least(grid.spacing, TINY)
+
+
+@stage
+def fill_coordinates(grid: Grid, coordinates: Floats) -> None:
+    for j in range(grid.nodes):
+        coordinates[j] = grid.lowest + j * grid.spacing
+    for j in range(grid.nodes if grid.core else 0):
+        coordinates[j] = grid.centre + grid.core * math.sinh(coordinates[j] / grid.core)
 
 
 @inline
@@ -58,7 +82,7 @@ def _kept(terms: Record, curves: Curves, paid: int, deviations: float) -> float:
     kept = 1.0
     for number in range(paid):
         time = curves.cash[0, number]
-        level = log_median(terms, curves, time) + deviations * terms.vol * math.sqrt(time)
+        level = log_median(terms, curves, time) + deviations * (terms.vol + terms.far_vol) * math.sqrt(time)
         kept -= curves.cash[1, number] * exp_or_overflow(-level)
     return kept
 
@@ -68,7 +92,7 @@ def grid_until(
     terms: Record, curves: Curves, paid: int, end: float, fineness: float, sizes: Any, anchor: float
 ) -> Grid:
     """It covers where spot may be by `end`, after `paid` dividends, and has a node at the `anchor` if that is near."""
-    (reach, doubling), total_vol = sizes, terms.vol * math.sqrt(end)
+    (reach, doubling), total_vol = sizes, terms.vol * math.sqrt(end) + terms.far_vol * math.sqrt(terms.expiry)
     low, high = -reach * total_vol, (reach + total_vol) * total_vol
     if paid:
         low = math.inf
@@ -77,12 +101,17 @@ def grid_until(
             low = at_most(low, at_least(level, math.log(_NEGLIGIBLE) + half * half / 8))
         high = at_least(high + math.log(at_least(_kept(terms, curves, paid, reach + total_vol), TINY)), low + total_vol)
     coarse = at_least(total_vol, (high - low) / at_least(_WIDEST, 3.0 * total_vol)) / (fineness * _NODES_PER_DEVIATION)
-    if not coarse > 0.0:
-        return Grid(low, 0.0, 2 * _EDGE + 1)
     anchor = anchor if low < anchor < high else at_most(at_least(0.0, low), high)
+    centre, core = 0.0, _CORE * terms.near_vol * math.sqrt(end)
+    if terms.far_vol:
+        centre = math.log(at_least(_kept(terms, curves, paid, 0.0), 0.1))
+        coarse = core / (_CORE * _CROWDING * fineness * _NODES_PER_DEVIATION)
+        low, high, anchor = _evened(low, centre, core), _evened(high, centre, core), _evened(anchor, centre, core)
+    if not coarse > 0.0:
+        return Grid(low, 0.0, 2 * _EDGE + 1, 0.0, 0.0)
     below = doubling * max(math.ceil((anchor - low) / coarse - 1e-9), _EDGE)
     above = doubling * max(math.ceil((high - anchor) / coarse - 1e-9), _EDGE)
-    return Grid(anchor - below * coarse / doubling, coarse / doubling, below + above + 1)
+    return Grid(anchor - below * coarse / doubling, coarse / doubling, below + above + 1, centre, core)
 
 
 @inline
@@ -108,12 +137,11 @@ def interpolated(values: Floats, first: int, place: float) -> tuple[float, float
 
 
 @stage
-def before_dividend(later: Floats, later_grid: Grid, cash: float, grid: Grid, values: Floats) -> None:
+def before_dividend(later: Floats, later_grid: Grid, cash: float, coordinates: Floats, values: Floats) -> None:
     """Values just before an ex-date, from those just after. `cash` is a share of spot at the coordinate 0."""
-    for j in range(grid.nodes):
-        after = math.log(at_least(exp_or_overflow(grid.lowest + j * grid.spacing) - cash, TINY))
-        place = (after - later_grid.lowest) / at_least(later_grid.spacing, TINY)
-        place = at_most(at_least(place, 0.0), later_grid.nodes - 1.0)
+    for j in range(len(coordinates)):
+        after = math.log(at_least(exp_or_overflow(coordinates[j]) - cash, TINY))
+        place = at_most(at_least(place_of(after, later_grid), 0.0), later_grid.nodes - 1.0)
         values[j] = interpolated(later, stencil_at(place, later_grid.nodes), place)[0]
 
 
