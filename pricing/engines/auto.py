@@ -21,6 +21,7 @@ from pricing.engines.sets import Sets
 from pricing.engines.takes import VANILLAS, Takes
 from pricing.inputs.declared import IRREGULAR
 from pricing.kernels.rows import Floats
+from pricing.market.local_vol import LocalVol
 from pricing.market.market import RATES, Market
 from pricing.products.american import American
 from pricing.products.csa import Csa
@@ -29,7 +30,7 @@ from pricing.products.option import PRODUCTS, Option
 from pricing.results import Greeks, Prices, Values
 
 _ON_PATHS = Takes("Auto", PRODUCTS, any_dynamics=True, dividends=True)
-_VANILLAS = Takes("Auto", VANILLAS, thresholds=True, dividends=True)
+_VANILLAS = Takes("Auto", VANILLAS, thresholds=True, dynamics=(LocalVol,), dividends=True)
 _GREEKS = dataclasses.replace(_VANILLAS, engine="Auto.greeks")
 _EXACT, _SIMULATION = ClosedForm(), UsualSimulation()
 _FEWEST_STEPS, _MOST_STEPS = 8, 4096
@@ -63,7 +64,8 @@ class Auto(NettingEngine):
         if is_one_plain_american(trade, market):
             return self.__dict__["_boundary"].price(trade, market)
         if _is_vanilla(trade, market):
-            if type(trade) is European and type(trade.csa) is not Csa and market.dividends is None:
+            is_plain = type(trade) is European and type(trade.csa) is not Csa
+            if is_plain and market.dividends is None and market.is_lognormal:
                 return _EXACT.price(trade, market)
             batch = _VANILLAS.batch(trade, market)
             return batch.prices(self.vanilla_prices(batch, runner))
@@ -80,12 +82,16 @@ class Auto(NettingEngine):
         return batch.prices(price, std_error=error)
 
     def vanilla_prices(self, batch: Batch, runner: Runner = HERE) -> Floats:
-        quick = self.__dict__["_boundary"].each_alone if type(batch.trade) is American else FORMULAS[European].prices
+        quick = self.__dict__["_boundary"].each_alone if type(batch.trade) is American else _by_black
         return by_need_of_grid(batch, quick, lambda part: self.each_alone(part, runner))
 
     def greeks(self, trade: European | American, market: Market, runner: Runner = HERE) -> Greeks:
-        """For Europeans and Americans, by the engine that prices each row."""
+        """For Europeans and Americans, by the engine that prices each row; but under LocalVol always by the PDE."""
         batch = _GREEKS.batch(trade, market)
+        if type(market.vol) is LocalVol:  # Black's price is exact, but his delta would not hold the local vols
+            lines, exact = self.greek_lines(batch.checked(), runner), np.logical_not(needs_grid(batch))
+            lines[0] = np.where(exact, _by_black(batch), lines[0])
+            return batch.greeks(lines)
         quick = self.__dict__["_boundary"].greek_lines if type(trade) is American else european_greeks
         return batch.greeks(by_need_of_grid(batch, quick, lambda part: self.greek_lines(part, runner)))
 
@@ -124,9 +130,19 @@ def needs_grid(batch: Batch) -> bool | NDArray[np.bool_]:
     """Which Europeans or Americans the PDE must price."""
     if type(batch.trade.csa) is Csa or batch.market.rows != IRREGULAR:
         return type(batch.trade.csa) is Csa
+    if type(dynamics := batch.market.dynamics) is LocalVol:
+        terms = batch.compact("spot"), batch.rate("repo"), batch.rate("dividend"), batch.compact("expiry")
+        is_away = np.logical_not(dynamics.local.is_at_home(*terms))
+        return type(batch.trade) is American or is_away | batch.market.pays_cash_by(batch.compact("expiry"))
     return (type(batch.trade) is American and batch.is_sloped(*RATES)) or batch.market.pays_cash_by(
         batch.compact("expiry")
     )
+
+
+def _by_black(batch: Batch) -> Floats:
+    if type(dynamics := batch.market.dynamics) is LocalVol:
+        batch = batch.moved(vol=dynamics.surface.vol(expiry=batch.column("expiry"), strike=batch.column("strike")))
+    return FORMULAS[European].prices(batch)
 
 
 def by_need_of_grid(batch: Batch, quick: Callable[[Batch], Floats], slow: Callable[[Batch], Floats]) -> Floats:
@@ -145,4 +161,5 @@ def _is_vanilla(trade: Any, market: Any) -> bool:
     """Europeans under other dynamics are simulated like any other product."""
     if type(trade) is not European:
         return type(trade) is American
-    return type(trade.csa) is Csa or (isinstance(market, Market) and market.is_lognormal)
+    has_grid = isinstance(market, Market) and (market.is_lognormal or type(market.vol) is LocalVol)
+    return type(trade.csa) is Csa or has_grid

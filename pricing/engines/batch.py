@@ -120,15 +120,15 @@ class Batch:
     def log_growth(self, times: Column | None = None, rows: Any = _ALL) -> Any:
         """ln(forward / spot), to expiry unless times are given."""
         times = self.column("expiry")[rows] if times is None else times
-        return rates.log_growth(self._rate("repo", rows), self._rate("dividend", rows), times)
+        return rates.log_growth(self.rate("repo", rows), self.rate("dividend", rows), times)
 
     def interest(self, times: Column | None = None, rows: Any = _ALL) -> Any:
         """Minus the logarithm of the discount factor, to expiry unless times are given."""
         times = self.column("expiry")[rows] if times is None else times
-        collateral, funding = self._rate("collateral", rows), self._rate("funding", rows)
+        collateral, funding = self.rate("collateral", rows), self.rate("funding", rows)
         return rates.interest(self.compact("share", rows), collateral, funding, times)
 
-    def _rate(self, name: str, rows: Any) -> rates.Rate:
+    def rate(self, name: str, rows: Any = _ALL) -> rates.Rate:
         given = getattr(self.market, name)
         return given if type(given) is Curve else self.compact(name, rows)
 
