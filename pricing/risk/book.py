@@ -16,6 +16,7 @@ from pricing.inputs.declared import Frozen
 from pricing.inputs.fields import Field, is_series, limited_numbers
 from pricing.kernels.rows import LIMITS
 from pricing.market.forwards import net_of_cash
+from pricing.market.local_vol import LocalVol
 from pricing.market.market import Market
 from pricing.products.csa import Csa
 from pricing.products.european import European
@@ -23,7 +24,7 @@ from pricing.products.option import Option
 from pricing.results import Pricer, Status
 from pricing.risk.valuation import Part, Valuation, value_parts
 
-_NETTED = Takes("A netting set", VANILLAS, thresholds=True, surfaces=False, dividends=True)
+_NETTED = Takes("A netting set", VANILLAS, thresholds=True, surfaces=False, dynamics=(LocalVol,), dividends=True)
 _AUTO = Auto()
 
 SomeMarket = Market | Mapping[str, Any] | None  # a mapping holds some of a Market's fields

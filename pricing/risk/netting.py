@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pricing.dynamics.base import Dynamics
 from pricing.engines.batch import Batch
 from pricing.kernels.rows import Floats
 from pricing.market.market import Market
@@ -16,11 +17,11 @@ from pricing.results import Prices
 
 
 def joined(batches: Sequence[Batch]) -> Batch:
-    """One product under thresholds, on the same curves and cash dividends, as the rows of one batch."""
+    """One product under thresholds, on the same curves, dynamics and cash dividends, as the rows of one batch."""
 
     def column(name: str) -> Any:
         given = getattr(batches[0].market, name, None)
-        return given if isinstance(given, Curve) else np.concatenate([batch.column(name) for batch in batches])
+        return given if isinstance(given, Curve | Dynamics) else np.concatenate([part.column(name) for part in batches])
 
     trade = type(batches[0].trade)(
         strike=column("strike"),

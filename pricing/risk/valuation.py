@@ -97,7 +97,7 @@ def value_parts(parts: Sequence[Part], sets: NDArray[np.int64], pricer: Any, gre
     """`sets` numbers each row's netting set, or is -1."""
     count = len(sets)
     lines: Lines = collections.defaultdict(lambda: np.full(count, np.nan))
-    netted = collections.defaultdict(list)  # by their product, curves and dividends, which a joint solution must share
+    netted = collections.defaultdict(list)  # by what a joint solution must share: product, dividends, surface, curves
     owner = np.full(count, -1)
     shared_sets = functools.cache(lambda: np.flatnonzero(np.bincount(sets[sets >= 0]) > 1))
     for number, part in enumerate(parts):
@@ -106,7 +106,7 @@ def value_parts(parts: Sequence[Part], sets: NDArray[np.int64], pricer: Any, gre
             if trade.pays_early and np.isin(sets[part.rows], shared_sets()).any():
                 raise Unsupported(f"an American in {part.name} {AMERICAN_IN_A_SET}")
             curves = (rate if isinstance(rate := getattr(market, name), Curve) else None for name in RATES)
-            netted[type(trade), market.dividends, *curves].append(part)
+            netted[type(trade), market.dividends, getattr(market.vol, "surface", None), *curves].append(part)
             continue
         share = runner.part(part.rows.start / max(count, 1), part.batch.count / max(count, 1))
         with _naming([part], parts):
