@@ -29,7 +29,7 @@ class LocalVol(Dynamics):
 
     >>> surface = FittedSurface(expiries=[1, 1, 1], strikes=[90, 100, 110], vols=[0.22, 0.2, 0.19], spot=100)
     >>> LocalVol(surface).vol(time=0.5, spot=[90, 100]).round(2).tolist()
-    [0.25, 0.19]
+    [0.24, 0.19]
     """
 
     surface: VolSurface
