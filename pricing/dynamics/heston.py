@@ -12,51 +12,47 @@ from pricing.inputs.fields import Column, Field
 from pricing.inputs.payoffs import Columns, Schedule, Terms, steps
 from pricing.kernels.coefficients import MILLS_BOTTOM, MILLS_TOP
 from pricing.kernels.compiler import inline
-from pricing.kernels.elementary import at_least, at_most, path_log, polynomial
+from pricing.kernels.elementary import at_least, at_most, log_ratio, polynomial
 from pricing.kernels.intrinsics import fma
 from pricing.kernels.paths import Move, StepRule, path_exp
 from pricing.kernels.rows import Block, Record
 
 _SWITCH = 1.5  # of the next variance's variance over its squared mean: quadratic below, exponential above
 _LOWEST_Z = -0.9  # the exponential branch gives 0 below this, and the Mills ratio is good above it
-_NEARLY_ONE = 0.9  # a long step's load is held to this share of that at which spot's mean would be infinite
 _SMALL = 1e-100
 
 
 @inline
-def _quadratic(mean: float, spread: float, ratio: float, xi: float, load: float, z: float) -> tuple[float, ...]:
-    """The surprise in variance over xi; the load on it; and E exp(load x surprise) = exp(third) / sqrt(fourth)."""
+def _quadratic(date: Record, mean: float, spread: float, ratio: float, z: float) -> tuple[float, ...]:
+    """The surprise in variance over xi; and (a, b, c) such that E exp(load x surprise) = exp(a) sqrt(b / c)."""
     kept = math.sqrt(1.0 - 0.5 * at_most(ratio, _SWITCH))
     size = spread / (2.0 * mean * (1.0 + kept))
-    square, linear = xi * size, 2.0 * math.sqrt(size * mean * kept)
-    load = at_most(load, 0.5 * _NEARLY_ONE / at_least(square, _SMALL))
-    room = fma(-2.0 * load, square, 1.0)
-    return fma(z, fma(square, z, linear), -square), load, load * (0.5 * load * linear * linear / room - square), room
+    square, quarter = date.xi * size, size * mean * kept
+    room, surprise = fma(-2.0 * date.load, square, 1.0), fma(z, fma(square, z, 2.0 * math.sqrt(quarter)), -square)
+    return surprise, date.load * (2.0 * date.load * quarter / room - square), 1.0, room
 
 
 @inline
-def _exponential(mean: float, ratio: float, per_xi: float, load: float, z: float) -> tuple[float, ...]:
+def _exponential(date: Record, mean: float, ratio: float, z: float) -> tuple[float, ...]:
     """The same, where the next variance is 0 or else exponential."""
-    alive, z = 2.0 / (1.0 + ratio), at_least(z, _LOWEST_Z)
-    jump, centre = 0.5 * (1.0 + ratio) * mean * per_xi, mean * per_xi
-    depth = fma(0.5 * z, z, path_log(alive * polynomial(z, MILLS_BOTTOM) / polynomial(z, MILLS_TOP)))
-    load = at_most(load, _NEARLY_ONE / jump)
-    room = (1.0 - load * jump) / (1.0 - (1.0 - alive) * load * jump)
-    return fma(jump, at_least(depth, 0.0), -centre), load, -load * centre, room * room
+    odds, centre, z = 0.5 * (1.0 + ratio), mean * date.per_xi, at_least(z, _LOWEST_Z)
+    depth = fma(0.5 * z, z, log_ratio(polynomial(z, MILLS_BOTTOM), odds * polynomial(z, MILLS_TOP)))
+    room = fma(-date.load * odds, centre, 1.0)
+    top = fma(date.load, centre, room)
+    return centre * fma(odds, at_least(depth, 0.0), -1.0), -date.load * centre, top * top, room * room
 
 
 def _advance(date: Record, paths: Block, i: int, z: float) -> Move:
     variance, before, shock = fma(date.opening, date.v0, paths.variance[i]), paths.log_price[i], paths.second_z[i]
     mean, spread = at_least(fma(date.decay, variance, date.pull), _SMALL), fma(date.by_v, variance, date.by_theta)
     ratio = at_most(date.xi * date.xi * spread / (mean * mean), 1.0 / _SMALL)
-    near = _quadratic(mean, spread, ratio, date.xi, date.load, shock)
-    far = _exponential(mean, ratio, date.per_xi, date.load, shock)
-    surprise, load, exponent, room = near if ratio <= _SWITCH else far
+    near, far = _quadratic(date, mean, spread, ratio, shock), _exponential(date, mean, ratio, shock)
+    surprise, exponent, top, bottom = near if ratio <= _SWITCH else far
     paths.variance[i] = at_least(fma(date.xi, surprise, mean), 0.0)
     expected = fma(date.span, variance, date.settled)
     total = at_least(fma(date.per_surprise, surprise, expected), 0.0)
     rest = at_least(fma(date.first_share**2, total, date.second_share**2 * (expected - date.lever**2 * spread)), 0.0)
-    carried = fma(load, surprise, fma(0.5, path_log(room), -exponent))
+    carried = fma(date.load, surprise, fma(0.5, log_ratio(bottom, top), -exponent))
     after = paths.log_price[i] = fma(math.sqrt(rest), z, before + date.growth + carried - 0.5 * rest)
     return Move(path_exp(after), after, before, math.sqrt(total))
 
@@ -89,11 +85,13 @@ class Heston(Dynamics):
         length = steps(schedule.times)
         decay, span, moves = np.exp(-kappa * length), _span(kappa, length), steps(schedule.timetable.dates) > 0
         lever, per_surprise = 2 / (1 + decay), xi * span / (1 + decay)
+        # Held down on a step so long that spot's mean would be infinite.
+        load = np.minimum(rho * (lever - rho * per_surprise / 2), 1 / (xi * span + _SMALL))
         return {
             **{"growth": steps(schedule.log_forwards), "opening": (np.cumsum(moves) == 1)[:, None], "v0": v0},
             **{"decay": decay, "pull": theta * kappa * span, "span": span, "settled": theta * (length - span)},
             **{"by_v": decay * span, "by_theta": theta * kappa * span**2 / 2, "xi": xi, "per_xi": 1 / (xi + _SMALL)},
-            **{"lever": lever, "per_surprise": per_surprise, "load": rho * (lever - rho * per_surprise / 2)},
+            **{"lever": lever, "per_surprise": per_surprise, "load": load},
             **{"first_share": np.sqrt(1 - rho * rho), "second_share": rho},
         }
 
