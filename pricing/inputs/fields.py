@@ -91,6 +91,8 @@ def number_field(name: str, value: Field) -> Column:
 
 def limited_numbers(name: str, value: Field, limits: tuple[float, float]) -> Column:
     column = as_numbers(name, value)
+    if type(column) is float and limits[0] <= column <= limits[1]:
+        return column
     check_limits(name, value if is_series(value) and value.dtype.kind in "fiu" else column, limits)
     return column
 
