@@ -1,5 +1,7 @@
 """Option pricers under Piterbarg's repo, collateral and funding rates."""
 
+from pricing.calibration.fit import calibrate as calibrate
+from pricing.calibration.outcome import Calibration as Calibration
 from pricing.chains.implied_market import ImpliedMarket as ImpliedMarket
 from pricing.chains.implied_market import imply_market as imply_market
 from pricing.dynamics.heston import Heston as Heston

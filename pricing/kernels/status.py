@@ -21,3 +21,5 @@ class Status(enum.IntEnum):
     UNLEARNT = 9  # inside the ranges, but where the function gave no values to learn from
     # Of an American's quote:
     MANY_VOLS = 10  # it is the value of exercising now, which every vol up to some level gives
+    # Of a calibration:
+    NOT_CONVERGED = 11
