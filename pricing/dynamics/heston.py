@@ -66,8 +66,8 @@ class Heston(Dynamics):
 
     >>> model = Heston(v0=0.04, kappa=2, theta=0.04, xi=0.6, rho=-0.7)
     >>> market = Market(spot=100, vol=model, repo=0.04, collateral=0.03, funding=0.05)
-    >>> round(Auto().price(European(strike=100, expiry=1, kind="call", csa="zero"), market).price, 1)
-    9.3
+    >>> round(Auto().price(European(strike=100, expiry=1, kind="call", csa="zero"), market).price, 3)
+    9.277
     """
 
     v0: Field = within(0.0, 25.0)

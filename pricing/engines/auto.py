@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pricing.dynamics.heston import Heston
 from pricing.engines.batch import Batch
 from pricing.engines.closed_form import ClosedForm
 from pricing.engines.executor import HERE, Runner
 from pricing.engines.exercise_boundary import ExerciseBoundary, is_one_plain_american
 from pricing.engines.formulas import FORMULAS, european_greeks, has_formula
+from pricing.engines.fourier import Fourier
 from pricing.engines.kernels.roll_back import OUTPUTS
 from pricing.engines.monte_carlo import MonteCarlo, UsualSimulation
 from pricing.engines.pde import NettingEngine
@@ -32,13 +34,13 @@ from pricing.results import Greeks, Prices, Values
 _ON_PATHS = Takes("Auto", PRODUCTS, any_dynamics=True, dividends=True)
 _VANILLAS = Takes("Auto", VANILLAS, thresholds=True, dynamics=(LocalVol,), dividends=True)
 _GREEKS = dataclasses.replace(_VANILLAS, engine="Auto.greeks")
-_EXACT, _SIMULATION = ClosedForm(), UsualSimulation()
+_EXACT, _FOURIER, _SIMULATION = ClosedForm(), Fourier(), UsualSimulation()
 _FEWEST_STEPS, _MOST_STEPS = 8, 4096
 
 
 @dataclass(frozen=True, kw_only=True)
 class Auto(NettingEngine):
-    """The fastest reference engine for each row: a formula, the exercise boundary, the PDE, or else `simulation`.
+    """The fastest reference engine for each row: a formula, `Fourier`, the exercise boundary, the PDE, or `simulation`.
 
     Never a network. `tolerance` is a share of the strike; a simulated row states its `std_error` instead, and the
     others' is 0. By default it has 500,000 plain paths, or 65,536 Sobol paths under a smile dynamics.
@@ -70,13 +72,13 @@ class Auto(NettingEngine):
             batch = _VANILLAS.batch(trade, market)
             return batch.prices(self.vanilla_prices(batch, runner))
         batch = _ON_PATHS.batch(trade, market)
-        exact = has_formula(batch)
+        _, engine, exact = _exact_engine(batch)
         if exact.all():
-            return _EXACT.price(trade, market)
+            return engine.price(trade, market)
         if not exact.any():
             return self.simulation.price(trade, market, runner)
         price, error = np.zeros((2, batch.checked().count))
-        price[exact] = _EXACT.price(*batch.subset(exact)).price
+        price[exact] = engine.price(*batch.subset(exact)).price
         simulated = self.simulation.price(*batch.subset(~exact), runner)
         price[~exact], error[~exact] = simulated.price, simulated.std_error
         return batch.prices(price, std_error=error)
@@ -87,6 +89,8 @@ class Auto(NettingEngine):
 
     def greeks(self, trade: European | American, market: Market, runner: Runner = HERE) -> Greeks:
         """For Europeans and Americans, by the engine that prices each row; but under LocalVol always by the PDE."""
+        if _is_heston_european(trade, market) and not np.any(market.pays_cash_by(trade.column("expiry"))):
+            return _FOURIER.greeks(trade, market)  # type: ignore[arg-type]
         batch = _GREEKS.batch(trade, market)
         if type(market.vol) is LocalVol:  # Black's price is exact, but his delta would not hold the local vols
             lines, exact = self.greek_lines(batch.checked(), runner), np.logical_not(needs_grid(batch))
@@ -104,7 +108,8 @@ class Auto(NettingEngine):
             )
             return batch.shaped(np.where(np.broadcast_to(needs_grid(batch), batch.count), "pde", quick))
         batch = _ON_PATHS.batch(trade, market)
-        return batch.shaped(np.where(has_formula(batch), "closed-form", "monte-carlo"))
+        name, _, exact = _exact_engine(batch)
+        return batch.shaped(np.where(exact, name, "monte-carlo"))
 
     def solved(self, sets: Sets, runner: Runner) -> tuple[Floats, Any]:
         """Doubles each set's grid until two doublings in a row move its value little, since one can by chance."""
@@ -155,6 +160,18 @@ def by_need_of_grid(batch: Batch, quick: Callable[[Batch], Floats], slow: Callab
     rows = np.flatnonzero(~on_grid), np.flatnonzero(on_grid)
     joined = np.concatenate([quick(batch.checked().moved(rows[0])), slow(batch.moved(rows[1]))], axis=-1)
     return joined[..., np.argsort(np.concatenate(rows))]
+
+
+def _is_heston_european(trade: Any, market: Any) -> bool:
+    return type(trade) is European and type(trade.csa) is not Csa and type(getattr(market, "vol", None)) is Heston
+
+
+def _exact_engine(batch: Batch) -> tuple[str, Any, NDArray[np.bool_]]:
+    """The name of the engine that spares some rows a simulation, that engine, and those rows."""
+    if _is_heston_european(batch.trade, batch.market):
+        pays_cash = batch.market.pays_cash_by(batch.compact("expiry"))
+        return "fourier", _FOURIER, np.full(batch.count, np.logical_not(pays_cash))
+    return "closed-form", _EXACT, has_formula(batch)
 
 
 def _is_vanilla(trade: Any, market: Any) -> bool:

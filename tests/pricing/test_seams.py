@@ -52,12 +52,6 @@ NORMAL = {"vol": Bachelier(normal_vol=[10.0, 20.0]), "r": 0, "dividend": 0, "exp
 DEVIATION = np.array([10.0, 20.0])
 
 
-@pytest.fixture(autouse=True)
-def on_one_thread(monkeypatch):
-    """Which spares compiling each new kernel's parallel driver."""
-    monkeypatch.setattr("pricing.kernels.threads._backoff.until", np.inf)
-
-
 def normal_call(moneyness, deviation):
     return moneyness * stats.norm.cdf(moneyness / deviation) + deviation * stats.norm.pdf(moneyness / deviation)
 

@@ -17,7 +17,7 @@ from pricing.inputs.payoffs import Timetable, evenly
 from pricing.kernels.paths import PayoffRule
 from pricing.products.option import Option, paid_at_expiry
 from tests.pricing.test_path_options import QL_STYLES
-from tests.pricing.test_seams import Bachelier, on_one_thread  # noqa: F401
+from tests.pricing.test_seams import Bachelier
 from tests.references import TODAY, inputs, ql_flat, ql_process, ql_terms
 
 SOBOL = MonteCarlo(paths=2**15, sobol=True)

@@ -94,6 +94,17 @@ def test_heston_takes_cash_dividends():
     assert_agrees(SOBOL.price(*paying(vol=HESTON, expiry=1, kind="put")), expected, slack=0.01)
 
 
+def test_auto_simulates_only_the_heston_rows_that_meet_a_dividend():
+    trade, market = paying(vol=HESTON, expiry=[30 / 365, 1], strike=80)
+    found = Auto(simulation=SOBOL).price(trade, market)
+    assert Auto().engines(trade, market).tolist() == ["fourier", "monte-carlo"]
+    assert found.price[0] == pytest.approx(heston_calls(HESTON, 30 / 365)[1], abs=1e-8)
+    assert (found.std_error > 0).tolist() == [False, True]
+    assert Auto().greeks(*inputs(vol=HESTON, expiry=30 / 365, strike=80)).price == pytest.approx(found.price[0])
+    with pytest.raises(Unsupported, match=r"Auto\.greeks cannot take Heston"):
+        Auto().greeks(trade, market)
+
+
 def test_a_tail_that_no_path_reached_is_in_a_barriers_error():
     model = Heston(v0=0.09, kappa=0.3, theta=0.09, xi=1.5, rho=0.7)
     assert_agrees(
