@@ -14,8 +14,7 @@ from pricing.market.martingale import martingale_surface, payments, per_spot
 from pricing.market.rates import Rate, combined
 from pricing.market.term_structures import Curve
 
-REACH = 5.5  # deviations
-
+_REACH = 5.5  # deviations
 _SAME = 1e-11
 _SOONEST = 1e-12  # years
 _LADDER = np.append(0.0, np.geomspace(0.05, 500, 40))  # of distances from spot, in its own total vols
@@ -79,7 +78,12 @@ class LocalSurface:
         return np.sqrt(np.maximum(rise, 0.0) / ratio) * np.minimum(1 + paid / level, MOST_LEVERAGE)
 
     def typical_vols(self, spot: Column, expiry: Column) -> tuple[Floats, Floats]:
-        """The flat vols at which spot would move as far by expiry: in one deviation, and in REACH of them.
+        """The flat vols at which spot would move as far by expiry: in one deviation, and in a grid's reach."""
+        near, far = self.distances(spot, expiry, 1.0, _REACH) / np.sqrt(np.maximum(expiry, _SOONEST)).reshape(-1, 1)
+        return near.mean(axis=1), far.max(axis=1) / _REACH
+
+    def distances(self, spot: Column, expiry: Column, *deviations: float) -> Floats:
+        """How far ln(spot / forward) falls and rises by expiry, for each number of deviations and each row.
 
         Between two strikes, Black's d changes by about the number of deviations that spot needs from one to the other.
         """
@@ -95,5 +99,4 @@ class LocalSurface:
         total = total_vols(k := start + sides * ladder)
         d = sides * k / total - total / 2
         gone, gaps = d[..., :-1] - d[..., :1], np.maximum(np.diff(d), 1e-9)
-        near, far = ((((aim - gone) / gaps).clip(0, 1) * np.diff(ladder) / root).sum(2) / aim for aim in (1.0, REACH))
-        return near.mean(axis=1), far.max(axis=1)
+        return np.array([(((aim - gone) / gaps).clip(0, 1) * np.diff(ladder)).sum(axis=2) for aim in deviations])

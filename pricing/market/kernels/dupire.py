@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pricing.kernels.compiler import inline, kernel, stage
+from pricing.kernels.compiler import inline, stage
 from pricing.kernels.elementary import TINY, at_least, at_most, exp_or_overflow, log_ratio
 from pricing.kernels.intrinsics import fma
 from pricing.kernels.rows import Floats
@@ -102,19 +102,3 @@ def fill_cells(smiles: Smiles, times: Any, offset: float, lift: float, levels: F
         first, second = _density_terms(cells[_K, j + 1], at_least(middle[j + 1], TINY), slope, bend)
         cells[RATIO, j + 1] = first + second
         rise[j + 1] = at_least(rise[j + 1], 0.0) * cells[_LEVERAGE, j + 1]
-
-
-@kernel
-def step_cells(tables: Any, times: Floats, offsets: Floats, levels: Floats, cells: Floats, out: Floats) -> None:
-    """For one row of a simulation: adds up each step's rise, and its mean ratio, over the spans that it crosses."""
-    smiles = Smiles(*tables)
-    for step in range(len(times) - 1):
-        time, length = times[step + 1], times[step + 1] - times[step]
-        while time > times[step]:
-            end, time = time, at_least(smiles.spans[START, span_at(smiles, time)], times[step])
-            passed = (0.5 * (time + end) - times[step]) / length
-            offset = offsets[step] + passed * (offsets[step + 1] - offsets[step])
-            fill_cells(smiles, (time, end), offset, 0.0, levels, cells)
-            for j in range(len(levels) - 2):
-                out[0, step, j] += cells[RISE, j + 1]
-                out[1, step, j] += cells[RATIO, j + 1] * (end - time) / length
