@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pricing.dynamics.base import Dynamics
+from pricing.dynamics.base import Dynamics, power_of_two
 from pricing.inputs.fields import Column, Field, limited_numbers
 from pricing.inputs.payoffs import Columns, Schedule, Terms
 from pricing.kernels.rows import LIMITS
@@ -17,7 +17,8 @@ from pricing.market.rates import Rate
 from pricing.market.term_structures import Curve, VolSurface
 from pricing.results import brief
 
-_STEPS = 64
+_STEPS = (64, 4096)  # the fewest and the most
+_STEPS_PER_VARIANCE = 64
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,7 +78,9 @@ class LocalVol(Dynamics):
         return local_paths.step_terms(self.local, schedule)
 
     def time_steps(self, column: Columns) -> Column:
-        return _STEPS
+        vols = self.local.typical_vols(column("spot"), column("expiry"))[0]
+        counts = power_of_two(_STEPS_PER_VARIANCE * vols**2 * column("expiry"), *_STEPS)
+        return counts if np.size(counts) > 1 else float(np.max(counts, initial=0))
 
     def flat_vol(self, schedule: Schedule) -> Column:
         return self.local.typical_vols(schedule.column("spot"), schedule.times[-1])[0]
