@@ -1,5 +1,6 @@
 """European options under Heston's dynamics."""
 
+import operator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,14 +11,18 @@ from pricing.engines.kernels.heston_moments import Model
 from pricing.engines.kernels.quadrature import FOR_GREEKS, NOTHING
 from pricing.engines.kernels.strike_bands import heston_rows
 from pricing.engines.takes import Takes
+from pricing.inputs.declared import SCALAR
+from pricing.inputs.fields import NO_ARRAY
 from pricing.kernels.greeks import GREEKS
-from pricing.kernels.rows import Floats, forward_terms
+from pricing.kernels.rows import INPUTS, Floats, forward_terms
 from pricing.market.market import Market
 from pricing.products.european import European
-from pricing.results import Greeks, Prices, Unsupported
+from pricing.results import Greeks, Prices, Status, Unsupported
 
 _TAKES = Takes("Fourier", (European,), dynamics=(Heston,))
 _GIVEN = ("expiry", *Model._fields)
+_fields_of = operator.itemgetter(*Model._fields)
+_EXPIRY, _NO_ARRAYS, _FIRST = INPUTS.index("expiry"), (NO_ARRAY,) * len(INPUTS), np.zeros(1, np.int64)
 _MIXTURE = np.sqrt([1.0, 2, 3, 5, 7, 11])  # rows that differ seldom have the same mixture of these
 _THETA = 1 + GREEKS.index("theta")
 _ROWS_AT_ONCE = 2**17  # which bounds memory, and lets Ctrl-C in
@@ -37,6 +42,12 @@ class Fourier:
 
     def price(self, trade: European, market: Market) -> Prices:
         """Prices of one option each, in currency."""
+        if _is_one_row(trade, market):
+            terms, out = np.empty((4, 1)), np.empty((1, 1))
+            given = np.array([trade.scalars[_EXPIRY], *_fields_of(market.other_columns)])[:, None]
+            is_valid = forward_terms(trade.scalars + market.scalars, _NO_ARRAYS, terms)
+            if is_valid and heston_rows(_FIRST, (terms, given), out):  # or else the way below explains it
+                return Prices(out.item(), Status.OK)
         batch = _under_heston(trade, market)
         return batch.prices(self.each_alone(batch))
 
@@ -52,6 +63,19 @@ class Fourier:
         return batch.in_parts(_greeks, _ROWS_AT_ONCE)
 
 
+def _is_one_row(trade: European, market: Market) -> bool:
+    """Whether every field is one number, so that no Batch need line them up."""
+    return (
+        type(trade) is European
+        and trade.rows == SCALAR
+        and type(market) is Market
+        and type(market.vol) is Heston
+        and market.vol.rows == SCALAR
+        and market.dividends is None
+        and sum(type(column) is not float for column in market.columns) == 1
+    )
+
+
 def _under_heston(trade: European, market: Market) -> Batch:
     _TAKES.check(trade, market)
     if market.is_lognormal:
@@ -63,7 +87,7 @@ def _lines(batch: Batch, wanted: int) -> Floats:
     terms, given, out = batch.run(forward_terms, 4), np.empty((6, batch.count)), np.empty((1 + wanted, batch.count))
     for line, name in enumerate(_GIVEN):
         given[line] = batch.compact(name)
-    if not heston_rows(np.einsum("i,ij", _MIXTURE, given).argsort(), (terms, given), out):
+    if not heston_rows(np.einsum("i,ij", _MIXTURE, given).argsort(kind="stable"), (terms, given), out):
         row = np.argmax(np.isnan(out[0]))
         shown = ", ".join(f"{name} {value:g}" for name, value in zip(_GIVEN, given[:, row], strict=True))
         raise ValueError(f"Fourier's integral does not converge in row {batch.row_number(row)}, with {shown}")

@@ -9,7 +9,7 @@ which the integrand's tail fades without turning (Andersen and Lake 2018).
 import math
 from typing import NamedTuple
 
-from pricing.engines.kernels.heston_moments import CHUNK, Model, log_moments, root_terms
+from pricing.engines.kernels.heston_moments import CHUNK, PLACES, Model, log_moments, root_terms
 from pricing.kernels.compiler import inline, stage
 from pricing.kernels.elementary import TINY, at_least, at_most
 from pricing.kernels.rows import Block
@@ -63,7 +63,7 @@ def find_valley(model: Model, log_strike: float, count: int, points: Block) -> V
     for _ in range(_MOST_ROUNDS):
         step = (high - low) / (CHUNK - 1)
         for i in range(count):
-            points.z_re[i], points.z_im[i] = low + i * step, 0.0
+            points.z_re[i], points.z_im[i] = low + PLACES[i] * step, 0.0
         log_moments(model, count, points)
         sizes, best = points.log_im, 0
         for i in range(count):

@@ -8,12 +8,15 @@ b = q span / 2n and a = (gap - 2 ln n) / xi^2. No step cancels as xi or kappa go
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from pricing.kernels.compiler import inline, stage
 from pricing.kernels.elementary import TINY, at_least, atan2, exp_and_complement, log_ratio, sin_cos
 from pricing.kernels.intrinsics import fma
 from pricing.kernels.rows import Block, lanes
 
 CHUNK = 16  # points at a time
+PLACES = np.arange(CHUNK, dtype=float)  # AVX2 cannot turn a loop's counter into a float
 _COMPLEX = ("z", "q", "beta", "root", "per_root", "gap", "fade", "span", "per_n", "a", "b", "log")
 POINTS = lanes(
     *(f"{name}_{part}" for name in _COMPLEX for part in ("re", "im")), "winding", "s_re", "s_im", length=CHUNK

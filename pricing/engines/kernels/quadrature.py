@@ -10,6 +10,7 @@ from typing import NamedTuple
 from pricing.engines.kernels.contours import Valley
 from pricing.engines.kernels.heston_moments import (
     CHUNK,
+    PLACES,
     Model,
     greek_factors,
     inverse,
@@ -92,8 +93,10 @@ def lay_nodes(
     for start in range(0, min(MOST_NODES, int(_FARTHEST / step)), CHUNK):
         weight_re, weight_im = nodes.weight_re[start:], nodes.weight_im[start:]
         for i in range(count):
-            rising = 0.5 * exp((start + i + 0.5) * step)
-            cosh, sinh = rising + 0.25 / rising, rising - 0.25 / rising
+            rising = 0.5 * exp((PLACES[i] + (start + 0.5)) * step)
+            points.z_re[i], points.z_im[i] = rising + 0.25 / rising, rising - 0.25 / rising
+        for i in range(count):
+            cosh, sinh = points.z_re[i], points.z_im[i]
             z = complex(fma(across, cosh - 1.0, centre), up * sinh)
             slope = scaled(step / math.pi, complex(up * cosh, -across * sinh))
             weight = times(slope, inverse(times(z, complex(z.real - 1.0, z.imag))))

@@ -29,18 +29,19 @@ _CHUNK: Any = np.int64(CHUNK)  # not a literal, for which loops would be unrolle
 _LEAST = 1e-40  # a total variance that counts as none, and a vol of vol that stands for none
 
 _REACH = 6.0  # from a band's centre to its ends in log strike, times its valley's half width
-_WRONG_SIDE = 0.7  # how far a strike's tail may turn against the tilt, over the rate at which it falls
-_MOST_TILT, _GAUSSIAN = 0.4, 40.0
-_SCALE, _STEP, _FINER = 1.3, 0.09, 0.7
+_WRONG_SIDE = 0.5  # how far a strike's tail may turn against the tilt, over the rate at which it falls
+_MOST_TILT, _GAUSSIAN = 0.6, 40.0
+_SCALE = 1.1  # of a contour, over its valley's half width
+_STEP_ALONE, _STEP_SHARED, _FINER = 0.125, 0.1, 0.7  # the last is for Greeks, and after each failed check
 
 
 @inline
-def _contour(model: Model, valley: Valley, turning: float, wanted: int) -> Contour:
+def _contour(model: Model, valley: Valley, turning: float, step: float) -> Contour:
     """A tilt narrows the sector in which a Gaussian fades, so it is small where the tail starts late."""
     falling, skew = tail_rates(model)
     lateness = (falling * falling + skew * skew) * (valley.half_width / _GAUSSIAN) ** 2
     tilt = _MOST_TILT * turning / (math.sqrt(turning * turning + falling * falling + 1e-300) * (1.0 + lateness))
-    return Contour(valley, _SCALE * valley.half_width, tilt, _STEP * (_FINER if wanted == FOR_GREEKS else 1.0))
+    return Contour(valley, _SCALE * valley.half_width, tilt, step)
 
 
 @stage
@@ -94,7 +95,8 @@ def _price_group(model: Model, count: int, queue: Block, terms: Floats, out: Flo
             else:
                 queue.waiting[left], left = row, left + 1
         count, reach = left, _REACH / valley.half_width if taken and valley.half_width > 0.0 else 0.0
-        contour = _contour(model, valley, (high if side > 0.0 else low) + skew, wanted)
+        step = (_STEP_ALONE if low == high else _STEP_SHARED) * (_FINER if wanted == FOR_GREEKS else 1.0)
+        contour = _contour(model, valley, (high if side > 0.0 else low) + skew, step)
         while taken and valley.centre == valley.centre:
             laid = lay_nodes(model, contour, (low, high), wanted, _CHUNK, points, nodes) if contour.scale else 0
             if laid < 0:
