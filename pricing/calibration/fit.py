@@ -37,14 +37,15 @@ def calibrate(
     >>> round(found.model.rho, 1), found.rmse < 0.002
     (-0.7, True)
     """
-    started = perf_counter()
     _check(dynamics, pricer)
     quotes = quotes_of(surface, market)
     solver = Solver(smile := _smile(dynamics, quotes, market, pricer, runner), quotes)
     solution = solver.best_of(SEARCHES[dynamics].starts(quotes))
     reprice = functools.partial(_reference_vols, quotes, market, runner) if hasattr(pricer, "smile") else None
-    work: Any = {"seconds": perf_counter() - started, "evaluations": solver.evaluations}
-    return Calibration(dynamics, smile.ranges, quotes, solution, reprice=reprice, **work)
+    seconds = perf_counter() - solver.started
+    return Calibration(
+        dynamics, smile.ranges, quotes, solution, seconds=seconds, evaluations=solver.evaluations, reprice=reprice
+    )
 
 
 def _check(dynamics: Any, pricer: Any) -> None:

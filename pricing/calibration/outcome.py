@@ -19,8 +19,8 @@ _LOOSE, _LOOSE_RHO = 0.5, 0.2  # standard errors: a share of a positive paramete
 class Calibration:
     """A fitted `model`, and how well it fits. Errors are the model's vols less the quoted ones.
 
-    `rmse` is their plain root mean square. `seconds` and `evaluations` are the fit's alone. A fit by a network is
-    repriced by `Auto` when `reference_rmse`, `gap` or a frame is first asked for.
+    `rmse` is their plain root mean square. `seconds` is the solver's time after the first of its `evaluations`, which
+    may compile. A fit by a network is repriced by `Auto` when `reference_rmse`, `gap` or the quotes are first read.
     """
 
     def __init__(

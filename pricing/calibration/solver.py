@@ -5,6 +5,7 @@ range is held at its end, and is let go if, once the others have settled, the fi
 """
 
 from collections.abc import Iterable
+from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,6 +48,7 @@ class Solver:
 
     def __init__(self, smile: Smile, quotes: Quotes) -> None:
         self._smile, self._quotes, self.evaluations = smile, quotes, 0
+        self.started = 0.0  # when the first evaluation ended, since that one may load or compile a kernel
         self.lows, self.highs = np.array(list(smile.ranges.values()), float).T
         self.is_logged = self.lows > 0
         self._first, self._last = self._coordinates(self.lows), self._coordinates(self.highs)
@@ -77,7 +79,7 @@ class Solver:
                 errors, slopes = np.nan_to_num(errors, nan=_NO_VOL), np.nan_to_num(slopes, posinf=0.0, neginf=0.0)
             self._seen = dict(list(self._seen.items())[-3:])
             self._seen[key] = Point(parameters, vols, errors, slopes * scales[:, None])
-            self.evaluations += 1
+            self.evaluations, self.started = self.evaluations + 1, self.started or perf_counter()
         return self._seen[key]
 
     def _solved(self, at: Floats) -> Solution:

@@ -183,8 +183,8 @@ def test_a_pricers_own_smile_is_repriced_by_the_reference():
     surface = quoted(NO_FELLER)
     found = calibrate(Heston, replace(surface, vols=surface.vols + 0.01), MARKET, TooHigh())
     assert found.rmse < 1e-8
-    assert (found.gap, found.reference_rmse) == pytest.approx((0.01, 0.01), abs=2e-3)
-    assert found.by_expiry()["reference_rmse"].tolist() == pytest.approx([0.01] * 4, abs=2e-3)
+    assert (found.gap, found.reference_rmse) == pytest.approx((0.01, 0.01), abs=1e-6)
+    assert found.by_expiry()["reference_rmse"].tolist() == pytest.approx([0.01] * 4, abs=1e-6)
 
 
 @pytest.mark.parametrize(

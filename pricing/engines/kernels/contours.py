@@ -17,8 +17,8 @@ from pricing.kernels.rows import Block
 UNDERFLOW = -720.0
 
 _RISE = 6.0  # of the integrand's logarithm, from the saddle to the ends of its valley
-_FEWEST_INSIDE = 5  # of a CHUNK of points
-_MOST_ROUNDS, _OUTWARD = 100, 60  # the last is in steps
+_FEWEST_INSIDE = 3  # of a CHUNK of points
+_MOST_ROUNDS, _OUTWARD = 100, 25  # the last is in steps
 _INFINITE = 1e200
 
 

@@ -15,7 +15,7 @@ from pricing.kernels.elementary import TINY, at_least, atan2, exp_and_complement
 from pricing.kernels.intrinsics import fma
 from pricing.kernels.rows import Block, lanes
 
-CHUNK = 16  # points at a time
+CHUNK = 8  # points at a time
 PLACES = np.arange(CHUNK, dtype=float)  # AVX2 cannot turn a loop's counter into a float
 _COMPLEX = ("z", "q", "beta", "root", "per_root", "gap", "fade", "span", "per_n", "a", "b", "log")
 POINTS = lanes(

@@ -26,10 +26,13 @@ from pricing.kernels.rows import Block, Floats, lanes
 
 # What is wanted beside the price, as a count of lines.
 NOTHING, BY_PARAMETERS, FOR_GREEKS = 0, 5, 6
-MOST_NODES = 65 * CHUNK  # not a power of 2, at which the lanes would compete for a few lines of the cache
+MOST_NODES = 130 * CHUNK  # not a power of 2, at which the lanes would compete for a few lines of the cache
 
 _FACTORS = [f"factor_{line}_{part}" for line in range(FOR_GREEKS) for part in ("re", "im")]
-NODES = lanes(*_FACTORS, "z_re", "z_im", "log_re", "log_im", "weight_re", "weight_im", "re", "im", length=MOST_NODES)
+_TERMS = ("weighed_im", "weighed_re", "im", "re", "modulus")  # LLVM interleaves a loop only if it writes downwards
+NODES = lanes(*_FACTORS, *_TERMS, "z_re", "z_im", "log_re", "log_im", "weight_re", "weight_im", length=MOST_NODES)
+
+Sizes = tuple[float, float]  # the least and the most
 
 _NEGLIGIBLE = -33.0  # the logarithm of a term, against the first
 _FARTHEST = 100.0  # in y
@@ -119,16 +122,19 @@ def fill_terms(log_strike: float, count: int, nodes: Block) -> None:
     """As shares of the larger of forward and strike."""
     shift = at_most(log_strike, 0.0)
     for i in range(count):
-        nodes.re[i] = exp_or_overflow(fma(-log_strike, nodes.z_re[i], nodes.log_re[i]) + shift)
+        nodes.modulus[i] = exp_or_overflow(fma(-log_strike, nodes.z_re[i], nodes.log_re[i]) + shift)
     for i in range(count):
         sine, cosine = sin_cos(fma(-log_strike, nodes.z_im[i], nodes.log_im[i]))
-        term = scaled(nodes.re[i], times(complex(cosine, sine), complex(nodes.weight_re[i], nodes.weight_im[i])))
+        term = scaled(nodes.modulus[i], times(complex(cosine, sine), complex(nodes.weight_re[i], nodes.weight_im[i])))
         nodes.re[i], nodes.im[i] = term.real, term.imag
 
 
 @inline
-def checked_sum(count: int, re: Floats, im: Floats, second: float, third: float) -> float:
-    """The sum of the real parts, or NaN if a coarser rule is too far off. Each check starts from the poles' share."""
+def checked_sum(count: int, re: Floats, im: Floats, second: float, third: float, sizes: Sizes) -> tuple[float, float]:
+    """The sum of the real parts, or NaN if a coarser rule is too far off; and the sum of the terms' sizes.
+
+    Each check starts from the poles' share, and is held to that last sum, as far as it lies within `sizes`.
+    """
     total = size = thirds = 0.0
     for i in range(0, count, 4):
         total += (re[i] + re[i + 1]) + (re[i + 2] + re[i + 3])
@@ -136,17 +142,15 @@ def checked_sum(count: int, re: Floats, im: Floats, second: float, third: float)
         size += abs(re[i + 2]) + abs(im[i + 2])
     for i in range(1, count, 3):
         thirds += re[i]
-    size = 4.0 * size + _UNDERFLOWING
-    is_met = abs(second) <= _SECOND_MISS * size and abs(third + 3.0 * thirds - total) <= _THIRD_MISS * size
-    return total if is_met else math.nan
+    scale = at_least(at_most(4.0 * size, sizes[1]), sizes[0]) + _UNDERFLOWING
+    is_met = abs(second) <= _SECOND_MISS * scale and abs(third + 3.0 * thirds - total) <= _THIRD_MISS * scale
+    return total if is_met else math.nan, 4.0 * size
 
 
-@inline
-def weighted_sum(count: int, nodes: Block, line: int) -> float:
-    """Of the terms' real parts, after they are multiplied by a line of factors."""
-    re, im, by_re, by_im = nodes.re, nodes.im, nodes.all[2 * line], nodes.all[2 * line + 1]
-    even = odd = 0.0
-    for i in range(0, count, 2):
-        even += fma(re[i], by_re[i], -im[i] * by_im[i])
-        odd += fma(re[i + 1], by_re[i + 1], -im[i + 1] * by_im[i + 1])
-    return even + odd
+@stage
+def weigh_terms(line: int, count: int, nodes: Block) -> None:
+    """Multiplies them by a line of factors."""
+    by_re, by_im = nodes.all[2 * line], nodes.all[2 * line + 1]
+    for i in range(count):
+        term = times(complex(nodes.re[i], nodes.im[i]), complex(by_re[i], by_im[i]))
+        nodes.weighed_re[i], nodes.weighed_im[i] = term.real, term.imag
