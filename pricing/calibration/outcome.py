@@ -37,7 +37,8 @@ class Calibration:
         self._ranges, self._quotes, self._solution, self._reprice = ranges, quotes, solution, reprice
         self._model = dynamics(**dict(zip(ranges, solution.point.parameters.tolist(), strict=True)))
         self.converged, self.seconds, self.evaluations = solution.converged, seconds, evaluations
-        self.rmse = _rms(solution.point.vols - quotes.vols)
+        self._vols = np.where((quotes.weights > 0) | (solution.point.vols > 0), solution.point.vols, np.nan)
+        self.rmse = _rms(self._vols - quotes.vols)
 
     @property
     def model(self) -> Any:
@@ -57,7 +58,7 @@ class Calibration:
     @property
     def gap(self) -> float | None:
         """With a network: the root mean square of its vols less the reference's."""
-        return self._rms_from_reference(self._solution.point.vols)
+        return self._rms_from_reference(self._vols)
 
     def parameters(self) -> Any:
         """A frame by name. A standard error takes the errors for independent noise, and needs spare quotes.
@@ -74,10 +75,10 @@ class Calibration:
         return pd.DataFrame(columns | flags, pd.Index(self._ranges, name="name"))
 
     def to_frame(self) -> Any:
-        """A row for each quote. `weight` is what its error was multiplied by in the fit."""
+        """A row for each quote. `weight` is what its error was multiplied by: 0 if it is too far out for a price."""
         import pandas as pd
 
-        quotes, vols = self._quotes, self._solution.point.vols
+        quotes, vols = self._quotes, self._vols
         codes = np.where(vols > 0, Status.OK, Status.NO_TIME_VALUE) if self.converged else [Status.NOT_CONVERGED]
         status = pd.Categorical.from_codes(np.broadcast_to(codes, vols.shape), [status.name for status in Status])
         columns = {"expiry": quotes.expiries, "strike": quotes.strikes, "vol": quotes.vols, "model_vol": vols}
@@ -115,7 +116,7 @@ class Calibration:
     @functools.cached_property
     def _uncertainty(self) -> tuple[Floats, Any]:
         point, is_logged = self._solution.point, np.array([low > 0 for low, _ in self._ranges.values()])
-        count, spare = len(is_logged), len(point.errors) - len(is_logged)
+        count, spare = len(is_logged), int(np.count_nonzero(self._quotes.weights)) - len(is_logged)
         directions, sizes, _ = np.linalg.svd(np.hstack([point.slopes, np.zeros((count, count))]), full_matrices=False)
         per_noise = np.linalg.norm(directions / np.maximum(sizes, 1e-12), axis=1)
         noise = np.sqrt(self._solution.cost / max(spare, 1))

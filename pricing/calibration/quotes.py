@@ -15,6 +15,7 @@ from pricing.products.european import European
 from pricing.results import ImpliedVols, brief
 
 MOST_CASH = 0.1  # of spot
+_FARTHEST = 30.0  # standard deviations; a little further out a price underflows, and gives no vol
 _MISFIT = 0.005  # in vol: a few parameters miss real quotes by this much, so a tighter spread earns no more weight
 
 
@@ -44,7 +45,11 @@ def quotes_of(surface: VolSurface, market: Market) -> Quotes:
             raise ValueError("the surface's vols were implied with cash dividends; give the market those dividends too")
         if surface.bid_vols is not None:
             weights = _MISFIT / np.hypot(_MISFIT, (surface.ask_vols - surface.bid_vols) / 2)
-    return Quotes(surface.expiries, surface.strikes, surface.vols, weights, _log_moneyness(surface, market))
+    log_moneyness = _log_moneyness(surface, market)
+    has_price = np.abs(log_moneyness) < _FARTHEST * surface.vols * np.sqrt(surface.expiries)
+    if not has_price.any():
+        raise ValueError(f"every strike is over {_FARTHEST:g} standard deviations from its forward; check the spot")
+    return Quotes(surface.expiries, surface.strikes, surface.vols, weights * has_price, log_moneyness)
 
 
 def _log_moneyness(surface: VolSurface, market: Market) -> Floats:

@@ -132,6 +132,15 @@ def test_a_wide_spread_counts_for_little_but_stays_in_the_rmse():
     assert found.rmse == pytest.approx(0.1 / np.sqrt(len(vols)), rel=0.01)
 
 
+def test_a_quote_whose_price_underflows_is_left_out():
+    surface = VolSurface(expiries=[1 / 365, 1 / 365, 1, 1, 1], strikes=[30, 100, 80, 100, 120], vols=[0.2] * 5)
+    found = calibrate(Heston, surface, MARKET)
+    assert found.rmse < 1e-6
+    assert found.to_frame()["status"].tolist() == ["NO_TIME_VALUE", *["OK"] * 4]
+    with pytest.raises(ValueError, match="check the spot"):
+        calibrate(Heston, surface, replace(MARKET, spot=1e6))
+
+
 def test_a_fit_that_is_cut_short_gives_no_model(monkeypatch):
     monkeypatch.setattr(solver, "MOST_EVALUATIONS", 2)
     found = calibrate(Heston, quoted(NO_FELLER), MARKET)
