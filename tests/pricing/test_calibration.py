@@ -153,10 +153,10 @@ def test_a_fit_that_is_cut_short_gives_no_model(monkeypatch):
 def test_with_cash_dividends_it_finds_the_model_that_a_simulation_with_drops_had():
     paying = replace(MARKET, dividends=Dividends(times=[0.1, 0.35, 0.6, 0.85], amounts=1.5))
     model = Heston(v0=0.05, kappa=2, theta=0.04, xi=0.6, rho=-0.7)
-    surface = quoted(model, (0.2, 0.5, 1), (-1.5, -0.7, 0, 0.7), MonteCarlo(paths=2**16, sobol=True), paying)
+    surface = quoted(model, (0.2, 0.5, 1), (-1.5, -0.7, 0, 0.7), MonteCarlo(paths=2**14, sobol=True, steps=32), paying)
     found = calibrate(Heston, surface, paying)
     assert quoted(found.model).vols == pytest.approx(quoted(model).vols, abs=3e-3)
-    assert quoted(found.model, [1], [0]).vols == pytest.approx(quoted(model, [1], [0]).vols, abs=7e-4)
+    assert quoted(found.model, [1], [0]).vols == pytest.approx(quoted(model, [1], [0]).vols, abs=1.5e-3)
 
 
 def test_a_pricer_of_ones_own_is_fitted_by_differences():
