@@ -17,7 +17,23 @@ from bench.speed.americans import jobs as americans
 from bench.speed.americans.rows import with_yields, without_yields
 from bench.speed.learning.untrained import untrained
 from models.features.trades import TABLE_1
-from pricing import American, Asian, Barrier, ClosedForm, Csa, Curve, European, Market, MonteCarlo, Pde, implied_vol
+from pricing import (
+    American,
+    Asian,
+    Barrier,
+    ClosedForm,
+    Csa,
+    Curve,
+    European,
+    Fourier,
+    Heston,
+    Market,
+    MonteCarlo,
+    Pde,
+    VolSurface,
+    calibrate,
+    implied_vol,
+)
 from pricing.kernels.rows import Floats
 
 Call = Callable[[], Any]
@@ -28,6 +44,7 @@ JUDGED_ROWS = 64  # the first of a job: a slow peer runs these, and each side ge
 ASIAN_RMSE = 1e-5
 PDE_RMSE = 1e-6
 THRESHOLD_NETWORK_RMSE = 2e-5
+HESTON = {"v0": 0.04, "kappa": 1.5, "theta": 0.05, "xi": 0.6, "rho": -0.7}
 SURROGATE_RANGES = {"spot": (1e4, 1.5e5), "strike": (6e3, 2.1e5), "expiry": (0.01, 3.5), "vol": (0.02, 0.8)}
 SURROGATE_RANGES |= dict.fromkeys(("repo", "collateral", "funding"), (0.0, 0.5))
 
@@ -211,6 +228,22 @@ def fit_grid(calls: CallOptions, is_peer_tuned: bool) -> Call:
     )
 
 
+def under_heston(calls: CallOptions, method: str, is_shared: bool) -> Call:
+    """Each row starts from its own vol, unless all share one model."""
+    run, terms = getattr(Fourier(), method), HESTON | ({} if is_shared else {"v0": calls.vol**2})
+    return lambda: run(calls.trade(), replace(calls, vol=Heston(**terms)).market())  # type: ignore[arg-type]
+
+
+def fit_heston(calls: CallOptions) -> Call:
+    """Gives the RMSE."""
+
+    def run() -> float:
+        surface = VolSurface(expiries=calls.expiry, strikes=calls.strike, vols=calls.vol)
+        return calibrate(Heston, surface, Market(spot=smiles.SPOT, repo=0.0, collateral=0.0, funding=0.0)).rmse
+
+    return run
+
+
 def fit_chain(calls: CallOptions) -> Call:
     return smiles.from_chain(calls.expiry, calls.strike, calls.vol)
 
@@ -286,6 +319,10 @@ WORKLOADS = {
     ),
     "surface-fit-tuned": Workload("The same, against the fewest nodes that will do", fit_grid, _GRID, (True,), 1),
     "surface-chain": Workload("Forwards and a fit from 15,000 bids and asks", fit_chain, _DOWNLOAD),
+    "heston-rows": Workload("Heston, 10,000 rows with their own models", under_heston, _LOOKUPS, ("price", False)),
+    "heston-surface": Workload("Heston, 100 expiries by 100 strikes", under_heston, _LOOKUPS, ("price", True)),
+    "heston-greeks": Workload("Its Greeks", under_heston, _LOOKUPS, ("greeks", True)),
+    "heston-calibration": Workload("Heston's calibration to 156 vols", fit_heston, _GRID),
     "ensemble-one": Workload("Ensemble, one trade", network, _TRADE),
     "ensemble-surface": Workload("Ensemble on the surface", network, _SURFACE, target=100),
     "ensemble-greeks": Workload("Ensemble Greeks, 1,000 rows", network_greeks, _rows(1_000)),

@@ -13,6 +13,7 @@ from bench.speed.agreement import CHECKS
 from bench.speed.peers import textbook
 from bench.speed.races import OURS, OURS_ALONE, race
 from bench.speed.workloads import WORKLOADS
+from tests.pricing.test_fourier import by_quantlib
 
 BY_ROW = ["closed-form-small", "greeks-small", "implied-vol-small"]
 
@@ -60,6 +61,15 @@ def test_every_workload_does_the_work_that_it_names(name):
     answer = workload.job(calls, *workload.arguments)()
     if name.startswith("surface"):
         assert answer == pytest.approx(calls.vol, abs=3e-3)
+        return
+    if name == "heston-calibration":
+        assert answer < 1e-3 < np.std(calls.vol)
+        return
+    if name.startswith("heston"):
+        starts = calls.vol**2 if name == "heston-rows" else [workloads.HESTON["v0"]] * 3
+        models = [(workloads.HESTON | {"v0": v0}).values() for v0 in starts]
+        rows = zip(models, calls.strike, np.round(365 * calls.expiry).astype(int).tolist(), strict=True)
+        assert answer.price == pytest.approx([by_quantlib(*row, 0.0, 0.0) for row in rows], abs=1e-9)
         return
     if "implied" in name:
         answer = black(calls, vol=np.maximum(answer, 1e-9))
