@@ -67,5 +67,16 @@ class Architecture:
         pieces = np.split(parameters, np.cumsum(self.sizes)[:-1])
         return [piece.reshape(shape) for piece, shape in zip(pieces, self.shapes.values(), strict=True)]
 
+    def both_ways(self, members: Parameters) -> Parameters:
+        """The members in float64, and then each from its output to its inputs, with no biases, for a backward pass."""
+        backwards = np.apply_along_axis(self._transposed, -1, members)
+        both = np.zeros((2, *members.shape[:-1], max(members.shape[-1], backwards.shape[-1])))
+        both[0, ..., : members.shape[-1]], both[1, ..., : backwards.shape[-1]] = members, backwards
+        return both
+
+    def _transposed(self, parameters: Parameters) -> Parameters:
+        kernels = self.split(parameters)[::2]
+        return self.join([part for kernel in kernels[::-1] for part in (kernel.T, np.zeros(len(kernel)))])
+
     def join(self, arrays: Sequence[Parameters]) -> Parameters:
         return np.concatenate([np.ravel(array) for array in arrays], dtype=self.dtype)

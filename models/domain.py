@@ -31,6 +31,11 @@ class Range(NamedTuple):
         return f"{name}_over_{self.per}" if self.per else name
 
 
+def rows_of(fields: Fields, rows: slice) -> Fields:
+    """A field that is one value for all rows stays so."""
+    return {name: field[rows] if np.ndim(field) else field for name, field in fields.items()}
+
+
 def keyed(ranges: Mapping[str, Range]) -> dict[str, tuple[float, float]]:
     return {span.key(name): (span.low, span.high) for name, span in ranges.items()}
 
@@ -131,6 +136,10 @@ class Domain:
     def nearest_allowed(self, name: str, value: Floats) -> Floats:
         return value
 
+    def tied(self, name: str, lines: Floats) -> Floats:
+        """Of an input's values along the last axis, those to test at. Some references are quicker where they repeat."""
+        return lines
+
     def shares(self, fields: Fields) -> Floats:
         """How far along its range each input lies."""
         lines = []
@@ -150,7 +159,10 @@ class Domain:
         sides, rng = len(self.names), np.random.default_rng(seed)
         edges = rng.random((sides + 1, count // _POINTS_PER_EDGE_POINT))
         edges[:-1] = np.where(rng.random(edges[:-1].shape) < rng.random(edges.shape[1]), edges[:-1].round(), edges[:-1])
-        return np.hstack([sobol_points(sides + 1, count, seed), edges, self._corners(count)])
+        spread = sobol_points(sides + 1, count, seed)
+        for line, name in enumerate(self.names):
+            spread[line], edges[line] = self.tied(name, spread[line]), self.tied(name, edges[line])
+        return np.hstack([spread, edges, self._corners(count)])
 
     def row(self, points: Points, position: int | np.intp) -> Row:
         inputs = {name: float(line[position]) for name, line in points.fields.items()}

@@ -94,4 +94,4 @@ class Ensemble:
             np.minimum(values, features.ceiling, out=values)
         values *= features.scale
         values += features.offset
-        return values
+        return features.finish(values)

@@ -10,12 +10,16 @@ import numpy as np
 
 from models import store
 from models.atomic import write_files
+from models.domain import Mask
 from models.ensemble import Ensemble, in_chunks
 from models.features import FEATURE_MAPS
 from models.features.base import FeatureMap
 from models.features.compact import CompactMap
 from models.features.fallback import fall_back
+from models.features.rough_bergomi import RoughBergomiMap
+from models.features.smile import NetworkSmile, members_of
 from models.kernels.jets import JETS, mean_jets
+from models.kernels.rough_bergomi import Members
 from models.model import Model
 from models.problem import OUTSIDE, Features
 from pricing import European, Greeks, Market, Prices, Unsupported
@@ -49,6 +53,32 @@ class Network(Ensemble):
     def _jets(self) -> Callable[[Floats], Floats]:
         members = self.model.stacked(self.feature_map.heads[0]).astype(np.float64)
         return in_chunks(mean_jets, self.model.recipe.architecture, members, len(JETS))
+
+    @functools.cached_property
+    def _smile_members(self) -> Members:
+        return members_of(self.model)
+
+    @property
+    def _smile_map(self) -> RoughBergomiMap:
+        if not isinstance(self.feature_map, RoughBergomiMap):
+            raise Unsupported(
+                f"only a rough-bergomi network gives a smile, and this one's recipe is {self.model.recipe.name}"
+            )
+        return self.feature_map
+
+    def covers(self, expiries: Floats, log_moneyness: Floats) -> Mask:
+        """Which quotes `smile` takes. Expiries are in years, and `log_moneyness` is ln(forward / strike).
+
+        >>> load("rough-bergomi").covers([0.01, 1], [0.5, 0.5]).tolist()
+        [False, True]
+        """
+        return self._smile_map.covers(expiries, log_moneyness)
+
+    def smile(self, dynamics: type, expiries: Floats, log_moneyness: Floats) -> NetworkSmile:
+        """For `calibrate`: a function from parameters to these quotes' vols, and the network's own derivatives."""
+        if dynamics is not self._smile_map.dynamics:
+            raise Unsupported(f"this network is for RoughBergomi, not {getattr(dynamics, '__name__', dynamics)}")
+        return NetworkSmile(self._smile_members, expiries, log_moneyness)
 
     def members(self) -> list["Network"]:
         """Each member of the ensemble as a pricer of its own."""
@@ -108,7 +138,7 @@ def shipped() -> list[str]:
     """The names of the trained models that come with the package.
 
     >>> shipped()
-    ['american', 'ann', 'asian', 'ensemble', 'paper-ann', 'threshold']
+    ['american', 'ann', 'asian', 'ensemble', 'paper-ann', 'rough-bergomi', 'threshold']
     """
     return sorted(path.parent.name for path in store.SHIPPED.glob(f"*/{store.MANIFEST}"))
 

@@ -1,5 +1,6 @@
 """What is learnt: named inputs, their domain, and a reference. A feature map is a Problem that adds finance."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -15,7 +16,7 @@ OUTSIDE = -1
 
 @dataclass(frozen=True)
 class Features:
-    """Each row's value is `offset + scale * network(matrix)`, by the network of its `head`.
+    """Each row's value is `finish(offset + scale * network(matrix))`, by the network of its `head`.
 
     The network's output is first held between `floor` and `ceiling`.
     """
@@ -26,6 +27,7 @@ class Features:
     head: NDArray[Any]  # a position in the problem's `heads`, or OUTSIDE the domain
     ceiling: Floats | None = None
     floor: Floats | float = 0.0
+    finish: Callable[[Floats], Floats] = np.asarray  # where what is learnt is not the value itself; it keeps a NaN
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Problem:
         return self.domain.fields(edge_dense_points(self.width, count, seed))
 
     def labels(self, fields: Fields, runner: Runner) -> Floats:
+        """What `targets` reads, with the rows along the last axis."""
         return self.reference(**fields)
 
     def features_at(self, fields: Fields) -> Features:
@@ -56,6 +59,10 @@ class Problem:
     def weights(self, fields: Fields, features: Features) -> Floats:
         """What each error in the network's output is multiplied by, in the fit."""
         return np.ones_like(features.scale)
+
+    def targets(self, fields: Fields, features: Features, labels: Floats) -> tuple[Floats, Floats]:
+        """The output that the network should give for each label, and its weight. It must undo any `finish`."""
+        return (labels - features.offset) / features.scale, self.weights(fields, features)
 
     def magnitude(self, fields: Fields, values: Floats) -> Floats:
         """What the rounding of each value is in proportion to."""

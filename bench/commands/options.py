@@ -34,7 +34,9 @@ Models = Annotated[
     list[str] | None,
     option("A shipped name, a model folder or file.py:object. Repeat it for more.", "M", "--model"),
 ]
-ProductName = Annotated[str | None, option("What is priced: european, american, asian or threshold.", "NAME")]
+ProductName = Annotated[
+    str | None, option("What is priced: european, american, asian, threshold or rough-bergomi.", "NAME")
+]
 Scheduler = Annotated[str | None, option("A Dask scheduler to run the slow work on.", "ADDRESS")]
 Spot = Annotated[str | None, option("The underlying's price.", "X", panel="Market")]
 Quotes = Annotated[

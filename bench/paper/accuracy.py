@@ -14,6 +14,7 @@ from bench.paper import published as paper
 from bench.paper.bagging import bagging_curve
 from bench.paper.scenario import EVERY_POINT, SIDE, SURFACE, TRADES, Scenario
 from bench.paper.scores import Accuracy, CaseScore, Errors, FreshErrors, Published, Reference, Score, Simulated
+from bench.paper.smiles import Smiles
 from bench.paper.standard import Standard
 from models.progress import Progress, silent
 from models.validation.bands import BandTest, Truth, band_test, payoff_spread, reference_noise
@@ -80,18 +81,19 @@ def run_accuracy(
     }
     cases = {name: _case(scenario, name, simulator, progress) for name, simulator in simulators.items()}
     standard = Standard(scenario, {name: case.exact for name, case in cases.items()}, paths, tolerance, seed)
-    scores, predicted = [], {}
+    scores, predicted, smiles = [], {}, Smiles(product, seed, progress)
     for done, candidate in enumerate(candidates):
         progress("Scoring the models", done / len(candidates))
         try:
             answers = {name: _answer(candidate, scenario, name) for name in cases}
             score = standard.verdict(candidate, answers, scopes.get(candidate.name) if scopes else None)
+            score.vols = smiles.errors(candidate) if product.dynamics else None
         except ModelFault as fault:
             about = candidate.described()
             scores.append(Score(FAIL, [str(fault)], name=candidate.name, decides=candidate.decides, about=about))
             continue
         score.cases = {name: _score(candidate, answers[name], case) for name, case in cases.items()}
-        if isinstance(candidate.pricer, models.Network):
+        if isinstance(candidate.pricer, models.Network) and not score.vols:
             score.fresh = _fresh_errors(candidate, product, seed)
         scores.append(score)
         if any(answer.by_model.any() for answer in answers.values()):
@@ -110,7 +112,7 @@ def run_accuracy(
     )
     first = next(iter(cases.values()))
     exact = {name: _grid(case.truth.price) for name, case in cases.items()}
-    return record, Maps(_grid(first.trade.strike), _grid(first.trade.expiry), _grid(first.market.vol), exact, predicted)
+    return record, Maps(_grid(first.trade.strike), _grid(first.trade.expiry), _grid(scenario.vols()), exact, predicted)
 
 
 def _answer(candidate: Candidate, scenario: Scenario, name: str) -> Answer:
@@ -125,7 +127,7 @@ def _grid(values: Floats) -> Floats:
 def _case(scenario: Scenario, name: str, simulator: MonteCarlo, progress: Progress) -> Case:
     product, (trade, market) = scenario.product, scenario.case(name, EVERY_POINT)
     progress(f"Reference prices for {name}", 0)
-    exact = Candidate(product.reference_name, product.reference).ask(trade, market)
+    exact = scenario.reference.ask(trade, market)
     truth = Truth(exact.price, reference_noise(exact, trade.strike, product), *payoff_spread(trade, market, product))
     rungs = [*(paths for paths in LADDER if paths < simulator.paths), simulator.paths][-len(LADDER) :]
     if not product.can_simulate:

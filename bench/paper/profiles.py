@@ -40,7 +40,7 @@ def profiled(record: Accuracy, maps: Maps, scenario: Scenario, candidates: Seque
     def seconds(who: Candidate) -> float:
         return seconds_to_price(who, lambda: [dataclasses.replace(scenario).case(next(iter(product.cases)), rows)])
 
-    reference = seconds(Candidate(product.reference_name, product.reference))
+    reference = seconds(scenario.reference)
     for model in (candidate for candidate in candidates if candidate.name in profiles):
         with contextlib.suppress(ModelFault):  # the verdict is made, and a speed has no part in it
             profiles[model.name].speed = Speed(len(range(SURFACE.stop)[rows]), seconds(model), reference)

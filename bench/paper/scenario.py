@@ -12,6 +12,8 @@ import numpy as np
 from bench.files.curves import describe
 from bench.files.quotes import Quotes
 from bench.paper import published as paper
+from models.domain import Fields
+from models.validation.pricers import Candidate
 from models.validation.products import EUROPEAN, PRODUCTS, Product
 from pricing import Market
 from pricing.kernels.rows import Floats
@@ -81,7 +83,28 @@ class Scenario:
         """With plain numbers in the market, so that any model can read it."""
         strike, expiry = (line[rows] for line in self.points)
         trade = self.product.make(strike=strike, expiry=expiry, **self.product.terms(name, strike))
-        return trade, Market(spot=self.quotes.spot, vol=self.quotes.surface, **self.rates).at(trade)
+        return trade, self.market.at(trade)
+
+    @property
+    def market(self) -> Market:
+        return Market(spot=self.quotes.spot, vol=self.product.surface_vol or self.quotes.surface, **self.rates)
+
+    @property
+    def reference(self) -> Candidate:
+        return Candidate(self.product.reference_name, self.product.surface_reference or self.product.reference)
+
+    def market_fields(self, strike: Floats, expiry: Floats) -> Fields:
+        """As a scope names them, with an entry for each point."""
+        market = self.market
+        fields = dict(zip(Market.FIELDS, market.columns_at(strike, expiry), strict=True))
+        if self.product.dynamics:
+            fields = {name: x for name, x in fields.items() if name != "vol"} | dict(market.other_columns)
+        return {name: np.broadcast_to(value, len(strike)) for name, value in fields.items()}
+
+    def vols(self) -> Floats:
+        """The implied vol at each point."""
+        trade, market = self.case(next(iter(self.product.cases)))
+        return self.product.lognormal(trade, market)[1] / np.sqrt(trade.expiry) if self.product.dynamics else market.vol
 
     def record(self) -> StoredScenario:
         quotes, (trade, market) = self.quotes, self.case(next(iter(self.product.cases)))
@@ -99,5 +122,5 @@ class Scenario:
             rates_in_usual_order=market.rates_in_usual_order(trade),
             strikes=(quotes.strikes.min(), quotes.strikes.max()),
             expiries=(quotes.expiries.min(), quotes.expiries.max()),
-            trades=Trades(*(line[TRADES].tolist() for line in (trade.strike, trade.expiry, market.vol))),
+            trades=Trades(*(line[TRADES].tolist() for line in (trade.strike, trade.expiry, self.vols()))),
         )

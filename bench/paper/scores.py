@@ -6,6 +6,7 @@ import msgspec
 
 from bench.paper.bagging import Bagging
 from bench.paper.scenario import StoredScenario
+from models.domain import Row
 from models.validation.bands import BandTest
 from models.validation.comparison import Summary
 from models.validation.findings import Verdict
@@ -79,6 +80,20 @@ class FreshErrors(Summary):
     noise: float | None = None  # of the reference
 
 
+class VolErrors(msgspec.Struct, omit_defaults=True):
+    """Shares of the reference's implied vol, on the `rows` that it resolves and that the model priced itself."""
+
+    points: int
+    unresolved: int
+    rows: int
+    mean: float | None = None
+    p99: float | None = None
+    worst: float | None = None
+    example: Row | None = None  # the worst
+    noise: float | None = None  # the reference's mean standard error
+    noise_at_worst: float | None = None
+
+
 class Score(Verdict, omit_defaults=True, kw_only=True):
     """A model that raised has no measures."""
 
@@ -90,6 +105,7 @@ class Score(Verdict, omit_defaults=True, kw_only=True):
     domain: StoredScope | None = None
     cases: dict[str, CaseScore] = msgspec.field(default_factory=dict)
     fresh: FreshErrors | None = None
+    vols: VolErrors | None = None
 
 
 class Accuracy(msgspec.Struct, omit_defaults=True, kw_only=True):

@@ -21,7 +21,6 @@ from models.validation.no_arbitrage import ROUNDING, beyond_bounds
 from models.validation.pricers import Answer, Candidate
 from models.validation.scope import Scope, table_1
 from models.validation.sweep import sweep
-from pricing import Market
 from pricing.kernels.rows import Floats
 
 SINGLE_PRECISION = 1e-7  # of the strike: a price may stray this far past its bounds
@@ -71,10 +70,10 @@ class Standard:
         )
 
     def _on_grid(self, examiner: Examiner, case: str, answer: Answer) -> Comparison:
-        trade, market = self.scenario.case(case)
+        trade, _ = self.scenario.case(case)
         terms = self.scenario.product.terms(case, trade.strike)
         variant = examiner.scope.variants.index({"kind": terms.pop("kind"), "csa": terms.pop("csa", "threshold")})
-        fields = {name: getattr(market, name) for name in Market.FIELDS}
+        fields = self.scenario.market_fields(trade.strike, trade.expiry)
         fields |= {"strike": trade.strike, "expiry": trade.expiry} | terms
         lines = {name: np.broadcast_to(value, len(answer.price)).astype(float) for name, value in fields.items()}
         points = Points(lines, np.full(len(answer.price), variant))
@@ -121,12 +120,10 @@ class Standard:
         quoted = {"strike": quotes.surface.strikes, "expiry": quotes.surface.expiries}
         ends = {name: Range(np.min(line), np.max(line)) for name, line in (quoted | {"spot": quotes.spot}).items()}
         marks = landmarks(dataclasses.replace(scope, ranges=scope.ranges | ends, limits={}), count, self.seed)
-        marks = marks.moved(
-            **{n: np.where(rng.random(count) < 0.25, rng.choice(q, count), marks.fields[n]) for n, q in quoted.items()}
-        )
-        market = Market(spot=quotes.spot, vol=quotes.surface, **self.scenario.rates)
-        numbers = zip(Market.FIELDS, market.columns_at(marks.strike, marks.fields["expiry"]), strict=True)
-        return marks.moved(**{name: np.broadcast_to(value, count) for name, value in numbers})
+        for name, line in quoted.items():
+            is_quoted, chosen = scope.tied(name, rng.random(count)), scope.tied(name, rng.choice(np.array(line), count))
+            marks = marks.moved(**{name: np.where(is_quoted < 0.25, chosen, marks.fields[name])})
+        return marks.moved(**self.scenario.market_fields(marks.strike, marks.expiry))
 
     def _off_grid_failures(self, examiner: Examiner, found: Comparison) -> Iterator[Finding]:
         if count := found.fails.sum():

@@ -88,7 +88,8 @@ def run_timing(
     first_call: bool,
     progress: Progress = silent,
 ) -> Timings:
-    scenario, methods = Scenario.of_paper(product), list(_methods(product, candidates, paths))
+    scenario = Scenario.of_paper(product)
+    methods = list(_methods(scenario, candidates, paths))
     # Both CSAs take the same time, which only the paper's own tables need show twice. American puts and calls do not.
     cases = list(product.cases)[: 2 if product is EUROPEAN or product.pays_early else 1]
     progress("Matching the engine to each model", 0)
@@ -120,7 +121,7 @@ def run_timing(
             row.rivals = pair[0].name, pair[1].name
         if method.backend == "numba" and (row.rivals or method.candidate.pricer.feature_map.has_slow_labels):
             replaced = next(other for other in rows if other.name == row.rivals[1]) if row.rivals else rows[0]
-            row.payback = _payback(method.candidate.pricer.model, row, rows[0], replaced)
+            row.payback = _payback(method.candidate.pricer.model, row, rows[0], replaced, product.label_cost)
         if first_call and not row.fault and not method.is_rival:
             progress("Timing first calls", done / len(methods))
             named = method.candidate.name if method.candidate.about.hash else method.candidate.pricer
@@ -134,9 +135,9 @@ def run_timing(
     )
 
 
-def _methods(product: Product, candidates: Sequence[Candidate], paths: int) -> Iterator[Method]:
-    yield Method(Candidate(product.reference_name, product.reference), "Numba")
-    if product is EUROPEAN:
+def _methods(scenario: Scenario, candidates: Sequence[Candidate], paths: int) -> Iterator[Method]:
+    yield Method(scenario.reference, "Numba")
+    if scenario.product is EUROPEAN:
         yield Method(Candidate("Monte Carlo", MonteCarlo(paths=paths)), "Numba")
     for candidate in candidates:
         if isinstance(candidate.pricer, models.Network):
@@ -150,7 +151,7 @@ def _methods(product: Product, candidates: Sequence[Candidate], paths: int) -> I
 def _rivals(scenario: Scenario, candidates: Sequence[Candidate]) -> dict[str, tuple[Candidate, Candidate]]:
     """For each model: the engine at its default, and at the loosest tolerance with no larger a worst error."""
     product, exact, rivals = scenario.product, dict[str, Floats](), {}
-    reference = Candidate(product.reference_name, product.reference)
+    reference = scenario.reference
 
     def worst(who: Candidate) -> float:
         return max(_error(who, scenario.case(case, SURFACE), exact, case)[0] or 0.0 for case in product.cases)
@@ -179,9 +180,11 @@ def _error(candidate: Candidate, inputs: Any, exact: dict[str, Floats], case: st
     return np.abs(error).max() if error.size else None, int(np.sum(~answer.by_model))
 
 
-def _payback(model: models.Model, row: MethodTimes, reference: MethodTimes, replaced: MethodTimes) -> Payback:
+def _payback(
+    model: models.Model, row: MethodTimes, reference: MethodTimes, replaced: MethodTimes, label_cost: float
+) -> Payback:
     """Labels at the reference's pace in this run, and training as the manifest has it."""
     fast, label, slow = (method.seconds("surface") / SIDE**2 for method in (row, reference, replaced))
-    labelling = model.recipe.samples * len(model.heads) * label
+    labelling = model.recipe.samples * len(model.heads) * label * label_cost
     training = sum(member.seconds for members in model.heads.values() for member in members) / numba.get_num_threads()
     return Payback(labelling, training, (labelling + training) / (slow - fast) if slow > fast else None)

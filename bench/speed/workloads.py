@@ -17,6 +17,7 @@ from bench.speed.americans import jobs as americans
 from bench.speed.americans.rows import with_yields, without_yields
 from bench.speed.learning.untrained import untrained
 from models.features.trades import TABLE_1
+from models.validation.products import ROUGH_BERGOMI
 from pricing import (
     American,
     Asian,
@@ -207,6 +208,20 @@ def threshold_network(calls: CallOptions) -> Call:
     return under_thresholds(calls, models.load("threshold"))
 
 
+def rough_network(calls: CallOptions) -> Call:
+    pricer, vol = models.load("rough-bergomi"), ROUGH_BERGOMI.surface_vol
+    trade = European(strike=calls.strike, expiry=calls.expiry, kind="call", csa="zero")
+    return lambda: pricer.price(trade, replace(calls.market(), vol=vol)).price
+
+
+def rough_smile(calls: CallOptions) -> Call:
+    """One step of a calibration, at the first 88 of the calls."""
+    expiry, moneyness = calls.expiry[:88], np.log(calls.spot / calls.strike)[:88]
+    smile = models.load("rough-bergomi").smile(ROUGH_BERGOMI.dynamics, expiry, moneyness)
+    parameters = np.array([*ROUGH_BERGOMI.surface_vol.given().values()])
+    return lambda: smile(parameters)[0]
+
+
 def barriers(calls: CallOptions, pricer: Any, observations: int | None) -> Call:
     terms = {"kind": "call", "csa": "zero", "barrier": 0.8 * calls.spot, "rebate": 10.0, "observations": observations}
     return lambda: pricer.price(Barrier(strike=calls.strike, expiry=calls.expiry, **terms), calls.market()).price
@@ -352,6 +367,8 @@ WORKLOADS = {
         target=1_000,
         caveat="QuantLib has no thresholds, and solves the easier linear problem",
     ),
+    "rough-network": Workload("Rough Bergomi network on the surface", rough_network, _SURFACE),
+    "rough-smile": Workload("Its vols and their derivatives, 88 quotes", rough_smile, _SURFACE),
     "american-price": Workload("Americans, 1,000 rows", americans.prices, _AMERICANS),
     "american-one": Workload("One American", americans.one_by_one, functools.partial(with_yields, 1)),
     "american-greeks": Workload("American Greeks, 1,000 rows", americans.greeks, _AMERICANS),

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 
 from bench.paper.profiles import ProfiledAccuracy
 from bench.paper.scores import Accuracy, Errors, Order, Score
+from bench.paper.smiles import RESOLVED, STRIKES, simulation_for
 from bench.views.accuracy_verdict import grounds, kinds_on_surface, summary
 from bench.views.bands import band_section
 from bench.views.by_input import by_input_table
 from bench.views.document import Document, Facts, Figure, Heading, Note, ReportOnly, Table, TerminalOnly
-from bench.views.formats import MISSING, UNUSUAL_RATES, count, money, scientific, significant, slug
-from bench.views.verdicts import NO_PROOF, NOT_TESTED, hash_section, speed_section
+from bench.views.formats import MISSING, UNUSUAL_RATES, count, money, percent, scientific, significant, slug
+from bench.views.verdicts import NO_PROOF, NOT_TESTED, hash_section, row_in_words, simulation_in_words, speed_section
+from models.features.trades import parameters_of
+from models.validation.products import PRODUCTS
 
 _IN_THE_PAPER = {
     "ZC": ("Table 4", "Table 5", "Figure 5", "Figure 6"),
@@ -27,6 +30,7 @@ def document(record: ProfiledAccuracy) -> Document:
         for case in record.reference:
             yield from error_section(record, case)
         yield from _fresh_section(record.models)
+        yield from _vol_section(record)
         if not record.scenario.pays_early:
             yield from order_section(record)
         yield from band_section(record)
@@ -125,6 +129,34 @@ def _fresh_section(models: Sequence[Score]) -> Document:
             ["Model", "Own rows", "RMSE", "Worst", "Reference noise"],
             rows,
         )
+
+
+def _vol_section(record: Accuracy) -> Document:
+    if not (found := {model.name: model.vols for model in record.models if model.vols}):
+        return
+    product, first = PRODUCTS[record.scenario.product], next(iter(found.values()))
+    rows = [
+        [name, count(e.rows) if e.rows else NOT_TESTED, *(percent(x, 3) for x in (e.mean, e.p99, e.worst, e.noise))]
+        for name, e in found.items()
+    ]
+    yield Heading("Errors in implied vol")
+    headers = ["Model", "Own rows", "Mean", "99th percentile", "Worst", "Reference's error"]
+    yield Table("As a share of the vol, on fresh parameters", headers, rows)
+    spans = [(name, product.ranges[name]) for name in (*parameters_of(product.dynamics), "expiry", "strike")]
+    yield Note(
+        f"The ranges are those of Horvath, Muguruza and Tomas (2021), whose mean errors are 0.16% to 0.63%: "
+        f"{', '.join(f'{name} {span.low:g} to {span.high:g}' for name, span in spans)} of the forward. Each of "
+        f"{first.points // STRIKES:,} smiles has {STRIKES} strikes, and parameters and draws of its own. The errors "
+        f"include that of the reference, which runs {simulation_in_words(simulation_for(product))}. The last column is "
+        "its mean standard error, which counts "
+        f"the gap between two numbers of steps. At {first.unresolved:,} of the {first.points:,} points that error is "
+        f"above {percent(RESOLVED)} of the vol, or there is no vol, and they are left out. This table has no part in "
+        "the verdict."
+    )
+    for name, e in found.items():
+        if e.example:
+            where = f"{row_in_words(e.example)}, where the reference's error is {percent(e.noise_at_worst, 3)}"
+            yield Note(f"The worst for {name}: {where}.")
 
 
 def order_section(record: Accuracy) -> Document:

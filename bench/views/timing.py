@@ -5,7 +5,7 @@ from bench.speed.races import TimingsWithPeers
 from bench.views.document import Document, Figure, Heading, Note, Table
 from bench.views.formats import MISSING, count, money, percent, significant, sizes, timed
 from bench.views.peers import peers_section
-from bench.views.verdicts import times_as_fast
+from bench.views.verdicts import simulation_in_words, times_as_fast
 from models.validation.products import PRODUCTS
 
 _JOBS = {
@@ -18,7 +18,7 @@ _CLEAR_LEAD = 1.2  # a smaller one is within what another machine or market woul
 def document(record: TimingsWithPeers) -> Document:
     methods, product = record.sound, PRODUCTS[record.product]
     kinds = "puts and calls" if product.pays_early else "calls"
-    yield Heading(f"Timing: {record.product.capitalize()} options", 1)
+    yield Heading(f"Timing: {product.title} options", 1)
     simulation = f" Monte Carlo runs {record.paths:,} paths at every point." if record.paths else ""
     yield (
         f"Warm medians, ± half the interquartile range, for {kinds} on the stand-in surface and the "
@@ -27,6 +27,9 @@ def document(record: TimingsWithPeers) -> Document:
     if product.pays_early:
         rates = ", ".join(f"{name} {percent(rate, 0)}" for name, rate in product.rates.items())
         yield f"Rates: {rates}. {product.cases_in_words}"
+    elif product.dynamics:
+        size = simulation_in_words(product.surface_reference)
+        yield f"{product.cases_in_words} The first method runs {size}, and its noise is in the errors."
     yield from (_choice(record, method) for method in methods if method.rivals)
     yield from map(Note, dict.fromkeys(f"{m.name}: {sizes(m.about)}." for m in methods if m.about.hash))
     yield from time_tables(record)
@@ -53,8 +56,8 @@ def document(record: TimingsWithPeers) -> Document:
         yield Note(
             "Labels are costed at the first method's pace on the surface, "
             "and training at its processor time over this machine's threads."
-            + " The saving is against the engine at the loosest tolerance that is as accurate."
-            * product.pays_early
+            + " The saving is against the engine at the loosest tolerance that is as accurate." * product.pays_early
+            + f" A label counts as {product.label_cost:g} of its rows." * (product.label_cost != 1)
         )
     if started := [method for method in methods if method.first_call]:
         rows = [[m.name, m.engine, significant(m.first_call), significant(m.first_ever)] for m in started]

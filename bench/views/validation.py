@@ -17,6 +17,7 @@ from bench.views.verdicts import (
     reasons,
     row_in_words,
     scope_in_words,
+    simulation_in_words,
     speed_section,
     tolerance_in_words,
     trades_in_words,
@@ -124,6 +125,12 @@ def _prices(found: Validation, name: str) -> Document:
     yield Table("On the sampled points", ["Error as", "Own rows", "RMSE", "99.9th percentile", "Worst"], rows)
     if "vol_points" in (found.sizes or {}):
         yield Note("Vol points are the error over vega, for European rows whose vega is above 1% of strike.")
+    if (product := PRODUCTS[found.domain.product]).dynamics:
+        yield Note(
+            f"These errors include the noise of the reference, which runs {simulation_in_words(product.reference)}. A "
+            "point passes only if three of its standard errors fit within the tolerance too. A vol, here and in vega, "
+            "is sqrt(variance)."
+        )
     if (fallback := found.fallback) and fallback.rows:
         yield (
             f"Rows marked FALLBACK are judged like any other, and left out of these tables: {fallback.rows:,}, "
@@ -162,7 +169,8 @@ def _worst_trades(trades: Sequence[Mapping[str, Any]], name: str) -> Document:
         [
             f"{trade['kind']}, {trade['csa']}",
             *(f"{value:.3f}" for value in (trade["strike"] / trade["spot"], trade["expiry"])),
-            *(percent(trade[field]) for field in ("vol", "repo")),
+            percent(trade["vol"] if "vol" in trade else trade["variance"] ** 0.5),
+            percent(trade["repo"]),
             *(money(trade[field]) for field in ("model_price", "reference_price")),
             scientific(trade["error"]),
         ]

@@ -19,9 +19,11 @@ _LIMITS = {
     "total_vol": "vol x sqrt(expiry)",
     "growth": "(repo - dividend) x expiry",
     "log_moneyness": "ln(forward / strike)",
+    "scaled_moneyness": "ln(forward / strike) / sqrt(expiry)",
     "yield": "yield (the CSA's discount rate - repo + dividend)",
 }
 _PRODUCTS = {"european": "European", "asian": "arithmetic Asian", "threshold": "European", "american": "American"}
+_PRODUCTS["rough-bergomi"] = "rough Bergomi European"
 _MOST_FILES = 100
 
 
@@ -62,6 +64,10 @@ def _entry(name: str, value: Any) -> str:
     if name == "error":
         return f"error {scientific(value)} of strike"
     return f"{name.replace('_', ' ')} {MISSING if value is None else str(value).removesuffix('.0')}"
+
+
+def simulation_in_words(simulation: Any) -> str:
+    return f"{simulation.paths:,} Sobol paths of {simulation.steps:,} steps"
 
 
 def tolerance_in_words(share: float) -> str:

@@ -4,6 +4,7 @@ from models.features.american import AMERICAN
 from models.features.asian import ASIAN
 from models.features.compact import COMPACT
 from models.features.paper import PAPER
+from models.features.rough_bergomi import ROUGH_BERGOMI
 from models.features.threshold import THRESHOLD
 
-FEATURE_MAPS = {feature_map.name: feature_map for feature_map in (COMPACT, PAPER, ASIAN, THRESHOLD, AMERICAN)}
+FEATURE_MAPS = {each.name: each for each in (COMPACT, PAPER, ASIAN, THRESHOLD, AMERICAN, ROUGH_BERGOMI)}

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from models.domain import Fields
-from models.features.trades import Trades, trade_and_market
+from models.features.trades import Trades, parameters_of, trade_and_market
 from models.problem import Features, Problem
 from pricing import European, Market, Runner
 from pricing.engines.batch import Batch
@@ -24,6 +24,7 @@ class FeatureMap(Problem, abc.ABC):
     product = "european"
     takes = Takes("This network", (European,))
     make: ClassVar[Callable[..., Any]] = European  # a trade, from plain fields
+    dynamics: ClassVar[Any] = None  # a class, whose fields then stand in place of the vol
     conventions: ClassVar[dict[str, float | str]] = {}  # what else the weights depend on, stored with the domain
 
     @abc.abstractmethod
@@ -33,12 +34,14 @@ class FeatureMap(Problem, abc.ABC):
         """Refuses what is not this map's product."""
         return self.takes.batch(trade, market)
 
+    def build(self, fields: Fields) -> tuple[Any, Market]:
+        return trade_and_market(fields, type(self).make, self.dynamics)
+
     def features_at(self, fields: Fields) -> Features:
-        return self.features(self.batch(*trade_and_market(fields, type(self).make)))
+        return self.features(self.batch(*self.build(fields)))
 
     def labels(self, fields: Fields, runner: Runner) -> Floats:
-        trade, market = trade_and_market(fields, type(self).make)
-        return self.reference.price(trade, market, *[runner] * self.has_slow_labels).price
+        return self.reference.price(*self.build(fields), *[runner] * self.has_slow_labels).price
 
     def weights(self, fields: Fields, features: Features) -> Floats:
         """Where labels are slow they are few, so the fit is weighted by what each error would cost."""
@@ -54,5 +57,5 @@ class FeatureMap(Problem, abc.ABC):
         return self.domain.stored() | self.conventions
 
     def stored_inputs(self, fields: Fields) -> dict[str, Fields]:
-        market = {name: fields[name] for name in Market.FIELDS if name in fields}
+        market = {name: fields[name] for name in (*Market.FIELDS, *parameters_of(self.dynamics)) if name in fields}
         return {"trade": {name: fields[name] for name in fields if name not in market}, "market": market}

@@ -1,5 +1,6 @@
 """Trades as plain fields, and domains of them."""
 
+import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +16,15 @@ LARGEST_BARE_VOL = 3.0
 LARGEST_BARE_RATE = 0.5
 
 
-def trade_and_market(fields: Fields, make: Callable[..., Any] = European) -> tuple[Any, Market]:
+def parameters_of(dynamics: Any) -> list[str]:
+    """The fields that stand in place of a vol. None has none."""
+    return [field.name for field in dataclasses.fields(dynamics)] if dynamics else []
+
+
+def trade_and_market(fields: Fields, make: Callable[..., Any] = European, dynamics: Any = None) -> tuple[Any, Market]:
+    if names := parameters_of(dynamics):
+        vol = dynamics(**{name: fields[name] for name in names})
+        fields = {name: value for name, value in fields.items() if name not in names} | {"vol": vol}
     terms = {name: value for name, value in fields.items() if name not in Market.FIELDS}
     return make(**terms), Market(**{name: fields[name] for name in fields if name not in terms})
 

@@ -102,12 +102,5 @@ class Networks:
 
     @functools.cached_property
     def _operands(self) -> tuple[Table, Table, Floats, Any]:
-        forwards = np.array([*self.heads.values()], np.float64)
-        backwards = np.apply_along_axis(self._transposed, -1, forwards)
-        both = np.zeros((2, *forwards.shape[:-1], max(forwards.shape[-1], backwards.shape[-1])))
-        both[0, ..., : forwards.shape[-1]], both[1, ..., : backwards.shape[-1]] = forwards, backwards
+        both = self.architecture.both_ways(np.array([*self.heads.values()], np.float64))
         return self.limits, self.encoding, padded(both), np.array(self.architecture.widths, np.int64)
-
-    def _transposed(self, parameters: Parameters) -> Parameters:
-        kernels = self.architecture.split(parameters)[::2]
-        return self.architecture.join([part for kernel in kernels[::-1] for part in (kernel.T, np.zeros(len(kernel)))])

@@ -4,12 +4,17 @@ import functools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import numpy as np
+
 from models.atomic import write_files
+from models.domain import rows_of
 from models.model import Member
 from models.store import ModelError, npz_arrays, npz_bytes
 from models.training.epoch import Checkpoint, Job, epochs_done
 from models.training.workers import Observer, Workers, run_jobs
 from pricing import Runner
+
+LABELS_PER_CHECKPOINT = 2_048
 
 
 def complete(
@@ -33,16 +38,17 @@ def complete(
 
 
 def _labels(job: Job, folder: Path, observer: Observer, cluster: Workers | None) -> bytes:
-    path = folder / f"labels-{job.head}.npz"
-    stored = read_arrays(path)
-    if stored is None:
-        runner = Runner(
-            executor=cluster.executor if cluster else None, progress=functools.partial(observer.labelled, job.head)
-        )
-        fields = job.problem.sample(job.head, job.recipe.samples, job.recipe.seed)
-        stored = {"prices": job.problem.labels(fields, runner)}
-        write_files({path: npz_bytes(stored)})
-    return stored["prices"].tobytes()
+    """The file holds those of the first so many samples."""
+    path, count = folder / f"labels-{job.head}.npz", job.recipe.samples
+    stored, report = read_arrays(path), functools.partial(observer.labelled, job.head)
+    parts = [stored["prices"]] if stored else []
+    runner = Runner(executor=cluster.executor if cluster else None, progress=report)
+    fields = job.problem.sample(job.head, count, job.recipe.seed)
+    for start in range(sum(part.shape[-1] for part in parts), count, LABELS_PER_CHECKPOINT):
+        rows = slice(start, min(start + LABELS_PER_CHECKPOINT, count))
+        parts.append(job.problem.labels(rows_of(fields, rows), runner.part(start / count, (rows.stop - start) / count)))
+        write_files({path: npz_bytes({"prices": np.concatenate(parts, axis=-1)})})
+    return np.concatenate(parts, axis=-1).tobytes()
 
 
 def read_checkpoint(folder: Path, job: Job) -> Checkpoint | None:

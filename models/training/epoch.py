@@ -77,7 +77,7 @@ def dataset(problem: Problem, recipe: Recipe, head: str, labels: bytes | None = 
     fields = problem.sample(head, recipe.samples, recipe.seed)
     features = problem.features_at(fields)
     values = np.frombuffer(labels) if labels else problem.labels(fields, Runner())
-    lines = features.matrix.T, (values - features.offset) / features.scale, problem.weights(fields, features)
+    lines = features.matrix.T, *problem.targets(fields, features, values)
     return Data(*(np.ascontiguousarray(line, recipe.architecture.dtype) for line in lines))
 
 

@@ -27,7 +27,6 @@ from models.validation.function.examinee import Given
 from models.validation.function.tensors import Port, TensorModel
 from models.validation.products import PRODUCTS
 from models.validation.report import About
-from pricing import Market
 from pricing.engines.batch import Batch
 from pricing.kernels.rows import Floats
 
@@ -151,17 +150,17 @@ def _spread(surrogate: Surrogate, fields: Fields) -> Floats:
 
 def _priced_over(candidate: pricers.Candidate, product: str, box: Box) -> Callable[..., Any]:
     """The inputs must be the fields of the product's trade, and of a market."""
-    make = PRODUCTS[product].make
+    build = functools.partial(trade_and_market, make=PRODUCTS[product].make, dynamics=PRODUCTS[product].dynamics)
     try:
-        Batch(*trade_and_market(box.at(box.cover(64, 0)).fields, make)).terms()
-    except (TypeError, ValueError) as error:
-        fields = ", ".join(dict.fromkeys(["kind", "csa", *PRODUCTS[product].ranges, *Market.FIELDS]))
+        Batch(*build(box.at(box.cover(64, 0)).fields)).terms()
+    except (KeyError, TypeError, ValueError) as error:
+        fields = ", ".join(dict.fromkeys(["kind", "csa", *PRODUCTS[product].ranges, "dividend"]))
         raise ValueError(
             f"{candidate.name} prices trades, so the inputs must describe one, with the names {fields}: {error}"
         ) from None
 
     def priced(**fields: Any) -> Any:
-        result = candidate.pricer.price(*trade_and_market(fields, make))
+        result = candidate.pricer.price(*build(fields))
         return SimpleNamespace(price=result.price, **{x: getattr(result, x, None) for x in ("std_error", "status")})
 
     return priced

@@ -19,7 +19,6 @@ from pricing import Market
 from pricing.kernels.rows import Floats
 
 _ROWS_PER_CALL = 2**16
-_MOST_RETESTS = 2_048
 
 
 @dataclass
@@ -114,7 +113,7 @@ class Examiner:
     def settled(self, found: Comparison) -> Comparison:
         """Any finer reference prices again the points that are too near the tolerance to call."""
         finer, rows = self.scope.product.finer_reference, np.flatnonzero(found.undecided)
-        if finer is None or found.fails.any() or not 0 < len(rows) <= _MOST_RETESTS:
+        if finer is None or found.fails.any() or not 0 < len(rows) <= self.scope.product.most_retests:
             return found
         again = self.ask(Candidate(self.reference.name, finer), found.points[rows])
         rows, again = rows[np.isfinite(again.price)], again[np.isfinite(again.price)]

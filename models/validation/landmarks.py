@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from models.domain import Fields, Points
+from models.features.trades import parameters_of
 from models.validation.round_numbers import DAYS, DAYS_IN_A_YEAR, MONTHS, to_digits
 from models.validation.scope import Scope, forward_of
 from pricing.kernels.rows import Floats
@@ -33,7 +34,7 @@ def landmarks(scope: Scope, count: int, seed: int, every_count: bool = False) ->
         options = np.array(np.broadcast_arrays(*_special_values(scope, field, value, fields, rng)))
         allowed = (ends[0] <= options) & (options <= ends[1])
         picked = options[(rng.random(options.shape) * allowed).argmax(axis=0), np.arange(count)]
-        return np.where(allowed.any(axis=0) & (rng.random(count) < chance), picked, value)
+        return scope.tied(field, np.where(allowed.any(axis=0) & (rng.random(count) < chance), picked, value))
 
     return scope.at(rng.random((len(scope.ranges) + 1, count)), choose)
 
@@ -60,4 +61,8 @@ def _special_values(scope: Scope, field: str, value: Floats, fields: Fields, rng
         return [same(0), rounded, np.round(value * 400) / 400, any_of(np.arange(-1, 11)) / 100, *ties]
     if field == "vol":
         return [rounded, np.round(value * 20) / 20, same(0.2)]
+    if field == "variance":
+        return [rounded, np.round(np.round(np.sqrt(value) * 20) ** 2 / 400, 8), same(0.04)]
+    if field in parameters_of(scope.product.dynamics):
+        return [rounded, np.round(value * 10) / 10, np.round(value * 2) / 2]
     return [same(0), rounded, fields["strike"] * any_of([0.01, 0.05, 0.1, 0.5, 1.0])]

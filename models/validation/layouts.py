@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from models.domain import Points
+from models.features.trades import parameters_of
 from models.validation.examiner import Examiner
 from models.validation.findings import Finding
 from models.validation.pricers import Answer, ModelFault
@@ -75,17 +76,19 @@ def _calls(scope: Scope, longest: int, rng: np.random.Generator) -> Iterator[_Ca
         lines.append(np.full(shape, (variant + 0.5) / len(scope.variants)))
         return scope.at(np.reshape(lines, (len(lines), -1)))
 
-    every, terms = tuple(scope.names), tuple(name for name in scope.names if name not in Market.FIELDS)
+    vols = parameters_of(scope.product.dynamics) or ["vol"]
+    market = [each for name in Market.FIELDS for each in (vols if name == "vol" else [name])]
+    every, terms = tuple(scope.names), tuple(name for name in scope.names if name not in market)
     for variant, _ in itertools.product(range(len(scope.variants)), range(_DRAWS)):
         yield _Call("one trade given as plain numbers", drawn(variant, (1,), ()), (1,))
         for rows in _FEW_ROWS:
             yield _Call("a call of a few rows", drawn(variant, (rows,), every), (rows,), is_compact=False)
         for varying in (terms, ("strike",)):
             yield _Call("trades that share one market", drawn(variant, (6,), varying), (6,))
-        yield _Call("one trade in several markets", drawn(variant, (6,), ("vol", "funding", "dividend")), (6,))
-        yield _Call("a grid of two dimensions", drawn(variant, (3, 4), ("strike",), ("expiry", "vol")), (3, 4))
+        yield _Call("one trade in several markets", drawn(variant, (6,), (*vols, "funding", "dividend")), (6,))
+        yield _Call("a grid of two dimensions", drawn(variant, (3, 4), ("strike",), ("expiry", *vols)), (3, 4))
         points = drawn(variant, (4,), ("strike",))
-        for name in Market.FIELDS:
+        for name in market:
             near_spot = 0.9 * points.spot, 1.1 * points.spot
             low, high = near_spot if name == "spot" else scope.ends(name, scope.fields_of(points))
             moved = points.moved(**{name: np.broadcast_to(low + (high - low) * rng.random(), 4)})

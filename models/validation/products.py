@@ -1,5 +1,7 @@
 """The catalogue of products that networks are tested on."""
 
+import dataclasses
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,8 +11,10 @@ import numpy as np
 from models.domain import Fields, Range
 from models.features import asian, threshold
 from models.features.trades import TABLE_1
+from models.network import load
+from models.problem import OUTSIDE
 from models.validation.quadrature import Quadrature
-from pricing import American, Asian, ClosedForm, European, ExerciseBoundary, Market, MonteCarlo, Pde
+from pricing import American, Asian, ClosedForm, European, ExerciseBoundary, Market, MonteCarlo, Pde, RoughBergomi
 from pricing.engines.batch import Batch
 from pricing.engines.formulas import average_terms
 from pricing.kernels.rows import Floats
@@ -41,9 +45,22 @@ class Product:
     can_simulate: bool = True
     reference_error: float = 0.0  # a bound, as a share of strike, where the reference has no standard error
     finer_reference: Any = None  # for the few points that the reference is too noisy to judge
+    most_retests: int = 2_048  # that it can afford
     rates: Mapping[str, float] = field(default_factory=dict)  # of its surfaces, where the paper's would test too little
     # Then a price has an exercise boundary, negative rates matter, and no simulation stands beside a model.
     pays_early: bool = False
+    surface_vol: Any = None  # a dynamics, in place of the quotes' vols; its fields then stand for the vol in a scope
+    sets_paths: tuple[str, ...] = ()  # the fields in which rows must agree for the reference to simulate them together
+    surface_reference: Any = None  # where 10,000 rows would take the reference too long
+    label_cost: float = 1.0  # of a network's label, over that of a row of the surface
+
+    @property
+    def dynamics(self) -> Any:
+        return type(self.surface_vol) if self.surface_vol else None
+
+    @property
+    def title(self) -> str:
+        return "Rough Bergomi" if self.dynamics is RoughBergomi else self.name.capitalize()
 
     def terms(self, case: str, strike: Floats) -> Fields:
         return {"kind": "call"} | self.cases[case](strike)
@@ -57,6 +74,17 @@ def _terminal(trade: Any, market: Market) -> Floats:
     expiry, share = trade.column("expiry"), trade.column("csa")
     total_vol = Batch(trade, market).terms().total_vol
     return np.array(np.broadcast_arrays(market.forward(expiry), total_vol, market.discount(share, expiry)))
+
+
+_shipped = functools.cache(load)
+
+
+def _at_implied_vol(trade: Any, market: Market) -> Floats:
+    """By the shipped network, since a band needs only a rough vol; outside its domain, at sqrt(variance)."""
+    network, batch = _shipped("rough-bergomi"), Batch(trade, market)
+    features = dataclasses.replace(network.features(trade, market), finish=np.exp)
+    vol = np.sqrt(batch.column("variance")) * np.where(features.head == OUTSIDE, 1.0, network.values(features))
+    return _terminal(trade, dataclasses.replace(market, vol=vol))
 
 
 EUROPEAN = Product(
@@ -125,4 +153,30 @@ AMERICAN = Product(
     rates={"repo": 0.04, "collateral": 0.04, "funding": 0.09},
     pays_early=True,
 )
-PRODUCTS = {product.name: product for product in (EUROPEAN, ASIAN, THRESHOLD, AMERICAN)}
+_ROUGH_SURFACE = RoughBergomi(variance=0.04, eta=1.2, rho=-0.7, hurst=0.1)
+ROUGH_BERGOMI = Product(
+    name="rough-bergomi",
+    make=European,
+    reference=MonteCarlo(paths=2**15, sobol=True, steps=512, seed=1),
+    reference_name="Sobol Monte Carlo",
+    lognormal=_at_implied_vol,
+    cases=EUROPEAN.cases,
+    cases_in_words=f"The quotes set only the grid's ends, and the vol is {_ROUGH_SURFACE}. {EUROPEAN.cases_in_words}",
+    # The rest are those of Horvath, Muguruza and Tomas (2021).
+    ranges={name: TABLE_1.ranges[name] for name in ("spot", "repo", "collateral", "funding")}
+    | {"strike": Range(0.5, 1.5, per="spot"), "expiry": Range(0.1, 2.0), "variance": Range(0.01, 0.16)}
+    | {"eta": Range(0.3, 4.0), "rho": Range(-0.95, -0.1), "hurst": Range(0.025, 0.5)},
+    checks=EUROPEAN.checks,
+    points=2**11,
+    rough_reference=MonteCarlo(paths=2**11, sobol=True, steps=32),
+    rough_points=2**12,
+    scout="rough-bergomi",
+    can_simulate=False,
+    finer_reference=MonteCarlo(paths=2**18, sobol=True, steps=1024, seed=2),
+    most_retests=32,
+    surface_vol=_ROUGH_SURFACE,
+    sets_paths=("expiry", "eta", "hurst"),
+    surface_reference=MonteCarlo(paths=2**13, sobol=True, steps=256),
+    label_cost=16,  # eight times the paths, in twice the steps
+)
+PRODUCTS = {product.name: product for product in (EUROPEAN, ASIAN, THRESHOLD, AMERICAN, ROUGH_BERGOMI)}

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import exprel
 
 from models.domain import Fields, Mask, Points, Range, Row, keyed
+from models.features.rough_bergomi import SHARING_PATHS
 from models.features.trades import Trades, trade_and_market
 from models.validation.products import Product
 from models.validation.report import StoredScope
@@ -25,7 +26,10 @@ DECLARED = "the model's own"
 USUAL_FIXINGS = (1, 2, 4, 12, 24, 52, 252)
 
 # The ends of each field's range may depend on the fields before it.
-_ORDER = ("spot", "expiry", "dividend", "repo", "collateral", "funding", "vol", "fixings", "strike", "threshold")
+_ORDER = (
+    *("spot", "expiry", "dividend", "repo", "collateral", "funding", "vol"),
+    *("variance", "eta", "rho", "hurst", "fixings", "strike", "threshold"),
+)
 _SPREAD_FIXINGS = 5
 # Table 1, widened to ordinary spots, dividends, and rates that are zero or in any order.
 _DEFAULT = {
@@ -52,7 +56,7 @@ _WIDE = {
 
 @dataclass(frozen=True, kw_only=True)
 class Scope(Trades):
-    """A range for every field. `limits` cut them by `total_vol`, `growth`, `log_moneyness` and `yield`."""
+    """A range for every field. `limits` cut them by quantities such as `total_vol`, `growth` and `yield`."""
 
     product: Product
     limits: dict[str, Range] = dataclasses.field(default_factory=dict)
@@ -95,6 +99,10 @@ class Scope(Trades):
             return value
         return self.fixing_counts[np.abs(np.log(value[:, None] / self.fixing_counts)).argmin(axis=1)]
 
+    def tied(self, name: str, lines: Floats) -> Floats:
+        """Runs of rows take the first few values in turn, since those of a Sobol line are spread evenly."""
+        return lines[..., np.arange(lines.shape[-1]) // SHARING_PATHS] if name in self.product.sets_paths else lines
+
     def ends(self, name: str, fields: Fields) -> tuple[Any, Any]:
         (low, high), (least, most) = super().ends(name, fields), self._limit(name, fields)
         return np.maximum(low, least), np.minimum(high, most)
@@ -109,7 +117,10 @@ class Scope(Trades):
         if field == "dividend" and "yield" in limits:
             return [end + fields["repo"] - discount_rate_of(fields) for end in limits["yield"]]
         if field == "strike" and "log_moneyness" in limits:
-            return [forward_of(fields) * np.exp(-end) for end in limits["log_moneyness"][::-1]]
+            ends = [*limits["log_moneyness"]]
+            if "scaled_moneyness" in limits:
+                ends = [np.clip(end * np.sqrt(fields["expiry"]), *ends) for end in limits["scaled_moneyness"]]
+            return [forward_of(fields) * np.exp(-end) for end in ends[::-1]]
         return -np.inf, np.inf
 
     def holds(self, batch: Batch) -> Mask:
@@ -123,7 +134,7 @@ class Scope(Trades):
         return inside & np.isin(columns["share"], [SHARES.get(str(csa), csa) for csa in self.csas])
 
     def build(self, fields: Fields) -> tuple[Any, Market]:
-        return trade_and_market(fields, self.product.make)
+        return trade_and_market(fields, self.product.make, self.product.dynamics)
 
     def row(self, points: Points, position: int | np.intp) -> Row:
         """With the columns of a book, in their order."""
@@ -136,6 +147,8 @@ class Scope(Trades):
 
 def default_scope(product: Product) -> Scope:
     ranges = product.ranges | _DEFAULT | (_NEGATIVE_RATES if product.pays_early else {})
+    if product.dynamics:  # at shorter expiries, its strikes would lie beyond any simulation's reach
+        ranges["expiry"] = product.ranges["expiry"]
     return Scope(ranges, csas=product.csas, product=product)
 
 
@@ -150,6 +163,8 @@ def network_scope(product: Product, domain: Trades) -> Scope:
     limits = {name: span for name, span in domain.ranges.items() if name not in _ORDER}
     declared = {name: span for name, span in domain.ranges.items() if name in _ORDER}
     ranges = product.ranges | (_WIDE if limits else _DEFAULT) | declared
+    if product.dynamics:
+        del ranges["vol"]
     if rate := limits.pop("rate", None):  # every CSA discounts at a rate between these two
         low, high, _ = limits["yield"]
         ranges |= dict.fromkeys(("repo", "collateral", "funding"), rate)

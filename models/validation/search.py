@@ -52,6 +52,7 @@ def search(
         # Some tries move few coordinates, and some far or near, which follows ridges and edges.
         moves = radius * rng.lognormal(size=shape[1:]) * rng.normal(size=shape) * (rng.random(shape) < 0.6)
         moves[-1] = 0
+        moves[:-1] = [domain.tied(name, lines) for name, lines in zip(domain.names, moves[:-1], strict=True)]
         tried = compare(domain.at((best[:, :, None] + moves).clip(0, 1).reshape(len(best), -1)))
         top = climbers * tries + tried.size.reshape(shape[1:]).argmax(axis=1)
         peaks = (peaks + tried)[np.where(tried.size[top] > peaks.size, len(climbers) + top, climbers)]

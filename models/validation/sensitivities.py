@@ -22,7 +22,7 @@ _BUMPED = {"delta": "spot", "gamma": "spot", "vega": "vol", "theta": "expiry", "
 
 
 def gives_greeks(examiner: Examiner) -> bool:
-    return all(
+    return not examiner.scope.product.dynamics and all(
         getattr(who.pricer, "has_greeks", hasattr(who.pricer, "greeks")) for who in (examiner.model, examiner.reference)
     )
 
@@ -44,15 +44,17 @@ def greeks_of(examiner: Examiner, who: Candidate, points: Points, names: list[st
 
 def _bumped(examiner: Examiner, who: Candidate, points: Points, names: list[str]) -> Floats:
     """All the bumps go in one call, which a simulation prices on one table of draws."""
-    steps = {_BUMPED[name]: BUMP * points.fields[_BUMPED[name]] for name in names}
+    bumped = _BUMPED | ({"vega": "variance"} if "variance" in points.fields else {})
+    steps = {bumped[name]: BUMP * points.fields[bumped[name]] for name in names}
     moved = [points.moved(**{f: points.fields[f] + side * step}) for f, step in steps.items() for side in (1, -1)]
     middle, *prices = examiner.prices(functools.reduce(operator.add, moved, points), who).reshape(-1, len(points))
     lines = []
     for name in names:
-        field = _BUMPED[name]
+        field = bumped[name]
         up, down = prices[2 * list(steps).index(field) :][:2]
         step = np.where(steps[field] == 0, np.nan, steps[field])
         slope = (down - up if name == "theta" else up - down) / (2 * step)
+        slope *= 2 * np.sqrt(points.variance) if field == "variance" else 1.0  # per unit of its root
         lines.append((up + down - 2 * middle) / step**2 if name == "gamma" else slope)
     return np.array(lines)
 

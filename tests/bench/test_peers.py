@@ -54,7 +54,10 @@ def expected_range(name, calls):
     return around(black(calls), next(size for kind, size in errors.items() if name.startswith(kind)) * calls.strike)
 
 
-@pytest.mark.parametrize("name", [name for name in WORKLOADS if not name.startswith(("surrogate", "american", "cash"))])
+TESTED_ELSEWHERE = ("surrogate", "american", "cash", "rough")
+
+
+@pytest.mark.parametrize("name", [name for name in WORKLOADS if not name.startswith(TESTED_ELSEWHERE)])
 def test_every_workload_does_the_work_that_it_names(name):
     workload = WORKLOADS[name]
     calls = workload.calls().take(slice(3) if name != "surface-chain" else slice(-100, None))

@@ -62,7 +62,10 @@ def numbers_in_row(page, first_cell):
 
 
 def test_the_docs_state_each_networks_domain():
-    compact, paper, asian, threshold, american = FEATURE_MAPS.values()
+    compact, paper, asian, threshold, american, rough = FEATURE_MAPS.values()
+    assert numbers_in_row("limits.md", "`rough-bergomi`") == [
+        *np.ravel([ends[:2] for ends in rough.domain.ranges.values()])
+    ]
     *ranges, rate, yield_ = (ends[:2] for ends in american.domain.ranges.values())
     assert (numbers_in_row("limits.md", "`american`"), rate) == ([*np.ravel(ranges), *rate], yield_)
     doubling, untrusted = np.exp(-LEAST_INTEREST), UNTRUSTED_CALLS.ranges
