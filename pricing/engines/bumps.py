@@ -35,13 +35,17 @@ def greek_lines(
 ) -> Floats:
     """The value and the GREEKS. `size` is the relative move in vol; a rate moves the forward by a like share of it.
 
-    Lower vols can give a surface calendar arbitrage. With `only_up`, a parabola through two higher ones stands in.
+    Lower vols can give a surface calendar arbitrage. With `only_up`, a cubic through three higher ones stands in.
     """
     expiry, share = batch.column("expiry"), batch.column("share")
     vol = size * batch.column("vol")
     rate = np.minimum(np.maximum(vol * np.sqrt(expiry), 1e-7) / 10, size / 50) / np.maximum(expiry, 1e-4)
-    up, other = solve(Bump(vol=vol)), solve(Bump(vol=2 * vol if only_up else -vol))
-    down = Local(*np.add(other, 3 * np.subtract(base, up))) if only_up else other
+    up = solve(Bump(vol=vol))
+    if only_up:
+        twice, thrice = (np.array(solve(Bump(vol=times * vol))) for times in (2, 3))
+        down = Local(*(4 * (base + twice) - 6 * np.array(up) - thrice))
+    else:
+        down = solve(Bump(vol=-vol))
 
     def rho(*names: str) -> Floats:
         higher, lower = (solve(Bump(**dict.fromkeys(names, move))).value for move in (rate, -rate))

@@ -16,14 +16,14 @@ from pricing.market.market import RATES
 from pricing.products.csa import Csa
 
 _BUMP = 0.01  # of the vol. The boundary's place between two nodes leaves noise, which a smaller one would magnify
-_LOCAL_BUMP = 0.002  # a larger one could take a density that is near 0 below it
 _ROLL = 1e-3  # years
 _LEAST_TOTAL_VOL = 1e-5  # a grid needs some width to have a slope
+_LEAST_LOCAL_EXPIRY = 1e-8  # years; for the same, as local vols cannot be raised
 
 
 def with_some_width(batch: Batch) -> tuple[Batch, NDArray[np.bool_]]:
     """The rows on which Greeks are found, and which of them have had to move."""
-    expiry = np.maximum(batch.column("expiry"), MOMENT)
+    expiry = np.maximum(batch.column("expiry"), MOMENT if batch.market.is_lognormal else _LEAST_LOCAL_EXPIRY)
     vol = np.maximum(batch.column("vol"), _LEAST_TOTAL_VOL / np.sqrt(expiry) * batch.market.is_lognormal)
     return batch.moved(expiry=expiry, vol=vol), (expiry > batch.column("expiry")) | (vol > batch.column("vol"))
 
@@ -42,7 +42,7 @@ def grid_greeks(sets: Sets, found: Floats, steps: Any, runner: Runner) -> Floats
     if sets.local:
         theta = _theta(batch.moved(vol=sets.local.vol(np.zeros(batch.count), spot)), base)
         vol = sets.local.typical_vols(spot, batch.column("expiry"))[0]
-        lines = greek_lines(batch.moved(vol=vol), base, moved, _LOCAL_BUMP, theta, only_up=True)
+        lines = greek_lines(batch.moved(vol=vol), base, moved, _BUMP, theta, only_up=True)
     else:
         lines = greek_lines(batch, base, moved, _BUMP, _theta(batch, base))
     if batch.is_sloped(*RATES):

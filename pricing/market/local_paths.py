@@ -71,7 +71,7 @@ def step_terms(local: LocalSurface, schedule: Schedule) -> Terms:
         dates = np.array([np.append(0.0, times[:, row]), offsets[:, row]])
         if (key := dates.tobytes()) not in known:
             ends = local.distances(spots[row], dates[0], _REACH)[0] * [-1, 1]
-            ends = np.exp(ends.T + np.append(0.0, log_kept[:, row]) - centres[row])
+            ends = ends.T + np.append(0.0, log_kept[:, row]) - centres[row]
             known[key] = _maps(local, np.vstack([dates, ends]), np.exp(widths[row] * _DISTANCES))
         maps[:, :, row], spacings[:, row] = known[key]
     growth = steps(log_forwards)

@@ -17,8 +17,9 @@ from pricing.market.rates import Rate
 from pricing.market.term_structures import Curve, VolSurface
 from pricing.results import brief
 
-_STEPS = (64, 4096)  # the fewest and the most
-_STEPS_PER_VARIANCE = 64
+_STEPS = (64, 2048)  # the fewest and the most
+_STEPS_PER_VARIANCE = 32
+_MOST_TOTAL_VOL = 15.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,8 +79,10 @@ class LocalVol(Dynamics):
         return local_paths.step_terms(self.local, schedule)
 
     def time_steps(self, column: Columns) -> Column:
-        vols = self.local.typical_vols(column("spot"), column("expiry"))[0]
-        counts = power_of_two(_STEPS_PER_VARIANCE * vols**2 * column("expiry"), *_STEPS)
+        total_vols = self.local.typical_vols(column("spot"), column("expiry"))[0] * np.sqrt(column("expiry"))
+        if (most := total_vols.max(initial=0)) > _MOST_TOTAL_VOL:
+            raise ValueError(f"LocalVol is simulated up to a vol x sqrt(expiry) of {_MOST_TOTAL_VOL:g}, not {most:.3g}")
+        counts = power_of_two(_STEPS_PER_VARIANCE * total_vols**2, *_STEPS)
         return counts if np.size(counts) > 1 else float(np.max(counts, initial=0))
 
     def flat_vol(self, schedule: Schedule) -> Column:

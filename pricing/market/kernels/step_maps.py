@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 
 from pricing.kernels.compiler import kernel, stage
-from pricing.kernels.elementary import at_least, at_most, log_ratio
+from pricing.kernels.elementary import at_least, at_most, exp, log_ratio
 from pricing.kernels.rows import Floats
 from pricing.market.kernels.dupire import CELL_LINES, LEAST_RATIO, RATIO, RISE, START, Smiles, fill_cells, span_at
 
 MOST_VARIANCE = 1.0  # in one step
-# Lines of the working space, after the cells'. The first five are at the cells' edges, and the others along u.
-WORK_LINES = CELL_LINES + 12
-_VARIANCE, _MEAN_RATIO, _INVERSE, _MASS, _EDGE_U = range(CELL_LINES, CELL_LINES + 5)
-_F, _M, _U, _SLOPE, _WHOLE, _HALFWAY, _SPARE = range(CELL_LINES + 5, WORK_LINES)
+# Lines of the working space, after the cells'. The first six are at the cells' edges, and the others along u.
+WORK_LINES = CELL_LINES + 13
+_VARIANCE, _MEAN_RATIO, _LOG, _INVERSE, _MASS, _EDGE_U = range(CELL_LINES, CELL_LINES + 6)
+_F, _M, _U, _SLOPE, _WHOLE, _HALFWAY, _SPARE = range(CELL_LINES + 6, WORK_LINES)
 
 _LEAST_SHARE = 0.003  # of a step's usual variance; paths that stood quite still would take up the whole table
 _CLOSEST = 0.35  # nodes in u
@@ -55,10 +55,10 @@ def _average(line: Floats, spacing: float, variance: float, spare: Floats) -> No
 
 @stage
 def _speed_measure(smiles: Smiles, times: Any, offsets: Any, levels: Floats, work: Floats) -> None:
-    """M, -1 / S and a first guess at u, at the lower edge of each inner node's cell and at the last one's upper."""
+    """ln(S), -1 / S, M and a first guess at u, at the edges of the inner nodes' cells."""
     (start, time), count = times, len(levels) - 2
     variances, ratios = work[_VARIANCE], work[_MEAN_RATIO]
-    inverses, masses, us = work[_INVERSE], work[_MASS], work[_EDGE_U]
+    logs, inverses, masses, us = work[_LOG], work[_INVERSE], work[_MASS], work[_EDGE_U]
     for j in range(count):
         variances[j] = ratios[j] = 0.0
     while time > start:
@@ -72,12 +72,13 @@ def _speed_measure(smiles: Smiles, times: Any, offsets: Any, levels: Floats, wor
     for j in range(count // 4, count - count // 4):
         least += variances[j] * (2 * _LEAST_SHARE / count)
     for j in range(count + 1):
-        inverses[j] = -1.0 / math.sqrt(levels[j] * levels[j + 1])
+        logs[j] = 0.5 * log_ratio(levels[j] * levels[j + 1], 1.0)
+        inverses[j] = -exp(-logs[j])
     masses[count] = us[count] = 0.0
     for j in range(count - 1, -1, -1):  # from the top, where masses are small
         variance = at_most(at_least(variances[j] / at_least(ratios[j], LEAST_RATIO), least), MOST_VARIANCE)
         masses[j] = masses[j + 1] - (inverses[j + 1] - inverses[j]) / variance
-        us[j] = us[j + 1] - math.log(inverses[j] / inverses[j + 1]) / math.sqrt(variance)
+        us[j] = us[j + 1] - (logs[j + 1] - logs[j]) / math.sqrt(variance)
 
 
 @stage
@@ -109,24 +110,28 @@ def _mend(count: int, edges: int, spacing: float, work: Floats) -> None:
 
 @stage
 def _find_map(edges: int, ends: Any, size: int, work: Floats) -> tuple[int, float]:
-    """Writes f, for a little more than the levels between the `ends`. Gives its nodes and their spacing."""
-    inverses, masses, us, spare = work[_INVERSE][:edges], work[_MASS][:edges], work[_EDGE_U][:edges], work[_SPARE]
-    spare[0], spare[1] = -1.0 / ends[0], -1.0 / ends[1]
-    _interpolate(spare[:2], inverses, us, spare)
+    """Writes f, for a little more than the log-levels between the `ends`. Gives its nodes and their spacing."""
+    logs, inverses, masses, us = work[_LOG][:edges], work[_INVERSE], work[_MASS][:edges], work[_EDGE_U][:edges]
+    spare = work[_SPARE]
+    spare[0], spare[1] = ends
+    _interpolate(spare[:2], logs, us, spare)
     low, high = at_least(spare[0] - _MARGIN, us[0]), at_most(spare[1] + _MARGIN, us[-1])
     count = max(min(int((high - low) / _CLOSEST), size), 4)
-    f, length, known_u, known_mass = work[_F][:count], high - low, us, masses
-    for done in range(_ROUNDS + 1):
-        spacing = at_least(length / (count - 1), 0.1 * _CLOSEST)
+    f, u, spacing = work[_F][:count], work[_U][:count], (high - low) / (count - 1)
+    for j in range(count):
+        f[j] = low + j * spacing
+    _interpolate(f, us, logs, f)
+    for j in range(count):
+        f[j] = exp(f[j])
+    for _ in range(_ROUNDS):
+        _mend(count, edges, spacing, work)
+        spacing = at_least(u[-1] / (count - 1), 0.1 * _CLOSEST)
         for j in range(count):
-            f[j] = low + j * spacing
-        _interpolate(f, known_u, known_mass, f)
+            f[j] = j * spacing
+        _interpolate(f, u, work[_M], f)
         _interpolate(f, masses, inverses, f)
         for j in range(count):
             f[j] = -1.0 / f[j]
-        if done < _ROUNDS:
-            _mend(count, edges, spacing, work)
-            low, length, known_u, known_mass = 0.0, work[_U, count - 1], work[_U][:count], work[_M][:count]
     return count, spacing
 
 
@@ -148,7 +153,7 @@ def _expect(spots: Floats, spacing: float, means: Floats) -> None:
 
 @kernel
 def step_maps(tables: Any, dates: Floats, levels: Floats, work: Floats, maps: Floats, spacings: Floats) -> None:
-    """For one row. The lines of `dates` are the time, the offset, and the least and most level that paths may reach.
+    """For one row. The lines of `dates` are the time, the offset, and the least and most log-level of paths.
 
     Each step's `maps` are where each inner level starts, in nodes of u; f at those nodes; and its expectation.
     """
