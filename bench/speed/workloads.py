@@ -28,6 +28,7 @@ from pricing import (
     European,
     Fourier,
     Heston,
+    LocalVol,
     Market,
     MonteCarlo,
     Pde,
@@ -263,6 +264,18 @@ def fit_chain(calls: CallOptions) -> Call:
     return smiles.from_chain(calls.expiry, calls.strike, calls.vol)
 
 
+def under_local_vol(calls: CallOptions, product: type, pricer: Any) -> Call:
+    """Every 40th quote of the grid, as a put on the surface of them all."""
+    surface, puts = smiles.surface_of(calls.expiry, calls.strike, calls.vol), calls.take(slice(4, None, 40))
+
+    def run() -> Floats:
+        market = Market(spot=smiles.SPOT, vol=LocalVol(surface), repo=0.0, collateral=0.03, funding=0.05)
+        trade = product(strike=puts.strike, expiry=puts.expiry, kind="put", csa="zero")
+        return pricer.price(trade, market).price
+
+    return run
+
+
 def surrogate(calls: CallOptions, gradient: bool = False) -> Call:
     """On random weights, in the shape that is learnt from a few thousand labels. One row is given as plain numbers."""
     inputs = {name: line.item() if line.size == 1 else line for name, line in asdict(calls).items()}
@@ -375,6 +388,13 @@ WORKLOADS = {
     "american-implied-vol": Workload("American implied vol, 1,000 rows", americans.vols, _AMERICANS),
     "cash-pde": Workload("Americans with cash dividends, 16 rows", americans.with_cash, _PAYING, (American, 32)),
     "cash-asian": Workload("An Asian with cash dividends", americans.asians_with_cash, _ONE_PAYING, (2**14,)),
+    "local-vol-pde": Workload("Americans under local vol, 4 rows", under_local_vol, _GRID, (American, Pde())),
+    "local-vol-paths": Workload(
+        "Asians under local vol, 4 rows of 8,192 paths",
+        under_local_vol,
+        _GRID,
+        (Asian, MonteCarlo(paths=2**13)),
+    ),
     "paper-ann-one": Workload("Paper ANN, one trade", network, _TRADE, ("paper-ann",)),
     "paper-ann-small": Workload("Paper ANN, 1,000 rows", network, _rows(1_000), ("paper-ann",)),
     "surrogate-one": Workload("A surrogate, one row", surrogate, _rows(1)),

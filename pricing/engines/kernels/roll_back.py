@@ -30,7 +30,7 @@ from pricing.kernels.elementary import TINY, at_least, at_most, exp_or_overflow
 from pricing.kernels.interpolation import zero_rate
 from pricing.kernels.rows import Floats, Record
 from pricing.kernels.threads import threaded
-from pricing.market.kernels.dupire import CELL_LINES, START, Smiles, fill_cells
+from pricing.market.kernels.dupire import CELL_LINES, START, Smiles, fill_cells, span_at
 
 # The value, its derivatives in ln(spot), 1 if it is best to exercise now, and an error that two grids may well share.
 OUTPUTS = ("value", "slope", "bend", "exercised", "doubt")
@@ -65,7 +65,7 @@ def _knot_before(curves: Curves, smiles: Smiles, time: float) -> float:
     """The last time before this at which a rate or the local vol jumps. It may be the very best for exercise."""
     found = 0.0
     for curve in (curves.repo, curves.collateral, curves.funding, curves.dividend, smiles.spans):
-        found = at_least(found, curve[START, max(int(np.searchsorted(curve[START], time)) - 1, 0)])
+        found = at_least(found, curve[START, span_at(curve, time)])
     return found
 
 

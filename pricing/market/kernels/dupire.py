@@ -12,6 +12,7 @@ import numpy as np
 
 from pricing.kernels.compiler import inline, stage
 from pricing.kernels.elementary import TINY, at_least, at_most, exp_or_overflow, log_ratio
+from pricing.kernels.interpolation import _segment
 from pricing.kernels.intrinsics import fma
 from pricing.kernels.rows import Floats
 from pricing.market.kernels.smiles import density_terms
@@ -26,6 +27,7 @@ _KEY, _K, _PER_GAP, _EARLY, _LATE, _LEVERAGE, _PER_ROOT, _MIDDLE, RISE, RATIO = 
 CELL_LINES = 10
 
 _CLOSEST = 1e-7  # in k; nearer nodes' differences are mostly rounding
+_JUST_BEFORE = 1.0 - 2.0**-53
 _density_terms = inline(density_terms)
 
 
@@ -36,9 +38,9 @@ class Smiles(NamedTuple):
 
 
 @inline
-def span_at(smiles: Smiles, time: float) -> int:
-    """The one that holds the moment just before this time."""
-    return max(int(np.searchsorted(smiles.spans[START], time)) - 1, 0)
+def span_at(spans: Floats, time: float) -> int:
+    """The span, or a curve's segment, that holds the moment just before this time."""
+    return _segment(spans[START], 0, spans.shape[1], time * _JUST_BEFORE)
 
 
 @stage
@@ -74,7 +76,7 @@ def fill_cells(smiles: Smiles, times: Any, offset: float, lift: float, levels: F
     Spot at a node is its level times exp(offset), in units of the surface's spot and its growth. `cells` starts at 1.
     """
     (start, end), spans, nodes = times, smiles.spans, len(levels)
-    span = span_at(smiles, end)
+    span = span_at(spans, end)
     if not (cells[_KEY, 0] == -span and abs(cells[_KEY, 1] - offset) < 1e-13):
         cells[_KEY, 0], cells[_KEY, 1] = -span, offset
         _place(smiles, span, offset, levels, cells)

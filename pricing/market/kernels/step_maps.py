@@ -62,7 +62,7 @@ def _speed_measure(smiles: Smiles, times: Any, offsets: Any, levels: Floats, wor
     for j in range(count):
         variances[j] = ratios[j] = 0.0
     while time > start:
-        end, time = time, at_least(smiles.spans[START, span_at(smiles, time)], start)
+        end, time = time, at_least(smiles.spans[START, span_at(smiles.spans, time)], start)
         passed = (0.5 * (time + end) - start) / (times[1] - start)
         fill_cells(smiles, (time, end), offsets[0] + passed * (offsets[1] - offsets[0]), 0.0, levels, work)
         for j in range(count):
