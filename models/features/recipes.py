@@ -21,6 +21,6 @@ RECIPES = {
     "threshold": _compact("threshold", inputs=6, units=24, members=5, samples=16_384, epochs=9),
     "american": _compact("american", inputs=11, units=16, members=3, samples=24_576, epochs=3, activation="squareplus"),
     "rough-bergomi": _compact(
-        "rough-bergomi", inputs=10, units=24, members=3, samples=32_768, epochs=3, activation="squareplus"
+        "rough-bergomi", inputs=10, units=24, members=3, samples=32_768, epochs=2, activation="squareplus"
     ),
 }

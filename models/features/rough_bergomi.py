@@ -36,7 +36,7 @@ NO_RATES = {"csa": "full", "spot": 1.0, "repo": 0.0, "collateral": 0.0, "funding
 _ENDS = np.array([DOMAIN.ranges[name][:2] for name in INPUTS])
 _LOWEST, _HIGHEST = (_ENDS + SLACK * np.abs(_ENDS) * [-1, 1]).T[:, :, None]
 _REACH = 6.5  # deviations at the strike's own vol, beyond which a simulation says little
-_LEAST_ERROR = 5e-4  # in ln(vol): the network comes no closer, so a better label counts for no more
+_LEAST_ERROR = 1e-3  # in ln(vol): the network may be as far off, so a better label counts for little more
 
 
 class RoughBergomiMap(FeatureMap):
