@@ -113,6 +113,8 @@ class _Untrusted:
 
     def _declared_rows(self, batch: Batch) -> Mask:
         name = "threshold" if type(batch.trade.csa) is Csa else type(batch.trade).__name__.lower()
+        if name == "european":  # under a dynamics, a domain has its parameters in place of a vol
+            name = next((each.name for each in PRODUCTS.values() if each.dynamics is type(batch.market.vol)), name)
         scope = declared_scope(self.model, PRODUCTS[name]) if name in PRODUCTS else None
         if not scope:
             return np.ones(batch.count, bool)

@@ -139,7 +139,7 @@ def _prices(found: Validation, name: str) -> Document:
     if found.table:
         yield ReportOnly(_by_input(found.by_input or {}))
         yield from _by_place(found.table)
-    yield from _worst_trades(found.worst_trades or [], name)
+    yield from _worst_trades(found.worst_trades or [], name, is_book=not product.dynamics)
 
 
 def _measures(row: Summary, names: tuple[str, ...], write: Callable[[float | None], str] = scientific) -> list[str]:
@@ -164,7 +164,7 @@ def _by_place(grid: Grid) -> Document:
     yield Figure("errors.png", "Errors by moneyness and expiry. Darker is worse, and a hatched cell has no points.")
 
 
-def _worst_trades(trades: Sequence[Mapping[str, Any]], name: str) -> Document:
+def _worst_trades(trades: Sequence[Mapping[str, Any]], name: str, is_book: bool) -> Document:
     rows = [
         [
             f"{trade['kind']}, {trade['csa']}",
@@ -179,7 +179,7 @@ def _worst_trades(trades: Sequence[Mapping[str, Any]], name: str) -> Document:
     if rows:
         headers = ["Trade", "K/S", "Years", "Vol", "Repo", "Model", "Reference", "Error / strike"]
         yield Table("The worst trades, after a search from the worst samples", headers, rows)
-        yield f"{name}-worst.csv lists {len(trades)} of them, as a book for bench price."
+        yield f"{name}-worst.csv lists {len(trades)} of them{', as a book for bench price' * is_book}."
 
 
 def _arbitrage(checks: dict[str, Relation]) -> Document:

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import models
+from bench.desk.priced_book import _Untrusted
 from bench.paper.scenario import Scenario
 from bench.paper.smiles import Smiles
 from bench.paper.standard import Standard
@@ -18,7 +19,8 @@ from models.validation.examiner import Examiner
 from models.validation.landmarks import landmarks
 from models.validation.pricers import Candidate
 from models.validation.scope import default_scope, forward_of, network_scope
-from pricing import ClosedForm, MonteCarlo, Prices, implied_vol
+from pricing import Auto, ClosedForm, MonteCarlo, Prices, Status, implied_vol
+from tests.references import inputs
 
 NETWORK = models.load("rough-bergomi")
 SIMULATION = MonteCarlo(paths=2**10, sobol=True, steps=16)
@@ -120,6 +122,13 @@ def test_vol_errors_are_measured_where_the_reference_resolves_them():
     assert 0 < sound.unresolved < sound.rows
     assert (sound.mean, high.mean) == pytest.approx((0, 0.03), abs=4e-3)
     assert smiles.errors(model(lambda trade, _: -trade.strike)).mean == 1
+
+
+def test_a_book_keeps_a_users_model_to_the_domain_that_it_declares():
+    own = SimpleNamespace(price=NETWORK.price, domain={"eta": [0.3, 2]})
+    pricer = _Untrusted.around(Candidate("model", own), Auto(simulation=SIMULATION))
+    trade, market = inputs(vol=dataclasses.replace(QUICK.surface_vol, eta=[1, 3]))
+    assert pricer.price(trade, market).status.tolist() == [Status.OK, Status.FALLBACK]
 
 
 def test_the_workloads_do_the_work_that_they_name():
