@@ -1,7 +1,7 @@
 """Prices by simulation, with standard errors."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -36,7 +36,6 @@ VOLATILE_EUROPEAN, VOLATILE_PATH = 1.0, 1.5  # a path product has a control vari
 _UNSEEN_PATHS = 2.0
 _TAKES = Takes("MonteCarlo", PRODUCTS, any_dynamics=True, dividends=True)
 _GREEKS = Takes("MonteCarlo.greeks", (European,))
-_FEWER_AND_BETTER: dict[str, Any] = {"paths": 2**16, "sobol": True}
 _THETA = 1 + GREEKS.index("theta")
 
 
@@ -180,12 +179,17 @@ class MonteCarlo:
         return sampler.moments(simulation, runner)
 
 
+@dataclass(frozen=True, kw_only=True)
 class UsualSimulation(MonteCarlo):
     """Time steps make a path dear, so under a smile dynamics it takes fewer paths, and better ones."""
 
+    smile_paths: int = 2**16
+
     def price(self, trade: Option, market: Market, runner: Runner = HERE) -> Prices:
         is_plain = not isinstance(market, Market) or market.is_lognormal
-        return MonteCarlo(**vars(self) | ({} if is_plain else _FEWER_AND_BETTER)).price(trade, market, runner)
+        return MonteCarlo.price(
+            self if is_plain else replace(self, paths=self.smile_paths, sobol=True), trade, market, runner
+        )
 
 
 def _terminal(kernel: Any, outputs: int, rows: Terms, streams: NDArray[np.int64]) -> Simulation:
