@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pricing.dynamics.names import name_of
 from pricing.engines.auto import Auto
 from pricing.engines.batch import Batch
 from pricing.engines.executor import HERE, Runner
@@ -22,7 +23,7 @@ from pricing.products.csa import Csa
 from pricing.products.european import European
 from pricing.products.option import Option
 from pricing.results import Pricer, Status
-from pricing.risk.valuation import Part, Valuation, value_parts
+from pricing.risk.valuation import Part, Valuation, naming, value_parts
 
 _NETTED = Takes("A netting set", VANILLAS, thresholds=True, surfaces=False, dynamics=(LocalVol,), dividends=True)
 _AUTO = Auto()
@@ -94,7 +95,7 @@ class Position(Frozen):
 
         return replace(found, repo=net_of_cash(growth_to, forward, expiry, found.dividends))
 
-    def part(self, name: str, first_row: int, in_market: SomeMarket) -> Part:
+    def part(self, name: str | None, first_row: int, in_market: SomeMarket) -> Part:
         trade: Any = self.trade
         market = self.market_in(in_market)
         implied, no_vol = None if self.premium is None else implied_vol(self.premium, trade, market), False
@@ -102,7 +103,8 @@ class Position(Frozen):
             market = replace(market, vol=np.nan_to_num(implied.vol))  # where many vols give the premium, 0 is one
             no_vol = np.isnan(np.asarray(implied.vol)) & (np.asarray(implied.status) != Status.MANY_VOLS)
         if type(trade.csa) is Csa:
-            _NETTED.check(trade, market)
+            with naming([self.name or name]):
+                _NETTED.check(trade, market)
         if self.is_plain and market.is_lognormal and not np.any(market.pays_cash_by(trade.column("expiry"))):
             market = market.at(trade)  # once, and so that any pricer gets plain numbers
         sets = self.netting_set  # a column of zeros stands in for its names, so that its shape and index are checked
@@ -182,7 +184,8 @@ class Book(Frozen):
             raise ValueError("the book's Market has cash dividends, and this one has none; give them there too")
         parts, names, count, fields = [], [], 0, market_fields(self.market, market)
         for number, position in enumerate(self.positions):
-            parts.append(part := position.part(f"position {number}", count, fields))
+            name = f"position {number}" if len(self.positions) > 1 else None
+            parts.append(part := position.part(name, count, fields))
             names.append(np.broadcast_to(np.asarray(position.netting_set, object), part.batch.shape).reshape(-1))
             count += part.batch.count
         if self.places is not None and len(self.places) != count:
@@ -193,8 +196,9 @@ class Book(Frozen):
             index = labels[0].append(labels[1:])[order]
 
         sets = np.concatenate(names)
-        products = np.array([type(part.batch.trade).__name__ for part in parts], object)
-        lines = {"product": products.repeat([part.batch.count for part in parts]), "netting_set": sets}
+        kinds = [(type(part.batch.trade).__name__, name_of(type(part.batch.market.dynamics))) for part in parts]
+        products, dynamics = np.array(kinds, object).T.repeat([part.batch.count for part in parts], axis=1)
+        lines = {"product": products, "dynamics": dynamics, "netting_set": sets}
         is_netted = any(position.netting_set is not None for position in self.positions)
         lines |= value_parts(parts, pd.factorize(sets)[0] if is_netted else np.full(count, -1), pricer, greeks, runner)
         return Valuation.of(

@@ -18,7 +18,7 @@ from pricing.engines.monte_carlo import MonteCarlo
 from pricing.engines.pde import Pde
 from pricing.engines.takes import VANILLAS
 from pricing.kernels.greeks import GREEKS
-from pricing.market.market import RATES
+from pricing.market.market import RATES, Market
 from pricing.market.term_structures import Curve
 from pricing.products.csa import Csa
 from pricing.results import Greeks, ImpliedVols, Prices, Result, Status, Unsupported, Values
@@ -38,7 +38,8 @@ class Valuation(Result):
 
     `value` is the position's, and `funding_adjustment` is that less its value under full collateral. A netting set's
     adjustment is shared among its rows in proportion to their sizes. Rows with no Greeks have NaN.
-    Where there are premiums, `price_bound` is the bound that one with no `implied_vol` breaks.
+    Where there are premiums, `price_bound` is the bound that one with no `implied_vol` breaks. `dynamics` names each
+    row's: "flat" for one vol, which may be a surface's at its strike and expiry; "local-vol"; "heston"; and so on.
     """
 
     product: Values
@@ -53,6 +54,7 @@ class Valuation(Result):
     implied_vol: Values = None
     implied_vol_status: Values = None
     price_bound: Values = None
+    dynamics: Values = None
 
     @classmethod
     def of(cls, lines: Lines) -> "Valuation":
@@ -85,7 +87,7 @@ class Valuation(Result):
 class Part(NamedTuple):
     """A position's rows. Its batch has a column `quantity`."""
 
-    name: str
+    name: str | None  # for messages
     rows: slice
     batch: Batch
     on_future: bool
@@ -100,16 +102,20 @@ def value_parts(parts: Sequence[Part], sets: NDArray[np.int64], pricer: Any, gre
     netted = collections.defaultdict(list)  # by what a joint solution must share: product, dividends, surface, curves
     owner = np.full(count, -1)
     shared_sets = functools.cache(lambda: np.flatnonzero(np.bincount(sets[sets >= 0]) > 1))
+    for part in parts:
+        if isinstance(pricer, Auto) and not part.batch.market.is_lognormal:
+            with naming([part.name]):  # a pairing that no engine takes is refused before any slow work
+                pricer.engines(part.batch.trade, part.batch.market)
     for number, part in enumerate(parts):
         if type(part.batch.trade.csa) is Csa:
             trade, market = part.batch.trade, part.batch.market
             if trade.pays_early and np.isin(sets[part.rows], shared_sets()).any():
-                raise Unsupported(f"an American in {part.name} {AMERICAN_IN_A_SET}")
+                raise Unsupported(f"an American in {part.name or 'the book'} {AMERICAN_IN_A_SET}")
             curves = (rate if isinstance(rate := getattr(market, name), Curve) else None for name in RATES)
             netted[type(trade), market.dividends, getattr(market.vol, "surface", None), *curves].append(part)
             continue
         share = runner.part(part.rows.start / max(count, 1), part.batch.count / max(count, 1))
-        with _naming([part], parts):
+        with naming([part.name]):
             for name, values in _alone(part, _with_own_seed(pricer, number), greeks, share).items():
                 lines[name][part.rows].reshape(part.batch.shape)[...] = values
     for number, group in enumerate(netted.values()):
@@ -118,7 +124,7 @@ def value_parts(parts: Sequence[Part], sets: NDArray[np.int64], pricer: Any, gre
         rows = np.flatnonzero(owner == number)
         if np.isin(sets[owner != number], sets[rows][sets[rows] >= 0]).any():
             raise ValueError("a netting set has one CSA and one market, but the positions of one here have several")
-        with _naming(group, parts):
+        with naming([part.name for part in group]):
             answer, lines["collateralised"][rows] = price_in_sets(
                 joined([part.batch for part in group]),
                 np.where(sets[rows] < 0, count + rows, sets[rows]),
@@ -128,7 +134,9 @@ def value_parts(parts: Sequence[Part], sets: NDArray[np.int64], pricer: Any, gre
             )
         lines["price"][rows], lines["status"][rows] = answer.price, answer.status
     if greeks and "delta" not in lines:
-        raise Unsupported("Greeks are given for Europeans and Americans without thresholds only")
+        raise Unsupported(
+            "Greeks are given for Europeans and Americans without thresholds only, and not under rough Bergomi"
+        )
     if "std_error" in lines:  # a row that was not simulated has none
         lines["std_error"][np.isnan(lines["std_error"]) & ~np.isnan(lines["price"])] = 0.0
     quantity = np.concatenate([part.batch.column("quantity") for part in parts])
@@ -148,10 +156,7 @@ def _alone(part: Part, pricer: Any, greeks: bool, runner: Runner) -> Lines:
         expiry = trade.column("expiry")
         ratio = market.discount(1.0, expiry) / market.discount(trade.share, expiry)
         lines["collateralised"] = np.asarray(answer.price) * ratio
-    if greeks and type(trade) in VANILLAS:
-        if not hasattr(pricer, "greeks"):
-            raise Unsupported(f"{type(pricer).__name__} gives no Greeks")
-        found = _method(pricer, "greeks", runner)(trade, market)
+    if greeks and type(trade) in VANILLAS and (found := _greeks(trade, market, pricer, runner)):
         lines |= {name: getattr(found, name) for name in GREEKS}
         if found.std_error is not None:
             lines |= {f"error in {name}": getattr(found.std_error, name) for name in GREEKS}
@@ -162,6 +167,18 @@ def _alone(part: Part, pricer: Any, greeks: bool, runner: Runner) -> Lines:
         lines = {n: np.where(part.no_vol, implied.status if n == "status" else np.nan, v) for n, v in lines.items()}
         lines |= {"implied_vol": implied.vol, "implied_vol_status": implied.status, "price_bound": implied.bound}
     return lines
+
+
+def _greeks(trade: Any, market: Market, pricer: Any, runner: Runner) -> Greeks | None:
+    """None under a dynamics for which no engine has them."""
+    if not hasattr(pricer, "greeks"):
+        raise Unsupported(f"{type(pricer).__name__} gives no Greeks")
+    try:
+        return _method(pricer, "greeks", runner)(trade, market)
+    except Unsupported:
+        if market.is_lognormal or not isinstance(pricer, Auto):
+            raise
+        return None
 
 
 def _method(pricer: Any, name: str, runner: Runner) -> Callable[..., Any]:
@@ -186,11 +203,11 @@ def _with_own_seed(pricer: Any, number: int) -> Any:
 
 
 @contextlib.contextmanager
-def _naming(chosen: Sequence[Part], parts: Sequence[Part]) -> Iterator[None]:
+def naming(positions: Sequence[str | None]) -> Iterator[None]:
     """An engine counts rows from the first that it was given."""
     try:
         yield
     except ValueError as error:
-        if len(parts) > 1:
-            error.args = (f"{error} (in {' and '.join(part.name for part in chosen[:3])}{' ...' * (len(chosen) > 3)})",)
+        if names := list(filter(None, positions)):
+            error.args = (f"{error} (in {' and '.join(names[:3])}{' ...' * (len(names) > 3)})",)
         raise
