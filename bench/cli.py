@@ -7,6 +7,7 @@ import typer
 
 from bench.commands import (
     accuracy,
+    calibrate,
     export,
     learn,
     price,
@@ -23,7 +24,7 @@ from bench.commands.interrupts import exit_soon_after_ctrl_c
 from bench.commands.options import with_option_groups
 from bench.files.keywords import ReadError
 from bench.views import invocation
-from models.validation.verdict import BAD_INPUT, EXIT_CODES, INCONCLUSIVE, ClusterLost
+from models.validation.verdict import BAD_INPUT, EXIT_CODES, INCONCLUSIVE, ClusterLost, NotConverged
 
 app = typer.Typer(
     help="Prices options under collateral and funding rates, and checks when a neural network can take over.",
@@ -40,6 +41,7 @@ for command in (
     race.race,
     price.price,
     surface.surface,
+    calibrate.calibrate,
     learn.learn,
     validate.validate,
     regress.regress,
@@ -62,7 +64,7 @@ def run(arguments: Sequence[str]) -> None:
             app(arguments, prog_name="bench")
     except (ValueError, OSError, MemoryError) as error:
         print(f"Error: {_message(error)}", file=sys.stderr)
-        sys.exit(EXIT_CODES[INCONCLUSIVE] if isinstance(error, ClusterLost) else BAD_INPUT)
+        sys.exit(EXIT_CODES[INCONCLUSIVE] if isinstance(error, ClusterLost | NotConverged) else BAD_INPUT)
 
 
 def _message(error: Exception) -> str:

@@ -42,6 +42,11 @@ Spot = Annotated[str | None, option("The underlying's price.", "X", panel="Marke
 Quotes = Annotated[
     Path | None, option("A chain, or implied vols.", "FILE", panel="Market", exists=True, dir_okay=False)
 ]
+QuotesFile = Annotated[Path, typer.Argument(help="A chain, or a list or grid of vols.", exists=True, dir_okay=False)]
+QuoteExercise = Annotated[
+    str | None,
+    option("american or european, if the file does not say.", "X", "--exercise", "--quote-exercise", panel="Market"),
+]
 Markets = Annotated[
     Path | None,
     option(

@@ -21,7 +21,9 @@ def price(
         str,
         option("auto, closed-form, exercise-boundary, monte-carlo, pde, a model or folder, or file.py:object.", "P"),
     ] = "auto",
-    paths: options.Paths = 500_000,
+    paths: Annotated[
+        int | None, option("Monte Carlo paths for each price: 500,000, or 65,536 of Sobol's under a smile.", "N")
+    ] = None,
     seed: options.Seed = 0,
     tolerance: Annotated[
         float, option("The error that auto and exercise-boundary allow, as a share of strike.", "X")
@@ -33,6 +35,15 @@ def price(
     quotes: options.Quotes = None,
     quote_exercise: Annotated[
         str | None, option("Of the quotes, if they differ from the trades: american or european.", "X", panel="Market")
+    ] = None,
+    dynamics: Annotated[
+        str | None,
+        option(
+            "flat, local-vol, heston, rough-bergomi, or a file from bench calibrate. Without it, --quotes marks "
+            "barriers, Asians and thresholds under local-vol.",
+            "D",
+            panel="Market",
+        ),
     ] = None,
     markets: options.Markets = None,
     repo: options.Repo = None,
@@ -64,19 +75,21 @@ def price(
     from bench.views import report, terminal
     from bench.views.valuation import document
     from models.atomic import write_files
-    from pricing import Auto, MonteCarlo, Runner
+    from pricing import Auto, Runner
+    from pricing.engines.monte_carlo import UsualSimulation
 
     check_output(out, [book, quotes, markets, repo, collateral, funding, dividend, dividends])
     keywords = vars(files) | {
-        field: given[field] for field in (*FIELDS, "dividends", "quote_exercise") if field in given
+        field: given[field] for field in (*FIELDS, "dividends", "quote_exercise", "dynamics") if field in given
     }
     with terminal.progress() as progress, cluster.connect(scheduler) as workers:
         read = read_book(book, quotes=quotes, markets=markets, implied_vol=implied_vol, needs_market=True, **keywords)
         check_output(out, read.cells.files, read.cells.rows)
         report.prepare(out.parent)
-        chosen = pricer_named(pricer, Auto(tolerance=tolerance, simulation=MonteCarlo(paths=paths, seed=seed)))
+        counts: dict[str, Any] = {} if paths is None else {"paths": paths, "smile_paths": paths}
+        chosen = pricer_named(pricer, Auto(tolerance=tolerance, simulation=UsualSimulation(seed=seed, **counts)))
         runner = Runner(executor=workers.executor if workers else None, progress=functools.partial(progress, "Pricing"))
-        added, priced = tabulate(read, read.value(pricer=chosen, greeks=greeks, runner=runner), pricer, chosen)
+        added, priced = tabulate(read, read.mark(pricer=chosen, greeks=greeks, runner=runner), pricer, chosen)
     frame, renamed = with_results(read.cells, added, typed=out.suffix.lower() != ".csv")
     write_files({out: table_bytes(frame, out)})
     terminal.show(document(priced, read.cells, renamed))

@@ -1,13 +1,11 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from bench.commands import options
 
 
 def surface(
-    quotes: Annotated[Path, typer.Argument(help="A chain, or a list or grid of vols.", exists=True, dir_okay=False)],
+    quotes: options.QuotesFile,
     files: options.FileOptions,
     out: Annotated[Path, options.option("The quotes and their fit; a report and plots go beside them.", "FILE")] = (
         options.REPORTS / "surface.csv"
@@ -17,9 +15,7 @@ def surface(
     dividend: options.Dividend = None,
     collateral: options.Collateral = None,
     dividends: options.Dividends = None,
-    exercise: Annotated[
-        str | None, options.option("american or european, if the file does not say.", "X", panel="Market")
-    ] = None,
+    exercise: options.QuoteExercise = None,
 ) -> None:
     """Fit a surface without arbitrage to a file of quotes, and show how well it meets them.
 

@@ -1,20 +1,24 @@
 """A book that remembers its file."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from bench.desk import marking
+from bench.desk.marking import surface_of
 from bench.files import quoted_vols
 from bench.files.book_cells import BookCells
-from bench.files.dividends import Schedule
+from bench.files.calibrated_vols import check_calibration
+from bench.files.calibrations import CalibrationRecord
 from bench.files.keywords import worded_for_python
 from bench.files.positions import Group, check_forwards
 from bench.files.quotes import Quotes
 from bench.files.source import Mask
-from pricing import Book, Market, Position, Status, Valuation, VolSurface
+from pricing import Barrier, Book, Market, Position, Runner, Status, Valuation
+from pricing.engines.executor import HERE
 from pricing.risk.book import market_fields
 
 _BEYOND_THE_QUOTES = (
@@ -28,6 +32,13 @@ _PAST_THE_DIVIDENDS = (
     "A row is EXTRAPOLATED where it expires after the share is next due to pay, past the last dividend listed. Add "
     "those that you expect to the file of dividends; or if none follows, a later ex-date with an amount of 0."
 )
+
+
+class Marks(NamedTuple):
+    valuation: Valuation
+    positions: list[Position]  # each with the dynamics that priced it
+    doubts: list[str]  # why rows are EXTRAPOLATED
+    calibrations: list[CalibrationRecord]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -51,70 +62,79 @@ class FileBook(Book):
         """The file's own columns, row for row with a valuation's."""
         return self.cells.table.cells.set_axis(self.cells.table.headers, axis=1).reset_index(drop=True)
 
-    def by_row(self, of_position: Callable[[Position], Any]) -> Any:
+    def by_row(self, by_position: Iterable[Any]) -> Any:
         """From a value for each position, or for each of its rows."""
-        lines = [np.broadcast_to(of_position(position), np.shape(position.quantity)) for position in self.positions]
-        return np.concatenate(lines)[self.order]
+        pairs = zip(by_position, self.positions, strict=True)
+        return np.concatenate([np.broadcast_to(value, np.shape(held.quantity)) for value, held in pairs])[self.order]
 
     def value(self, market: Market | None = None, **settings: Any) -> Valuation:
-        """As any Book's. A row for which there are `doubts` is EXTRAPOLATED."""
+        """As any Book's, under the book's dynamics. A row that the files do not settle is EXTRAPOLATED."""
+        return self.mark(market, **settings).valuation
+
+    def mark(self, market: Market | None = None, *, runner: Runner = HERE, **settings: Any) -> Marks:
+        """The valuation, with what it rests on."""
         if market is not None and self.cells.has_markets:
             raise ValueError("this book has a market for each underlying, from markets=, so it takes no other")
         fields = market_fields(self.market, market)
         if by_row := [name for name, value in market_fields(market).items() if np.ndim(value)]:
             raise ValueError(f"a book from a file takes one {by_row[0]} for all rows; to vary it, give it a column")
-        if isinstance(market, Market):
-            with worded_for_python():
+        with worded_for_python():
+            if isinstance(market, Market):
                 check_forwards(self.cells, self.cells.spot_or(market.spot))
                 self.cells.finish()
                 self.check_quotes(fields)
-        found = super().value(market, **settings)
-        for doubt, rows in self.doubts(market).items():
+            marked = marking.marked(self.groups, fields, runner)
+        positions = [one.position for one in marked]
+        book = Book(positions=positions, places=self.places, index=self.index, market=self.market)
+        found, doubts = book.value(market, runner=runner, **settings), self._doubts(marked, fields)
+        for doubt, rows in doubts.items():
             found.status[rows & (found.status <= Status.FALLBACK)] = Status.EXTRAPOLATED
             if doubt == _PAST_THE_DIVIDENDS and found.implied_vol is not None:
                 found.implied_vol_status[rows & (found.implied_vol_status == Status.OK)] = Status.EXTRAPOLATED
-        return found
+        calibrations = {id(one.calibration): one.calibration for one in marked if one.calibration}
+        return Marks(found, positions, list(doubts), list(calibrations.values()))
 
-    def doubts(self, market: Market | None = None) -> dict[str, Mask]:
+    def _doubts(self, marked: list[marking.Marked], market: Mapping[str, Any]) -> dict[str, Mask]:
         """Each reason that the files do not settle a price, in words, and the rows that it holds for."""
-        fields, schedules = market_fields(self.market, market), {g.position: g.schedule for g in self.groups}
         found = {
-            _BEYOND_THE_QUOTES: self.by_row(lambda position: _is_extrapolated(position, fields)),
-            _OFF_THE_QUOTES: self.by_row(lambda position: _misses_in_the_money(position, fields)),
-            _PAST_THE_DIVIDENDS: self.by_row(lambda position: _outlives(position, schedules[position], fields)),
+            _BEYOND_THE_QUOTES: self.by_row(_is_extrapolated(one, market) for one in marked),
+            _OFF_THE_QUOTES: self.by_row(_misses_in_the_money(group.position, market) for group in self.groups),
+            _PAST_THE_DIVIDENDS: self.by_row(_outlives(group, market) for group in self.groups),
         }
         return {doubt: rows for doubt, rows in found.items() if rows.any()}
 
     def check_quotes(self, market: Mapping[str, Any]) -> None:
-        """Refuses quotes that are of another underlying, or whose forwards are not this market's."""
-        for cells, quotes in {group.cells: _surface(group.position, market) for group in self.groups}.items():
+        """Refuses quotes or a calibration that are of another underlying, or whose forwards are not this market's."""
+        for cells, quotes in {group.cells: surface_of(group.position, market) for group in self.groups}.items():
             if quotes:
                 quoted_vols.check_one_spot(cells)
             if isinstance(quotes, Quotes):
                 quoted_vols.check_underlying(cells, quotes)
-        lines = self.cells.table.cells.index.to_numpy()
-        for position, places, *_ in self.groups:
-            quotes = _surface(position, market)
-            if isinstance(quotes, Quotes) and position.forward is None and not position.on_future:
-                quoted_vols.check_parity(quotes, position.trade, position.market_in(market), lines[places])
+        for group in self.groups:
+            position, lines = group.position, self.cells.table.cells.index.to_numpy()[group.places]
+            quotes, is_on_rates = surface_of(position, market), position.forward is None and not position.on_future
+            if isinstance(quotes, Quotes) and is_on_rates:
+                quoted_vols.check_parity(quotes, position.trade, position.market_in(market), lines)
+            if isinstance(group.dynamics, CalibrationRecord) and marking.is_covered(group, market):
+                check_calibration(group.dynamics, group.cells, position, position.market_in(market), lines)
 
 
-def _surface(position: Position, market: Mapping[str, Any]) -> VolSurface | None:
-    vol = market_fields(market, position.market).get("vol")
-    return vol if isinstance(vol, VolSurface) else None
-
-
-def _is_extrapolated(position: Position, market: Mapping[str, Any]) -> Any:
-    surface = _surface(position, market)
-    return surface is not None and quoted_vols.extrapolated(surface, position.trade.expiry, position.trade.strike)
+def _is_extrapolated(marked: marking.Marked, market: Mapping[str, Any]) -> Any:
+    trade, surface = marked.position.trade, marked.quoted
+    if surface is None:
+        return False
+    beyond = quoted_vols.extrapolated(surface, trade.expiry, trade.strike)
+    if isinstance(trade, Barrier):
+        return beyond | quoted_vols.barrier_is_extrapolated(surface, trade, marked.position.market_in(market).spot)
+    return beyond
 
 
 def _misses_in_the_money(position: Position, market: Mapping[str, Any]) -> Any:
-    surface = _surface(position, market)
+    surface = surface_of(position, market)
     return surface is not None and quoted_vols.misses_in_the_money(surface, position.trade)
 
 
-def _outlives(position: Position, schedule: Schedule | None, market: Mapping[str, Any]) -> Any:
-    if schedule is None or position.market_in(market).dividends is not schedule.dividends:
+def _outlives(group: Group, market: Mapping[str, Any]) -> Any:
+    if group.schedule is None or group.position.market_in(market).dividends is not group.schedule.dividends:
         return False
-    return position.trade.expiry > schedule.runs_out
+    return group.position.trade.expiry > group.schedule.runs_out

@@ -10,7 +10,9 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from bench.desk.file_book import FileBook
+from bench.desk.file_book import FileBook, Marks
+from bench.desk.marking import surface_of
+from bench.files.calibrations import CalibrationRecord
 from models.domain import Mask
 from models.features.fallback import fall_back
 from models.validation import pricers
@@ -31,9 +33,11 @@ from pricing import (
     Unsupported,
     Valuation,
 )
+from pricing.dynamics.names import FLAT
 from pricing.engines.batch import Batch
 from pricing.kernels.rows import Floats
 from pricing.market.market import RATES
+from pricing.risk.book import market_fields
 
 # Each Greek's column says what it is per.
 GREEK_COLUMNS = {
@@ -59,7 +63,7 @@ class Total(msgspec.Struct):
     unpriced: float
     value: float
     funding_adjustment: float
-    variance: float | None = None
+    std_error: float | None = None
 
 
 class PricedBook(msgspec.Struct):
@@ -69,6 +73,8 @@ class PricedBook(msgspec.Struct):
     rates_in_usual_order: bool
     has_greeks: bool
     doubts: list[str]  # why rows are EXTRAPOLATED
+    dynamics: dict[str, dict[str, int]]  # for each, its rows by product; empty if the book has only plain vols
+    calibrations: list[CalibrationRecord]
 
 
 def pricer_named(name: str, auto: Auto) -> Pricer:
@@ -144,13 +150,13 @@ class _Untrusted:
         raise Unsupported(f"{self.model.name} cannot value a netting set of several rows; use --pricer pde")
 
 
-def tabulate(book: FileBook, found: Valuation, name: str, pricer: Pricer) -> tuple[dict[str, Any], PricedBook]:
+def tabulate(book: FileBook, marks: Marks, name: str, pricer: Pricer) -> tuple[dict[str, Any], PricedBook]:
     """The columns to add to the user's, and their summary."""
-    engines = {position: _engines(book, position, name, pricer) for position in book.positions}
+    found, engines = marks.valuation, [_engines(book, position, name, pricer) for position in marks.positions]
     columns = {"price": found.price, "status": found.status}
     errors = {} if found.std_error is None else {"std_error": found.std_error}
     if errors and isinstance(pricer, Auto):  # a row that was not simulated has an empty cell
-        errors["std_error"] = np.where(book.by_row(lambda p: engines[p] == "monte-carlo"), found.std_error, np.nan)
+        errors["std_error"] = np.where(book.by_row(used == "monte-carlo" for used in engines), found.std_error, np.nan)
     if errors and not np.isnan(errors["std_error"][0 if book.places is None else book.places[0]]):
         columns |= errors  # beside the price, where the first kind of row has one
     columns |= {"value": found.value, "funding_adjustment": found.funding_adjustment}
@@ -162,21 +168,31 @@ def tabulate(book: FileBook, found: Valuation, name: str, pricer: Pricer) -> tup
         columns |= {column: getattr(found, column) for column in ("implied_vol", "implied_vol_status", "price_bound")}
     statuses = {n: pd.Categorical.from_codes(codes, _STATUSES) for n, codes in columns.items() if n.endswith("status")}
     on_rates = [position for position in book.positions if position.forward is None and not position.on_future]
-    return columns | errors | statuses, PricedBook(
-        pricer=", ".join(dict.fromkeys(engine for used in engines.values() for engine in np.unique(used))),
-        totals=_totals(found, book.by_row(lambda p: _UNDER_THRESHOLDS if type(p.trade.csa) is Csa else p.trade.share)),
+    shares = (_UNDER_THRESHOLDS if type(p.trade.csa) is Csa else p.trade.share for p in book.positions)
+    has_choice = any(group.dynamics or surface_of(group.position, market_fields(book.market)) for group in book.groups)
+    named = {"dynamics": found.dynamics} if has_choice else {}
+    return columns | errors | statuses | named, PricedBook(
+        pricer=", ".join(dict.fromkeys(engine for used in engines for engine in np.unique(used))),
+        totals=_totals(found, book.by_row(shares)),
         statuses={n: column.value_counts()[lambda count: count > 0].to_dict() for n, column in statuses.items()},
         rates_in_usual_order=all(p.market_in(book.market).rates_in_usual_order(p.trade) for p in on_rates),
         has_greeks=found.greeks is not None,
-        doubts=list(book.doubts()) if np.any(found.status == Status.EXTRAPOLATED) else [],
+        doubts=marks.doubts if np.any(found.status == Status.EXTRAPOLATED) else [],
+        dynamics=_rows_by_dynamics(found) if has_choice else {},
+        calibrations=marks.calibrations,
     )
+
+
+def _rows_by_dynamics(found: Valuation) -> dict[str, dict[str, int]]:
+    products = pd.Series(found.product).groupby(found.dynamics)
+    return {name: rows.value_counts().to_dict() for name, rows in products}
 
 
 def _engines(book: FileBook, position: Position, name: str, pricer: Pricer) -> Any:
     if not isinstance(pricer, Auto):
         return name
     market = position.market_in(book.market)
-    if position.is_plain and market.dividends is None:
+    if position.is_plain and market.is_lognormal and market.dividends is None:
         return "closed-form"
     return pricer.engines(position.trade, replace(market, vol=1.0) if market.vol is None else market)  # as if implied
 
@@ -185,10 +201,15 @@ def _totals(found: Valuation, shares: Floats) -> list[Total]:
     rows = pd.DataFrame({"value": found.value, "funding_adjustment": found.funding_adjustment})
     rows = rows.assign(rows=1, unpriced=np.isnan(found.price))
     if found.std_error is not None:
-        rows["variance"] = (found.quantity * found.std_error) ** 2
+        # Under a smile's dynamics, rows share draws and a bias from the time steps, so at worst their errors add up.
+        errors, is_independent = np.abs(found.quantity * found.std_error), found.dynamics == FLAT
+        rows = rows.assign(variance=errors**2 * is_independent, shared=errors * ~is_independent)
     names = {value: f"{100 * value:g}% collateral" for value in pd.unique(shares)[: _MOST_CSAS_LISTED + 1]}
     if len(names) > _MOST_CSAS_LISTED:
         shares, names = np.where((shares > 0) & (shares < 1), 0.5, shares), {0.5: "partial"}
     names |= {0.0: "zero", 1.0: "full", _UNDER_THRESHOLDS: "threshold"}
-    sums = {names[value]: total for value, total in rows.groupby(shares).sum().iterrows()} | {"All": rows.sum()}
-    return [Total(csa=name, **total) for name, total in sums.items()]
+    sums = rows.groupby(shares).sum().rename(names)
+    sums.loc["All"] = rows.sum()
+    if found.std_error is not None:
+        sums["std_error"] = np.sqrt(sums.pop("variance") + sums.pop("shared") ** 2)
+    return [Total(csa=name, **total) for name, total in sums.iterrows()]

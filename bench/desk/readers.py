@@ -7,6 +7,8 @@ from typing import Any
 from bench.desk.file_book import FileBook
 from bench.files import book_columns, curves, quotes
 from bench.files.book_cells import BookCells
+from bench.files.calibrated_vols import OVERRULE
+from bench.files.calibrations import CalibrationRecord, calibration_in, chosen_dynamics
 from bench.files.dividends import NAMES as DIVIDEND_NAMES
 from bench.files.dividends import schedule_in
 from bench.files.keywords import worded_for_python
@@ -18,7 +20,9 @@ from pricing import Csa, Curve, Dividends
 from pricing.market.market import RATES
 from pricing.risk.book import market_fields
 
-_BOOK_FIELDS = dict.fromkeys(book_columns.FIELDS + quotes.FIELDS + ("quotes", "dividends", "quote_exercise"))
+_BOOK_FIELDS = dict.fromkeys(
+    book_columns.FIELDS + quotes.FIELDS + ("quotes", "dividends", "quote_exercise", "dynamics")
+)
 _FOR_ALL_ROWS = (
     *("spot", "vol", *RATES, "strike", "expiry", "kind", "csa", "quantity", "multiplier", "fixings"),
     *("exercise", "quote_exercise", "dividends"),
@@ -30,6 +34,7 @@ def read_book(
     path: str | Path,
     *,
     markets: str | Path | None = None,
+    dynamics: Any = None,
     implied_vol: bool = False,
     needs_market: bool = False,
     **options: Any,
@@ -44,6 +49,10 @@ def read_book(
     gives its spot, rates, dividends, and vol or quotes; the keywords fill its blanks.
     `repo="implied"` takes the forwards from the quotes' bids and asks. `quote_exercise` says how those are exercised;
     otherwise their file does, or they are American if any trade is.
+
+    With quotes, barriers, Asians and rows under thresholds are marked under local vol, and the rest at the surface's
+    vols. `dynamics` marks them all under "flat", "local-vol", "heston" or "rough-bergomi"; or, with no quotes needed,
+    under a calibration, its file, or a dynamics such as a Heston.
 
     The market may be left to `.value(market)`, unless `needs_market` is set or there are files of quotes or premiums
     to check against it. That market takes the place of the keywords; the file's own columns come before both.
@@ -60,6 +69,7 @@ def read_book(
     True
     """
     given = {field: options.pop(field, None) for field in (*_FOR_ALL_ROWS, "quotes", "threshold", "own_threshold")}
+    given["dynamics"] = chosen_dynamics(dynamics)
     if isinstance(given["csa"], Csa):
         given |= given.pop("csa").given()
     reading = file_options(_BOOK_FIELDS, expiry=given["expiry"], **options)
@@ -68,10 +78,20 @@ def read_book(
     else:
         cells = ManyMarketCells(Path(path), reading, given, Path(markets))
     book = FileBook.of(cells, *read_positions(cells, implied_vol, needs_market))
+    if any(isinstance(group.dynamics, CalibrationRecord) for group in book.groups):
+        reading.matched.add(OVERRULE)
     if {"spot", *RATES} <= cells.values.keys():
         book.check_quotes(market_fields(book.market))
     reading.check_matched()
     return book
+
+
+def read_calibration(path: str | Path) -> CalibrationRecord:
+    """What `bench calibrate` wrote, or `calibrate_quotes(...).save(path)`. Its `.model` goes where a vol goes.
+
+    Given to `read_book` as `dynamics`, it is first checked against the book's underlying, date, spot and forwards.
+    """
+    return calibration_in(Path(path))
 
 
 @worded_for_python()

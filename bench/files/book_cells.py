@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from bench.files import curves, headers
 from bench.files.book_columns import NAMES, checked
+from bench.files.calibrations import CalibrationRecord, Chosen, gives_vol
 from bench.files.contracts import Contracts, contracts_in, settle_date_order, symbol_columns
 from bench.files.dividends import Schedule, schedule_of
 from bench.files.numbers import blank, option_spot
@@ -37,6 +38,7 @@ class Part(NamedTuple):
     quotes: Any
     underlying: str | None = None  # where a book has several
     dividends: Schedule | None = None
+    dynamics: Chosen = None
 
 
 class BookCells:
@@ -73,13 +75,17 @@ class BookCells:
         return {position: contracts_in(table.column(position)) for position in found}
 
     def borrow_from_quotes(self) -> None:
-        """A download knows its own day and spot, which serve where nothing else gives them."""
+        """A download or a calibration knows its own day and spot, which serve where nothing else gives them."""
         if spot := self._borrowed(self.options, self.table.source.reading):
-            self.options["spot"], self.borrowed_spot = spot, f"{spot:g}, from {Path(self.options['quotes']).name}"
+            source = Path(self.options["quotes"]).name if "quotes" in self.options else self.options["dynamics"].name
+            self.options["spot"], self.borrowed_spot = spot, f"{spot:g}, from {source}"
 
     def _borrowed(self, options: Mapping[str, Any], reading: Reading) -> float | None:
         quotes, spots = options.get("quotes"), self.table.find("spot", NAMES)
         lacks_spot = "spot" not in options and (spots is None or (reading.underlying and blank(spots).any()))
+        if quotes is None and isinstance(saved := options.get("dynamics"), CalibrationRecord):
+            self._borrow_date(saved.date, saved.name, reading)
+            return saved.spot if lacks_spot else None
         if not isinstance(quotes, str | Path) or (reading.date and not lacks_spot):
             return None
         try:
@@ -93,10 +99,13 @@ class BookCells:
         except ValueError as error:
             self._quotes_fault = f"\n{error}"
             return None
-        if reading.date is None and sheet.date:
-            self._set_date(sheet.date)
-            self.origins["date"] = f"{sheet.date}, from {sheet.name}"
+        self._borrow_date(sheet.date, sheet.name, reading)
         return sheet.spot if lacks_spot else None
+
+    def _borrow_date(self, date: datetime.date | None, source: str, reading: Reading) -> None:
+        if reading.date is None and date:
+            self._set_date(date)
+            self.origins["date"] = f"{date}, from {source}"
 
     def _set_date(self, date: datetime.date | None) -> None:
         self.table.source.reading = dataclasses.replace(self.table.source.reading, date=date)
@@ -112,19 +121,22 @@ class BookCells:
     def parts(self, fields: Mapping[str, Any]) -> Iterator[Part]:
         market = {field: fields[field] for field in ("spot", "vol", *RATES) if field in fields}
         quotes, given, reading = self.options.get("quotes"), self.options.get("dividends"), self.table.source.reading
+        dynamics = self.options.get("dynamics")
         column, tickers = (None, set()) if given is None else underlyings(self.table)
         if column is None or are_one(tickers):
             cash = None if given is None else schedule_of(given, reading, tickers)
-            yield Part(self, np.arange(self.rows), market, quotes, dividends=cash)
+            yield Part(self, np.arange(self.rows), market, quotes, dividends=cash, dynamics=dynamics)
             return
-        if not isinstance(given, str | Path) or quotes is not None:
+        if not isinstance(given, str | Path) or quotes is not None or gives_vol(dynamics):
             raise ValueError(f"column {column.name} names several underlyings; give each its dividends in --markets")
         names = tickers_by_row(self.table)[1]
         column.reject(names == "", "gives no underlying, so its dividends are unknown")
         self.finish()
         for name, rows in names.groupby(names).indices.items():
             its = {field: values[rows] if np.ndim(values) else values for field, values in market.items()}
-            yield Part(self.where(rows, reading), rows, its, None, name, schedule_of(given, reading, [name], True))
+            yield Part(
+                self.where(rows, reading), rows, its, None, name, schedule_of(given, reading, [name], True), dynamics
+            )
 
     def exercise_of_quotes(self) -> tuple[Any, Any]:
         """As it is given for them; and as it is for the trades that state none."""
@@ -137,8 +149,13 @@ class BookCells:
         return np.nan if given is None else given, f"--exercise {self.options.get('exercise')}"
 
     def check_vol_sources(self) -> None:
-        if "quotes" in self.options and self.has("vol"):
-            raise ValueError("both --quotes and a vol column or --vol give vol; leave one out")
+        if (source := self.source_of_vols(self.options)) and self.has("vol"):
+            raise ValueError(f"both --{source} and a vol column or --vol give vol; leave one out")
+
+    @staticmethod
+    def source_of_vols(options: Mapping[str, Any]) -> str | None:
+        """The option that takes the place of a vol."""
+        return "quotes" if "quotes" in options else "dynamics" if gives_vol(options.get("dynamics")) else None
 
     def has(self, field: str) -> bool:
         return field in self.options or self.table.find(field, NAMES) is not None
@@ -235,7 +252,7 @@ class BookCells:
             f"name a column, as in --column {first}=NAME"
             + ("" if first == "premium" else f", or give one value for all rows, as in --{first}")
             + ". Or say --repo implied, if the quotes are prices"
-            * ("repo" in self._missing and "quotes" in self.options)
+            * ("repo" in self._missing and bool(self.source_of_vols(self.options)))
             for first in self._missing[: not waits_for_quotes]
         ]
         try:

@@ -9,10 +9,12 @@ import numpy as np
 from bench.files import headers
 from bench.files.book_cells import BookCells
 from bench.files.book_columns import INPUTS, NAMES
+from bench.files.calibrations import CalibrationRecord, dynamics_named
 from bench.files.numbers import numbers
 from bench.files.source import Column
 from bench.files.times import DAYS_PER_YEAR, dates, years
 from pricing import Curve
+from pricing.dynamics.names import FLAT
 
 _SETTLEMENT = 7 / DAYS_PER_YEAR  # the usual lag, over a long weekend
 _ROUNDING = 1e-3
@@ -80,6 +82,14 @@ def flags_the_same(field: str, plus: str, minus: str) -> Check:
         return (yes != means_minus) == (_at(book, field, column) > 0)
 
     return check
+
+
+def names_the_dynamics(book: BookCells, column: Column) -> bool:
+    """That of --dynamics; or any, among the results of an earlier run."""
+    named, chosen = set(map(dynamics_named, column.text.unique())), book.options.get("dynamics", FLAT)
+    if column.header == "dynamics" and "funding_adjustment" in book.table.headers:
+        return None not in named
+    return named == {chosen.dynamics if isinstance(chosen, CalibrationRecord) else chosen}
 
 
 def is_a_chains(book: BookCells, column: Column) -> bool:

@@ -54,15 +54,15 @@ OF_VOLS = Convention(
     rf"{_LOGNORMAL}|{_MARK}|impl\w*( vol\w*)?|iv|hist\w*|atm|smile|surface|annual\w*|decimal|%|pct|percent\w*",
     "vols that are not yearly Black-Scholes vols",
 )
+MODELS = Convention(
+    r"^(pricing |valuation |option )?(model|distribution|dynamics)( type)?$",
+    rf"{_LOGNORMAL}|(bs|analytic|closed|monte|mc|pde|fd|finite|binomial|crr|tree|european|vanilla|piterbarg).*"
+    r"|standard|default",
+    "a model that is not Black-Scholes",
+)
 OF_BOOKS = (
     *OF_RATES,
     OF_VOLS,
-    Convention(
-        r"^(pricing |valuation |option )?(model|distribution|dynamics)( type)?$",
-        rf"{_LOGNORMAL}|(bs|analytic|closed|monte|mc|pde|fd|finite|binomial|crr|tree|european|vanilla|piterbarg).*"
-        r"|standard|default",
-        "a model that is not Black-Scholes",
-    ),
     Convention(rf"\bspot {_HOW}", f"{_MARK}|spot|cash|price|index|equity|stock", "a spot that is no cash price"),
     Convention(
         rf"\b(qty|quantity|size|position) (units?|basis|conv(ention)?)$|\b(qty|quantity|size) {_HOW}",

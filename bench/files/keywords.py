@@ -7,6 +7,7 @@ from typing import Any
 
 _KEYWORDS = (
     "date-order|date|where|ignore|column|unit|decimal|across|sheet|encoding|spot|vol|quotes|markets|repo|collateral|funding"
+    "|dynamics|pricer"
     "|dividends|dividend|quote-exercise|exercise|strike|expiry|kind|csa|quantity|multiplier|threshold|own-threshold|fixings"
 )
 _VALUE = r"""'[^']*'|"[^"]*"|\w+"""
@@ -15,6 +16,7 @@ _AS_KEYWORDS = (
     (r"--(date-order|decimal|across|encoding) (dmy|mdy|point|comma|strike|percent|years|cp1252)", r"--\1'\2'"),
     (r"(--(?:quote-)?exercise) (american|european)", r"\1'\2'"),
     (r"--repo implied", "repo='implied'"),
+    (r"--(ignore|pricer) (calibration|monte-carlo)", r"--\1'\2'"),
     (r"--ignore (?=['\"])", "--ignore"),
     (rf"--({_KEYWORDS})\b:?", lambda m: f"{m[1].replace('-', '_')}="),
 )

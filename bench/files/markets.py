@@ -14,6 +14,7 @@ from bench.files import curves, headers
 from bench.files.book_cells import BookCells, Part
 from bench.files.book_columns import EXERCISES, checked
 from bench.files.book_columns import NAMES as BOOK_NAMES
+from bench.files.calibrations import chosen_dynamics, dynamics_named, gives_vol
 from bench.files.dividends import NONE, Schedule, schedule_of
 from bench.files.headers import CURRENCY
 from bench.files.numbers import blank, looks_numeric
@@ -23,6 +24,7 @@ from bench.files.source import Column, Reading
 from bench.files.tables import Table, read_table
 from bench.files.times import on_one_day
 from bench.files.underlyings import matches_of, tickers_by_row
+from pricing.dynamics.names import FLAT
 from pricing.kernels.rows import Floats
 from pricing.market.market import RATES
 
@@ -32,6 +34,7 @@ NAMES = {
     "spot": (*BOOK_NAMES["spot"], "price last"),
     "vol": BOOK_NAMES["vol"],
     "quotes": (f"quotes chain surface {headers.joined('quotes quote chain surface vol', 'file path')}",),
+    "dynamics": ("dynamics model calibration",),
     **{rate: (*BOOK_NAMES[rate], headers.joined(rate, "curve file")) for rate in RATES},
     "dividend": (BOOK_NAMES["dividend"][0], "div q", headers.joined("dividend", "curve file")),
     "dividends": ("dividends cashdividends dividendsfile dividendspath dividendschedule",),
@@ -86,9 +89,11 @@ class ManyMarketCells(BookCells):
         return np.array([rows[0] for rows in found])[codes]
 
     def _options_of(self, number: int) -> dict[str, Any]:
-        """A vol and a file of quotes take each other's place."""
+        """A vol, a file of quotes and a calibration take each other's place."""
         given = self._given[number]
-        replaced = ("vol", "quotes") if given.keys() & {"vol", "quotes"} else ()
+        replaced = ("vol", "quotes") if "vol" in given or self.source_of_vols(given) else ()
+        if "vol" in given and gives_vol(self.options.get("dynamics")):  # which must not lend it a spot
+            given = given | {"dynamics": FLAT}
         return {field: value for field, value in self.options.items() if field not in replaced} | given
 
     def _reading_of(self, number: int) -> Reading:
@@ -109,8 +114,16 @@ class ManyMarketCells(BookCells):
         return field in FIELDS or super().has(field)
 
     def check_vol_sources(self) -> None:
-        if self.options.keys() >= {"vol", "quotes"}:
-            raise ValueError("both --quotes and --vol give vol; leave one out")
+        if "vol" in self.options and (source := self.source_of_vols(self.options)):
+            raise ValueError(f"both --{source} and --vol give vol; leave one out")
+        others = [
+            name for name, given in zip(self._names, self._given, strict=True) if not {"vol", "dynamics"} & {*given}
+        ]
+        if gives_vol(self.options.get("dynamics")) and len(others) > 1:
+            raise ValueError(
+                f"a calibration is of one underlying, and --dynamics would serve {some_of(others)}. Give each its own, "
+                f"in a column 'dynamics' of {self._file.name}"
+            )
 
     def labels(self, field: str) -> Any:
         found = super().labels(field)
@@ -130,7 +143,7 @@ class ManyMarketCells(BookCells):
         numbers, lacking = np.full(len(self._names), np.nan), []
         for number in np.unique(self._owner[~self._own[field]]):
             given, options = self._given[number], self._options_of(number)
-            if field == "vol" and "quotes" in options:
+            if field == "vol" and self.source_of_vols(options):
                 continue
             value = given.get(field, fillers[field] if field in options else default)
             sources.append(
@@ -165,7 +178,7 @@ class ManyMarketCells(BookCells):
                 field: _one_if_same(fields[field][rows]) for field, gap in zip(FIELDS, gaps, strict=True) if not gap
             }
             market = self._whole[number] | market
-            quotes = self._options_of(number).get("quotes")
+            quotes, dynamics = map(self._options_of(number).get, ("quotes", "dynamics"))
             is_needed = "vol" not in market or market["repo"] is curves.IMPLIED
             view = self.where(rows, self._reading_of(number))
             view.values["spot"] = market["spot"]
@@ -177,7 +190,7 @@ class ManyMarketCells(BookCells):
                     raise ValueError("the book has several underlyings; give each its dividends in --markets")
                 if number not in schedules:  # one object, so that its rows can share a netting set
                     schedules[number] = schedule_of(cash, self._reading_of(number), [name], is_shared)
-            yield Part(view, rows, market, quotes if is_needed else None, name, schedules.get(number))
+            yield Part(view, rows, market, quotes if is_needed else None, name, schedules.get(number), dynamics)
 
     def usual_exercise(self) -> tuple[Any, str]:
         option, words = super().usual_exercise()
@@ -219,7 +232,7 @@ def _files_named(table: Table, folder: Path) -> list[Path]:
 def _given(table: Table, folder: Path) -> list[dict[str, Any]]:
     """For each row, what its cells give: numbers, and text as an option would have it."""
     given: list[dict[str, Any]] = [{} for _ in range(len(table.cells))]
-    for field in ("dividends", *FIELDS, "quotes", "expiry", "exercise", "quote_exercise"):
+    for field in ("dividends", *FIELDS, "quotes", "dynamics", "expiry", "exercise", "quote_exercise"):
         if column := table.find(field, NAMES):
             column.reject(column.text.str.startswith("#") & blank(column), "is a spreadsheet's error")
             cells = _cells(column, field, folder)
@@ -231,6 +244,9 @@ def _given(table: Table, folder: Path) -> list[dict[str, Any]]:
                 row |= {} if value is None else {name: value}
     if column := table.find("quotes", NAMES):
         column.reject([row.keys() >= {"vol", "quotes"} for row in given], "is on a row that has a vol; leave one out")
+    if column := table.find("dynamics", NAMES):
+        is_twice = ["vol" in row and row.get("dynamics", FLAT) != FLAT for row in given]
+        column.reject(is_twice, "is on a row that has a vol; leave one out")
     table.source.raise_faults()
     return given
 
@@ -240,6 +256,14 @@ def _cells(column: Column, field: str, folder: Path) -> list[tuple[str, Any]]:
     cells, is_blank = column.text.tolist(), blank(column)
     if field == "expiry":
         return [(field, None if gap else cell) for cell, gap in zip(cells, is_blank, strict=True)]
+    if field == "dynamics":
+        named = [
+            None if gap else dynamics_named(cell) or _path(cell, folder)
+            for cell, gap in zip(cells, is_blank, strict=True)
+        ]
+        is_lost = [isinstance(one, Path) and not one.exists() for one in named]
+        column.reject(is_lost, f"is neither the name of a dynamics nor a file, from the folder {folder}")
+        return [(field, None if lost else chosen_dynamics(one)) for one, lost in zip(named, is_lost, strict=True)]
     if field.endswith("exercise"):
         return [(field, STYLE_NAMES.get(style)) for style in checked(column, "exercise").tolist()]
     is_word = ~is_blank & np.array(

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from bench.files import directions, dividends, exercise, premiums, quoted_vols
 from bench.files.book_cells import BookCells, Part
 from bench.files.book_columns import NAMES
+from bench.files.calibrations import CalibrationRecord, Chosen
 from bench.files.curves import IMPLIED
 from bench.files.descriptions import check_products, descriptions, options_on_futures
 from bench.files.numbers import numbers
@@ -49,13 +50,14 @@ class Group(NamedTuple):
     places: NDArray[np.int64]  # of its rows, in the file
     cells: BookCells  # of all the rows on its underlying
     schedule: dividends.Schedule | None
+    dynamics: Chosen
 
 
 def read_positions(book: BookCells, implied: bool, needs_market: bool) -> tuple[list[Group], Fields]:
     """The positions, and the market that they share."""
     if "quotes" not in book.options and isinstance(book.options.get("vol"), VolSurface):
         book.options["quotes"] = book.options.pop("vol")
-    quotes = book.options.get("quotes")
+    quotes, has_vols = book.options.get("quotes"), book.source_of_vols(book.options)
     needs_market |= implied or book.has_markets or not isinstance(quotes, VolSurface | None)
     book.check_vol_sources()
     if "quote_exercise" in book.options and not (book.has_markets or isinstance(quotes, str | Path)):
@@ -74,10 +76,10 @@ def read_positions(book: BookCells, implied: bool, needs_market: bool) -> tuple[
     fields["csa"] = book.take("csa", default=np.nan, empty=np.nan)
     fields["dividend"] = book.take("dividend", default=0.0)
     book.origins.setdefault("dividend", "none given, so 0")
-    if book.has("vol") or (needs_market and not (quotes or implied)):
+    if book.has("vol") or (needs_market and not (has_vols or implied)):
         fields["vol"] = book.take("vol", empty=np.nan if implied and book.has_markets else None)
     if not needs_market:
-        book.left_to_market = {"spot", *RATES, *([] if quotes else ["vol"])} - fields.keys()
+        book.left_to_market = {"spot", *RATES, *([] if has_vols else ["vol"])} - fields.keys()
     premium = book.take("premium", empty=np.nan) if implied else None
     if implied:
         for term, words in (("threshold", "a threshold"), ("fixings", "fixings"), ("barrier", "a barrier")):
@@ -143,10 +145,17 @@ def _with_quotes(book: BookCells, part: Part, trades: Fields) -> Fields:
     """The part's market. The book's own vols come before those of quotes that serve only to imply the repo."""
     prefix = f"{part.underlying}: " if part.underlying else ""
     if part.quotes is None:
-        if part.market.get("repo") is IMPLIED:
-            raise ValueError(f"{prefix}--repo implied takes the forwards from a chain of prices, so it needs --quotes")
-        return dict(part.market)
-    found = quoted_vols.market_from(part.cells, part.quotes, trades | part.market)
+        if part.market.get("repo") is not IMPLIED:
+            return dict(part.market)
+        if not (isinstance(saved := part.dynamics, CalibrationRecord) and saved.carry == IMPLIED):
+            raise ValueError(
+                f"{prefix}--repo implied takes the forwards from a chain of prices, so it needs --quotes"
+                + ", or a calibration that was made with it" * isinstance(saved, CalibrationRecord)
+            )
+        times, forwards = saved.forwards
+        found = quoted_vols.rates_through(part.cells, saved.source, times, forwards, part.market)
+    else:
+        found = quoted_vols.market_from(part.cells, part.quotes, trades | part.market)
     if part.underlying:
         book.origins |= {f"{field} of {part.underlying}": words for field, words in part.cells.origins.items()}
     return part.market | found | ({"vol": part.market["vol"]} if "vol" in part.market else {})
@@ -169,7 +178,7 @@ def _groups(part: Part, trades: Fields, market: Fields, terms: Fields, held: Fie
                 + f" and the rows like it, {rows.size:,} in all, of which that line is row 0" * (rows.size > 1),
                 **_picked(by_row, rows),
             )
-            yield Group(position, part.rows[rows], part.cells, part.dividends)
+            yield Group(position, part.rows[rows], part.cells, part.dividends, part.dynamics)
 
 
 def _picked(fields: Fields, rows: NDArray[np.int64]) -> Fields:

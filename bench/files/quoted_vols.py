@@ -14,7 +14,7 @@ from bench.files.quotes import Quotes, quotes_in
 from bench.files.source import Mask
 from bench.files.underlyings import are_one, underlyings
 from models.domain import Fields
-from pricing import American, Auto, Curve, Dividends, European, FittedSurface, Market, VolSurface
+from pricing import American, Auto, Barrier, Curve, Dividends, European, FittedSurface, Market, VolSurface
 from pricing.chains.choosing import SERIES, options_of
 from pricing.chains.early_exercise import TOLERANCE
 from pricing.chains.parity import growth_curve, repo_through
@@ -26,6 +26,7 @@ from pricing.products.option import Option
 _SHARE_OF_FIRST_EXPIRY = 0.25
 _MULTIPLE_OF_LAST_EXPIRY = 1.1
 _DEVIATIONS_PAST_THE_WINGS = 0.5
+_DEVIATIONS_IN_REACH = 3.5  # of a barrier, from spot
 _SHARE_OF_FORWARD = 2e-4  # by which a forward may always differ from that of parity
 _FORWARDS = {
     "parity_forward": ("by put-call parity the forward", "Say --repo implied, or check --spot, --repo and --dividend"),
@@ -43,9 +44,7 @@ _OFF_SAVED_FORWARD = 0.0025  # as a share of it; the file has no spreads to give
 def market_from(book: BookCells, given: str | Path | VolSurface, fields: Fields) -> Fields:
     """The surface; and under `--repo implied`, the rates that give its forwards."""
     check_one_spot(book)
-    spot = float(np.max(fields["spot"])) if "spot" in fields else None
-    names = [name for name in ("repo", "dividend", "collateral") if name in fields]
-    rates: Fields = {name: float(np.median(fields[name])) if np.ndim(fields[name]) else fields[name] for name in names}
+    spot, rates = _spot_and_rates(fields)
     cash, has_americans = fields.get("dividends"), bool(np.any(book.values["exercise"]))
     if not isinstance(given, VolSurface):
         said, usual = book.exercise_of_quotes()
@@ -54,24 +53,41 @@ def market_from(book: BookCells, given: str | Path | VolSurface, fields: Fields)
         book.origins |= _origins(given)
     is_american = has_americans or (isinstance(given, Quotes) and given.exercise == "american")
     needs_true_spot = is_american or (cash is not None and len(cash.times))
-    if needs_true_spot and book.table.source.reading.underlying in book.spots_run_back:
-        raise ValueError("the quotes hold no spot, which Americans and cash dividends need, so --spot must give it")
+    has_paths = any(np.isfinite(book.values[term]).any() for term in ("barrier", "fixings"))
+    if (needs_true_spot or has_paths) and book.table.source.reading.underlying in book.spots_run_back:
+        needs = "Americans and cash dividends" if needs_true_spot else "barriers and Asians"
+        raise ValueError(f"the quotes hold no spot, which {needs} need, so --spot must give it")
     if rates.get("repo") is not IMPLIED:
         return {"vol": given}
     if not (isinstance(given, Quotes) and given.carry == IMPLIED):
         raise ValueError("--repo implied needs --quotes to be a chain with the bids and asks of calls and puts")
+    times = np.unique(given.expiries)
+    return {"vol": given} | rates_through(
+        book, given.name, times, np.asarray(given.forward(times)), fields, is_american
+    )
+
+
+def _spot_and_rates(fields: Fields) -> tuple[float | None, Fields]:
+    names = [name for name in ("repo", "dividend", "collateral") if name in fields]
+    rates: Fields = {name: float(np.median(fields[name])) if np.ndim(fields[name]) else fields[name] for name in names}
+    return float(np.max(fields["spot"])) if "spot" in fields else None, rates
+
+
+def rates_through(
+    book: BookCells, source: str, times: Floats, forwards: Floats, fields: Fields, is_american: bool = False
+) -> Fields:
+    """For `--repo implied`: the repo and dividend that give a chain's forwards."""
+    spot, rates = _spot_and_rates(fields)
     if spot is None:
         raise ValueError("--repo implied needs --spot too")
-    times = np.unique(given.expiries)
-    forwards = np.asarray(given.forward(times))
-    repo = repo_through(times, forwards, spot, rates["dividend"], cash)
+    repo = repo_through(times, forwards, spot, rates["dividend"], fields.get("dividends"))
     its_spot, _ = growth_curve(times, spot * np.exp(log_growth(repo, rates["dividend"], times)), None)
     if len(times) > 1 and abs(spot / its_spot - 1) > _ODD_SPOT:
         book.origins["forwards"] = f"they run back to {its_spot:.6g}; marks follow them, and not the spot of {spot:g}"
-    book.origins["repo"] = f"implied by put-call parity in {given.name}; " + (
+    book.origins["repo"] = f"implied by put-call parity in {source}; " + (
         "early exercise depends on --dividends too" if is_american else "the forwards are the same for any dividend"
     )
-    return {"vol": given, "repo": repo, "dividend": rates["dividend"]}
+    return {"repo": repo, "dividend": rates["dividend"]}
 
 
 def when(quotes: Quotes, expiry: float) -> str:
@@ -137,6 +153,14 @@ def extrapolated(surface: VolSurface, expiry: Floats, strike: Floats) -> Mask:
     )
 
 
+def barrier_is_extrapolated(surface: VolSurface, trade: Barrier, spot: Any) -> Mask:
+    """One that has been hit, or that no path will reach, needs no vol."""
+    level, expiry = trade.column("barrier"), trade.column("expiry")
+    distance = trade.column("side") * (np.log(spot) - np.log(level))
+    reach = _DEVIATIONS_IN_REACH * surface.vol(expiry=expiry, strike=level) * np.sqrt(expiry)
+    return (distance > 0) & (distance < reach) & extrapolated(surface, expiry, level)
+
+
 def _shares_missed(surface: FittedSurface) -> pd.Series:
     """By expiry. One that is stale against the others may be overruled, and one that was left out had no say."""
     quoted = FittedSurface.to_frame(surface)
@@ -172,7 +196,7 @@ def misses_in_the_money(surface: VolSurface, trade: Option) -> Any:
 
     Such quotes have no say in the vols, and are the ones that show when the share is expected to pay.
     """
-    if not (trade.pays_early and isinstance(surface, Quotes) and surface.exercise == "american"):
+    if not (type(trade) is American and isinstance(surface, Quotes) and surface.exercise == "american"):
         return False
     if "discount" not in surface.series:
         return False
@@ -181,13 +205,11 @@ def misses_in_the_money(surface: VolSurface, trade: Option) -> Any:
     rows = rows.query("sign != 0 and strike > 0 and 0 < bid <= ask").sort_values("strike", ignore_index=True)
     expiry, strike, sign = np.broadcast_arrays(*(np.atleast_1d(trade.column(n)) for n in ("expiry", "strike", "kind")))
     times, neighbours = listed["expiry"].to_numpy(), np.full((4, len(expiry)), -1)
-    sides = [times[side] for side in _around(times, expiry)]
+    sides = [times[side] for side in around(times, expiry)]
     for (time, kind), smile in rows.groupby(["expiry", "sign"]):
         for place, side in zip((0, 2), sides, strict=True):
             its = (side == time) & (sign == kind) & (expiry > 0)
-            neighbours[place : place + 2, its] = smile.index.to_numpy()[
-                _around(smile["strike"].to_numpy(), strike[its])
-            ]
+            neighbours[place : place + 2, its] = smile.index.to_numpy()[around(smile["strike"].to_numpy(), strike[its])]
     is_in_the_money = rows["sign"] * (rows["strike"] - surface.spot) < 0
     is_in_the_money |= rows["sign"] * (rows["strike"] - rows["money"]) < 0
     rows = rows[is_in_the_money & rows.index.isin(neighbours.ravel())]
@@ -215,7 +237,7 @@ def check_parity(quotes: Quotes, trade: Option, market: Market, lines: Floats) -
         _check_saved_forwards(quotes, trade, market, lines)
     if "parity_forward" not in quotes.series:
         return
-    if _cash_by(quotes.dividends, last := quotes.expiries[-1]) != _cash_by(market.dividends, last):
+    if cash_by(quotes.dividends, last := quotes.expiries[-1]) != cash_by(market.dividends, last):
         raise ValueError(
             f"the vols of {quotes.name} were implied with other cash dividends than the book has, so would mark it "
             "off the market. Give both the same --dividends"
@@ -223,7 +245,7 @@ def check_parity(quotes: Quotes, trade: Option, market: Market, lines: Floats) -
     listed = quotes.series[quotes.series["reason"] == ""]
     times, leeway = listed["expiry"].to_numpy(), listed["leeway"].to_numpy()
     expiry = np.broadcast_to(trade.expiry, lines.shape)
-    for near, (column, (source, remedy)) in itertools.product(_around(times, expiry), _FORWARDS.items()):
+    for near, (column, (source, remedy)) in itertools.product(around(times, expiry), _FORWARDS.items()):
         ours, theirs = np.broadcast_to(market.forward(times[near]), lines.shape), listed[column].to_numpy()[near]
         for i in np.flatnonzero(is_off_parity(ours, theirs, leeway[near]) & (expiry > 0))[:1]:
             raise ValueError(
@@ -237,7 +259,7 @@ def _check_saved_forwards(quotes: Quotes, trade: Option, market: Market, lines: 
     if saved.nunique() <= 1 and (len(saved) != 1 or saved.iloc[0] == quotes.spot):
         return  # plain vols that were saved with no rates
     times, expiry = saved.index.to_numpy(), np.broadcast_to(trade.expiry, lines.shape)
-    for near in _around(times, expiry):
+    for near in around(times, expiry):
         ours, theirs = np.broadcast_to(market.forward(times[near]), lines.shape), saved.to_numpy()[near]
         for i in np.flatnonzero(is_off_parity(ours, theirs, _OFF_SAVED_FORWARD * theirs) & (expiry > 0))[:1]:
             raise ValueError(
@@ -248,13 +270,13 @@ def _check_saved_forwards(quotes: Quotes, trade: Option, market: Market, lines: 
             )
 
 
-def _cash_by(dividends: Dividends | None, time: float) -> list[Any]:
+def cash_by(dividends: Dividends | None, time: float) -> list[Any]:
     if dividends is None:
         return []
     return np.round([dividends.times, dividends.amounts], 9).T[: dividends.count_by(time)].tolist()
 
 
-def _around(nodes: Floats, points: Floats) -> list[Any]:
+def around(nodes: Floats, points: Floats) -> list[Any]:
     """The node on each side of each point, or twice the one that it is on."""
     sides = np.searchsorted(nodes, points * (1 + 1e-9)) - 1, np.searchsorted(nodes, points * (1 - 1e-9))
     return [side.clip(0, len(nodes) - 1) for side in sides]

@@ -37,6 +37,7 @@ class Quotes(FittedSurface):
     date: datetime.date | None
     underlyings: set[str]  # the ticker, if the file gives it
     exercise: str
+    has_spot: bool  # or else it is only the forwards, run back to today
     carry: str
     cash: str  # where the cash dividends came from, in words
     rows: pd.DataFrame
@@ -130,7 +131,8 @@ def quotes_in(
 
 
 def _about(sheet: Sheet) -> dict[str, Any]:
-    return {name: getattr(sheet, name) for name in ("name", "layout", "date", "underlyings", "exercise")}
+    told = {name: getattr(sheet, name) for name in ("name", "layout", "date", "underlyings", "exercise")}
+    return told | {"has_spot": sheet.spot is not None}
 
 
 def _dropped(rows: pd.DataFrame) -> dict[str, list[int]]:

@@ -40,6 +40,12 @@ _NO_SIZE = neither(checks.has_column("quantity"))
 _CONVERT = "Convert the numbers that it describes, or pick other rows with --where"
 # A column belongs to the first topic that it fits.
 TOPICS = (
+    Topic(
+        conventions.MODELS.otherwise,
+        conventions.MODELS.words,
+        either(checks.reads(conventions.MODELS.usual), checks.names_the_dynamics),
+        advice="Choose one with --dynamics, and pick its rows with --where",
+    ),
     *(Topic(about, words, checks.reads(usual), advice=_CONVERT) for words, usual, about in conventions.OF_BOOKS),
     Topic(
         "trades that have ended",

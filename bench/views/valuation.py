@@ -1,12 +1,14 @@
 """What `bench price` prints."""
 
-import math
 from collections.abc import Mapping
 
 from bench.desk.priced_book import PricedBook
 from bench.files.book_cells import BookCells
+from bench.views.calibration import conclusion
 from bench.views.document import Document, Table
 from bench.views.formats import UNUSUAL_RATES, count, money
+from pricing import RoughBergomi
+from pricing.dynamics.names import name_of
 
 
 def document(priced: PricedBook, cells: BookCells, renamed: Mapping[str, str]) -> Document:
@@ -20,17 +22,20 @@ def document(priced: PricedBook, cells: BookCells, renamed: Mapping[str, str]) -
         yield f"Your column {theirs!r} is kept as {now!r}."
     if not priced.rates_in_usual_order:
         yield UNUSUAL_RATES
+    if rows := [[name, product, count(n)] for name, its in priced.dynamics.items() for product, n in its.items()]:
+        yield Table("The dynamics that marks each row", ["Dynamics", "Product", "Rows"], rows, labels=2)
+    yield from map(conclusion, priced.calibrations)
     rows = [
         [
             total.csa,
             count(total.rows),
             money(total.value),
-            *([] if total.variance is None else [money(math.sqrt(total.variance))]),
+            *([] if total.std_error is None else [money(total.std_error)]),
             money(total.funding_adjustment),
         ]
         for total in priced.totals
     ]
-    headers = ["CSA", "Rows", "Value", *["Std error"] * (priced.totals[0].variance is not None), "Funding adjustment"]
+    headers = ["CSA", "Rows", "Value", *["Std error"] * (priced.totals[0].std_error is not None), "Funding adjustment"]
     yield Table(f"Totals by CSA, in currency, priced by {priced.pricer}", headers, rows)
     if unpriced := priced.totals[-1].unpriced:
         yield f"Rows with no price, which the totals leave out: {count(unpriced)}."
@@ -40,4 +45,8 @@ def document(priced: PricedBook, cells: BookCells, renamed: Mapping[str, str]) -
     yield from priced.doubts
     if priced.has_greeks:
         yield "Greeks are for one option: vega is per 1.00 of vol, a rho per 1.00 of its rate, and theta per year."
-        yield "Rows with thresholds, fixings or barriers have none."
+        yield (
+            "Rows with thresholds, fixings or barriers have none"
+            + ", nor have those under rough Bergomi" * (name_of(RoughBergomi) in priced.dynamics)
+            + "."
+        )

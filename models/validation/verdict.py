@@ -15,3 +15,7 @@ def overall(verdicts: Iterable[str]) -> str:
 
 class ClusterLost(ConnectionError):
     """The cluster failed after the work had begun, so the result is not whole."""
+
+
+class NotConverged(ValueError):
+    """A calibration found no best fit, so nothing is priced with it."""
