@@ -13,6 +13,12 @@ def timing(
     american_engines: Annotated[
         bool, options.option("Only race the engines for Americans and cash dividends.", None, "--american-engines")
     ] = False,
+    dynamics: Annotated[
+        bool, options.option("Only race Heston, local vol and rough Bergomi.", None, "--dynamics")
+    ] = False,
+    quotes: options.Quotes = None,
+    spot: options.Spot = None,
+    repo: options.Repo = None,
     model: options.Models = None,
     product: options.ProductName = None,
     paths: options.Paths = 500_000,
@@ -20,24 +26,42 @@ def timing(
     first_call: Annotated[bool, options.option("Also time the first price in a new process.")] = True,
     out: options.Out = options.REPORTS,
 ) -> None:
-    """Time one trade and the 10,000-point surface by every method, with each one's error beside it."""
+    """Time one trade and the 10,000-point surface by every method, with each one's error beside it.
+
+    With --dynamics, --quotes gives the vols that Heston is calibrated to, and that local vol reprices.
+    """
     from msgspec.structs import asdict
 
+    from bench.desk.readers import read_quotes
     from bench.paper.timing import run_timing
     from bench.plots.timing import draw
-    from bench.speed.americans.races import run_races
+    from bench.speed.americans import races as american_races
+    from bench.speed.dynamics import races as dynamics_races
     from bench.speed.races import TimingsWithPeers, run_peers
     from bench.views import american_engines as engines_view
+    from bench.views import dynamics as dynamics_view
     from bench.views import report, terminal
     from bench.views.timing import document
     from models.validation import pricers
 
+    given = {"--american-engines": american_engines, "--dynamics": dynamics}
+    asked = [
+        name for name, value in (given | {"--peers": peers, "--model": model, "--product": product}).items() if value
+    ]
+    if len(asked) > 1 and asked[0] in given:
+        raise ValueError(f"{asked[0]} runs alone; leave out {' and '.join(asked[1:])}")
+    if (quotes and not dynamics) or ((spot or repo) and not quotes):
+        raise ValueError("--quotes is for --dynamics, and --spot and --repo are for those quotes")
     report.prepare(out)
-    if american_engines:
-        if peers or model or product:
-            raise ValueError("--american-engines runs alone; leave out --peers, --model and --product")
+    if dynamics:
         with terminal.progress() as progress:
-            races = run_races(rounds, progress)
+            read = read_quotes(quotes, spot=spot, repo=repo) if quotes else None
+            smile_races = dynamics_races.run_races(rounds, read, progress)
+        report.publish(out, "timing-dynamics", smile_races, dynamics_view.document)
+        return
+    if american_engines:
+        with terminal.progress() as progress:
+            races = american_races.run_races(rounds, progress)
         report.publish(out, "timing-american-engines", races, engines_view.document)
         return
     with terminal.progress() as progress:

@@ -11,6 +11,7 @@ from pricing.kernels.rows import Floats
 
 SPOT = 100.0
 FIT_ERROR = 1.1e-3  # in vol
+_BUMP = 1e-4
 _DAYS = np.array([9, 37, 72, 100, 191, 282, 646, 827, 1016, 1380, 1744, 2107])
 
 
@@ -18,6 +19,18 @@ def true_vols(expiry: Floats, strike: Floats) -> Floats:
     variance = 0.05 * expiry
     x = 0.8 * np.log(strike / SPOT) / np.sqrt(variance * (1 + variance))
     return np.sqrt(0.025 * (1 - 0.6 * x + np.hypot(x - 0.6, 0.8)))
+
+
+def true_local_vols(time: Floats, level: Floats) -> Floats:
+    """Dupire's formula on the total variance, by central differences."""
+
+    def variance(later: float = 0.0, higher: float = 0.0) -> Floats:
+        return true_vols(time * (1 + later), level * np.exp(higher)) ** 2 * time * (1 + later)
+
+    k, w, up, down = np.log(level / SPOT), variance(), variance(higher=_BUMP), variance(higher=-_BUMP)
+    slope, bend = (up - down) / (2 * _BUMP), (up - 2 * w + down) / _BUMP**2
+    density = (1 - k * slope / (2 * w)) ** 2 - slope**2 * (1 / w + 0.25) / 4 + bend / 2
+    return np.sqrt((variance(_BUMP) - variance(-_BUMP)) / (2 * _BUMP * time * density))
 
 
 def _points(days: Any, deviations: Floats) -> tuple[Floats, Floats]:

@@ -16,31 +16,35 @@ from pricing import American
 from pricing.kernels.rows import Floats
 
 _MOST_ROWS, _MOST_GRIDS = 1_000, 64
-_TODAY = ql.Date(9, 4, 2019)
+TODAY = ql.Date(9, 4, 2019)
 
 
 def _process(spot: Any, vol: Any, rate: Any, dividend: Any) -> Any:
     """On these quotes."""
-    ql.Settings.instance().evaluationDate, days = _TODAY, ql.Actual365Fixed()
-    curves = (ql.YieldTermStructureHandle(ql.FlatForward(_TODAY, ql.QuoteHandle(x), days)) for x in (dividend, rate))
-    vols = ql.BlackConstantVol(_TODAY, ql.NullCalendar(), ql.QuoteHandle(vol), days)
+    ql.Settings.instance().evaluationDate, days = TODAY, ql.Actual365Fixed()
+    curves = (ql.YieldTermStructureHandle(ql.FlatForward(TODAY, ql.QuoteHandle(x), days)) for x in (dividend, rate))
+    vols = ql.BlackConstantVol(TODAY, ql.NullCalendar(), ql.QuoteHandle(vol), days)
     return ql.BlackScholesMertonProcess(ql.QuoteHandle(spot), *curves, ql.BlackVolTermStructureHandle(vols))
 
 
 def _option(row: Any, product: type, engine: Any) -> Any:
-    expiry = _TODAY + int(row.days)
-    exercise = ql.AmericanExercise(_TODAY, expiry) if product is American else ql.EuropeanExercise(expiry)
+    expiry = TODAY + int(row.days)
+    exercise = ql.AmericanExercise(TODAY, expiry) if product is American else ql.EuropeanExercise(expiry)
     option = ql.VanillaOption(ql.PlainVanillaPayoff(int(row.sign), STRIKE), exercise)
     option.setPricingEngine(engine)
     return option
 
 
 def _repricing(rows: Vanillas, product: type, engine: Callable[[Any], Any]) -> Call:
-    """Every object is built beforehand."""
     options = [
         _option(row, product, engine(_process(*map(ql.SimpleQuote, (row.spot, row.vol, row.rate, row.dividend)))))
         for row in rows.each()
     ]
+    return repricing(options)
+
+
+def repricing(options: list[Any]) -> Call:
+    """Every object is built beforehand."""
 
     def run() -> Floats:
         for option in options:
@@ -83,7 +87,7 @@ def one_by_one() -> Iterator[Ladder]:
 
 
 def on_grid(rows: Vanillas, product: type, steps: int, nodes: int) -> Call:
-    dividends = ql.DividendVector([_TODAY + day for day in DIVIDEND_DAYS], [DIVIDEND] * len(DIVIDEND_DAYS))
+    dividends = ql.DividendVector([TODAY + day for day in DIVIDEND_DAYS], [DIVIDEND] * len(DIVIDEND_DAYS))
     return _repricing(rows, product, lambda process: ql.FdBlackScholesVanillaEngine(process, dividends, steps, nodes))
 
 
