@@ -110,8 +110,15 @@ class MonteCarlo:
         mean, error = moments.controlled(plan.control) if is_controlled else moments.uncontrolled()
         error = np.hypot(error, self._unseen(plan.unseen))
         if len(walks) > 1:
-            error = np.hypot(error, stepping_error(moments, schedule, plan))
+            error = np.hypot(error, stepping_error(moments, schedule, plan) + self._hidden(batch, walks[0], plan))
         return plan.payoff.scale * (plan.offset + mean), plan.payoff.scale * error
+
+    def _hidden(self, batch: Batch, stops: Stops, plan: Reduced) -> Any:
+        """What the dynamics' HIDDEN_BIAS would move the control variate by."""
+        if plan.control is None or not (share := batch.market.dynamics.HIDDEN_BIAS):
+            return 0.0
+        moved: Any = self._plan(batch, stops.schedule(), stops._replace(twin_vol=stops.twin_vol * (1 + share))).control
+        return np.abs(moved - plan.control)
 
     def _plan(self, batch: Batch, schedule: Schedule, stops: Stops | None) -> Reduced:
         product, payoff = type(batch.trade), batch.trade.payoff(schedule)

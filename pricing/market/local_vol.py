@@ -37,6 +37,7 @@ class LocalVol(Dynamics):
     surface: VolSurface
 
     STEP = local_paths.STEP
+    HIDDEN_BIAS = 1e-3  # measured on real surfaces, whose spikes are finer than a step's table
 
     def __post_init__(self) -> None:
         if not isinstance(self.surface, VolSurface):

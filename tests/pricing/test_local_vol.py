@@ -38,11 +38,6 @@ SIMULATION = MonteCarlo(paths=2**14, sobol=True)
 POINT = 0.01  # of vol
 
 
-@pytest.fixture(autouse=True)
-def on_one_thread(monkeypatch):
-    monkeypatch.setattr("pricing.kernels.threads._backoff.until", np.inf)
-
-
 def skewed(expiry, strike):
     x = 0.8 * np.log(strike / 100) / np.sqrt(0.05 * expiry * (1 + 0.05 * expiry))
     return np.sqrt(0.025 * (1 - 0.6 * x + np.hypot(x - 0.6, 0.8)))
@@ -263,3 +258,11 @@ def test_mistakes_are_named():
         SIMULATION.price(trade, market_of(VolSurface(expiries=[1], strikes=[100], vols=[30.0])))
     with pytest.raises(Unsupported, match="LocalVol"):
         ClosedForm().price(trade, market_of(SMOOTH))
+
+
+def test_a_bias_that_no_steps_would_show_is_in_the_error():
+    flat = Market(spot=100, vol=0.2, **RATES)
+    trade = European(strike=np.array([100.0, 160.0]), expiry=1, kind="call", csa="full")
+    found = SIMULATION.price(trade, replace(flat, vol=LocalVol(VolSurface(expiries=1, strikes=100, vols=0.2))))
+    allowance = 1e-3 * 0.2 * ClosedForm().greeks(trade, flat).vega
+    assert np.all((found.std_error > 0.99 * allowance) & (found.std_error < 2 * allowance))
