@@ -25,7 +25,8 @@ def document(record: CalibrationRecord) -> Document:
     yield Note(
         "A standard error treats the misses as independent noise, which a model's own misfit is not. A parameter at a "
         "bound would go further if it could; one that is poorly determined can move far and fit about as well, so a "
-        "price that depends on it is not settled by these quotes."
+        "price that depends on it is not settled by these quotes. The time leaves out reading the quotes and any "
+        "repricing; in a new process, most of it may go on loading kernels."
     )
     yield ReportOnly(_by_expiry(record))
     yield TerminalOnly(["", conclusion(record)])
@@ -69,7 +70,7 @@ def _facts(record: CalibrationRecord) -> list[tuple[str, str]]:
         ("Quotes", f"{len(record.quotes):,} at {expiries:,} {'expiry' if expiries == 1 else 'expiries'}"),
         *[("Set aside", f"{record.set_aside:,}, outside the network's domain")] * bool(record.set_aside),
         ("Market", ", ".join(market)),
-        ("Time", f"{duration(record.seconds)} with loading; {record.evaluations:,} evaluations by {record.pricer}"),
+        ("Time", f"{duration(record.seconds)} for {record.evaluations:,} evaluations by {record.pricer}"),
     ]
     if record.reference_rmse is None:
         return facts

@@ -13,7 +13,7 @@ from bench.speed.races import OURS_ALONE
 from pricing import MonteCarlo, RoughBergomi
 
 FEW = 4
-LOOSER = {"heston-paths": 2e-3, "local-vol-paths": 1e-3, "rough": 2e-3, "rough-conditional": 1e-3}
+LOOSER = {"heston-paths": 2e-3, "local-vol-paths": 1e-3, "rough": 2e-3, "rough-finer": 2e-3, "rough-conditional": 1e-3}
 
 
 def smaller(name, duel):

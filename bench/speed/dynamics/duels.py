@@ -33,7 +33,7 @@ _ONE = Work(
 _SHARED = "Our rows share one set of Sobol points, and QuantLib makes them again for each"
 _HESTON_PATHS = _on_paths(references.HESTON_PATHS, jobs.heston_paths, f"{_SHARED}. It has no bridge for Heston")
 _LOCAL_PATHS = _on_paths(references.LOCAL_VOL, jobs.local_vol_paths, f"{_SHARED}. Both have their local vols ready")
-_ROUGH = _on_paths(references.ROUGH, jobs.rough_paths, "")
+_ROUGH = _on_paths(references.ROUGH, jobs.rough_paths, "A lucky seed can pass a cheaper setting, on either side")
 _NETWORK = Work(
     references.ROUGH_FIT,
     [Rung("calibrate(RoughBergomi, pricer=network)", jobs.network_calibration)],
@@ -52,7 +52,10 @@ DUELS = {
         "Local-vol paths to 1e-4", _LOCAL_PATHS, "QuantLib", lambda p: p.local_vol_paths(), 1e-4, 10
     ),
     "rough": Duel("Rough Bergomi to 3e-4", _ROUGH, "NumPy", lambda p: p.plain(), 3e-4, 10),
-    "rough-conditional": Duel("The same, NumPy conditioning too", _ROUGH, "NumPy", lambda p: p.conditional(), 3e-4, 1),
+    "rough-finer": Duel("Rough Bergomi to 2e-4", _ROUGH, "NumPy", lambda p: p.plain(), 2e-4, 10),
+    "rough-conditional": Duel(
+        "Rough Bergomi to 2e-4, NumPy conditioning too", _ROUGH, "NumPy", lambda p: p.conditional(), 2e-4, 1
+    ),
     "rough-calibration": Duel(
         "Network's calibration to 0.1 vol points",
         _NETWORK,
