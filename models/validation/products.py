@@ -177,6 +177,6 @@ ROUGH_BERGOMI = Product(
     surface_vol=_ROUGH_SURFACE,
     sets_paths=("expiry", "eta", "hurst"),
     surface_reference=MonteCarlo(paths=2**13, sobol=True, steps=256),
-    label_cost=16,  # eight times the paths, in twice the steps
+    label_cost=28,  # as measured: it has 16 times the steps in all, and a table of draws that few rows share
 )
 PRODUCTS = {product.name: product for product in (EUROPEAN, ASIAN, THRESHOLD, AMERICAN, ROUGH_BERGOMI)}
