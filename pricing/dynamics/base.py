@@ -20,6 +20,7 @@ class Dynamics(Inputs, abc.ABC):
     # Whether a path that starts at half of spot is half of the path. Only such a dynamics takes cash dividends, or
     # one whose step has a lane `log_kept`, where it is told ln(spot / its own path, which never drops).
     SCALES_WITH_SPOT: ClassVar[bool] = False
+    ORDER: ClassVar[float] = 1.0  # the power of the time step in its paths' bias, by which that is extrapolated away
     HIDDEN_BIAS: ClassVar[float] = 0.0  # a share of the vol that its paths may be off by at any number of steps
 
     @abc.abstractmethod

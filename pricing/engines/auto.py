@@ -71,6 +71,8 @@ class Auto(NettingEngine):
                 return _EXACT.price(trade, market)
             batch = _VANILLAS.batch(trade, market)
             return batch.prices(self.vanilla_prices(batch, runner))
+        if _is_heston_european(trade, market) and market.dividends is None:
+            return _FOURIER.price(trade, market)  # type: ignore[arg-type]
         batch = _ON_PATHS.batch(trade, market)
         _, engine, exact = _exact_engine(batch)
         if exact.all():

@@ -27,6 +27,7 @@ def on_paths(batch: Batch, schedule: Schedule, walks: list[Stops], plans: list[R
         name = type(dynamics).__name__
         raise Unsupported(f"MonteCarlo cannot take cash dividends under {name} dynamics, which do not scale with spot")
     row |= {"fine_stops": len(walks[0].seen), "log_forward": schedule.log_forwards[-1]}
+    row["extrapolation"] = 1 / (2**dynamics.ORDER - 1)
     stops = np.vstack([_stop_terms(batch, *pair) for pair in zip(walks, plans, strict=True)])
     kernel = paths_by_stops.PathKernelByStops(step, payoff.rule)
     return Simulation(kernel, paths_by_stops.OUTPUTS, records(len(rows), row), stops, walks[0].step_ends, step.factors)
@@ -39,7 +40,7 @@ def _stop_terms(batch: Batch, walk: Stops, plan: Reduced) -> NDArray[np.void]:
 
 
 def stepping_error(moments: Moments, schedule: Schedule, plan: Reduced) -> Floats:
-    """The gap between two step counts, which exceeds what extrapolation leaves of an error of any order above 0.6.
+    """The gap between two step counts, which exceeds what extrapolation leaves of an error of nearly the ORDER.
 
     Every step keeps the forward. If the paths fall short of it, a call has lost as much in a tail that none reached.
     """

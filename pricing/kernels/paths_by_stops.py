@@ -145,7 +145,7 @@ def _joined(step: StepRule, rule: PayoffRule) -> Threaded:
                     walk(row, chosen, source, 1.0 - 2.0 * mirror, float(measure), 1.0 / mirrors, out)
         for i in range(source[3]):
             gap = out.payoff[i] - out.coarse[i] if fine < len(stops) else 0.0
-            payoff = out.payoff[i] + gap
+            payoff = fma(row.extrapolation, gap, out.payoff[i])
             add(sums, 0, i, payoff - out.control[i])
             add(sums, 1, i, out.control[i])
             add(sums, 2, i, payoff)

@@ -30,8 +30,10 @@ _ONE = Work(
     (1_000,),
     "Each side builds the trade in the call. We build a Market and a Heston too",
 )
-_SHARED = "Our rows share one set of Sobol points, and QuantLib makes them again for each"
-_HESTON_PATHS = _on_paths(references.HESTON_PATHS, jobs.heston_paths, f"{_SHARED}. It has no bridge for Heston")
+_SHARED = "Ours are four calls on four seeds, and also measure their own noise and bias. QuantLib states no error"
+_HESTON_PATHS = _on_paths(
+    references.HESTON_PATHS, jobs.heston_paths, f"{_SHARED}, and has no bridge. Both are antithetic"
+)
 _LOCAL_PATHS = _on_paths(references.LOCAL_VOL, jobs.local_vol_paths, f"{_SHARED}. Both have their local vols ready")
 _ROUGH = _on_paths(references.ROUGH, jobs.rough_paths, "A lucky seed can pass a cheaper setting, on either side")
 _NETWORK = Work(

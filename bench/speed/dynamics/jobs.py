@@ -1,5 +1,6 @@
 """Our side of the work. Every call goes through the public API, and builds and checks its inputs."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -22,19 +23,31 @@ def hestons_one_by_one(rows: Options) -> Call:
     return lambda: np.array([call() for call in calls])
 
 
+def _simulated(parts: list[tuple[Options, Any]], **settings: Any) -> Call:
+    """Each part has its own dynamics and seed. Rows that share their draws share their luck, which must not decide."""
+    engines = [MonteCarlo(sobol=True, seed=seed, **settings) for seed in range(len(parts))]
+    return lambda: np.concatenate(
+        [by.price(rows.trade(), market(made())).price for by, (rows, made) in zip(engines, parts, strict=True)]
+    )
+
+
+def _quarters(rows: Options) -> list[Options]:
+    return [rows.take(part) for part in np.array_split(np.arange(len(rows)), min(len(rows), 4))]
+
+
 def heston_paths(rows: Options, steps: int, paths: int) -> Call:
-    return hestons(rows, MonteCarlo(paths=paths, steps=steps, sobol=True))
+    parts = [(part, functools.partial(Heston, **part.terms)) for part in _quarters(rows)]
+    return _simulated(parts, steps=steps, paths=paths, antithetic=True)
 
 
 def local_vol_paths(rows: Options, steps: int, paths: int) -> Call:
-    engine, dynamics = MonteCarlo(paths=paths, steps=steps, sobol=True), LocalVol(ssvi_surface())
-    return lambda: engine.price(rows.trade(), market(dynamics)).price
+    parts = [(part, functools.partial(LocalVol, ssvi_surface())) for part in _quarters(rows)]
+    return _simulated(parts, steps=steps, paths=paths)
 
 
 def rough_paths(rows: Options, steps: int, paths: int) -> Call:
-    """Each smile has its own seed, so that their errors are independent."""
-    smiles = [(s, MonteCarlo(paths=paths, steps=steps, sobol=True, seed=i)) for i, s in enumerate(rows.by_smile())]
-    return lambda: np.concatenate([by.price(s.trade(), market(RoughBergomi(**s.terms))).price for s, by in smiles])
+    parts = [(smile, functools.partial(RoughBergomi, **smile.terms)) for smile in rows.by_smile()]
+    return _simulated(parts, steps=steps, paths=paths)
 
 
 def calibration(quotes: Quoted, dynamics: Any, pricer: Any = None) -> Call:
