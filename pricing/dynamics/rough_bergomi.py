@@ -95,7 +95,7 @@ def vol_terms(dates: Floats, hurst: Floats, spread: Floats) -> Terms:
     """What `relative_vol` reads, for each date and row; and the share of rho that each step has `shown`."""
     memory, power = _memory(tuple(dates.tolist())), hurst + 0.5
     length, scale = memory.lengths[:, None], np.sqrt(2 * hurst) / power
-    fitted = scale * ((memory.lags + memory.usual) ** power - memory.lags**power) / memory.usual
+    fitted = scale * ((memory.lags + memory.short) ** power - memory.lags**power) / memory.short
     weights = np.einsum("jl,lr->rj", memory.fit, fitted)
     newest = scale * length**hurst
     known = np.einsum("ri,dij,rj->dr", weights, memory.covariances, weights) + newest**2
@@ -115,9 +115,9 @@ class _Memory(NamedTuple):
 
     lengths: Floats
     last_move: Any  # one more than the number of the step before that took time, or 0
-    usual: float  # step
+    short: float  # the shortest step, or a share of the mean one if that is more
     lags: Floats
-    fit: Floats  # from the kernel's mean over a usual step after each lag, to the weight of each exponential
+    fit: Floats  # from the kernel's mean over a short step after each lag, to the weight of each exponential
     decays: Floats
     gains: Floats
     covariances: Floats  # of what is remembered at each date, before its own step is added
@@ -126,18 +126,18 @@ class _Memory(NamedTuple):
 @functools.lru_cache(maxsize=16)
 def _memory(dates: tuple[float, ...]) -> _Memory:
     lengths = np.diff(dates, prepend=0.0) / (dates[-1] or 1.0)
-    usual = float(lengths @ lengths) or 1.0
-    rates, lags = np.append(1e-9, np.geomspace(1, 2.5 / usual, _MEMORIES - 1)), np.geomspace(usual, 1, _LAGS)[:, None]
+    short = max(lengths[lengths > 0].min(initial=1.0), 0.15 / len(dates))
+    rates, lags = np.append(1e-9, np.geomspace(1, 2.5 / short, _MEMORIES - 1)), np.geomspace(short, 1, _LAGS)[:, None]
 
     def mean_decay(length: Floats | float) -> Floats:
         lost = np.maximum(rates * length, 1e-100)
         return -np.expm1(-lost) / lost
 
-    fit = np.linalg.pinv(lags**0.25 * np.exp(-rates * lags) * mean_decay(usual), rcond=1e-9) * lags.T**0.25
+    fit = np.linalg.pinv(lags**0.25 * np.exp(-rates * lags) * mean_decay(short), rcond=1e-9) * lags.T**0.25
     decays, gains = np.exp(-rates * lengths[:, None]), mean_decay(lengths[:, None]) * np.sqrt(lengths[:, None])
     covariances, held = decays[:, :, None] * decays[:, None], np.zeros((_MEMORIES, _MEMORIES))
     for covariance, gain in zip(covariances, gains, strict=True):
         covariance *= held
         held = covariance + np.outer(gain, gain)
     moved = np.maximum.accumulate(np.where(lengths > 0, np.arange(1, len(dates) + 1), 0))
-    return _Memory(lengths, np.append(0, moved[:-1]), usual, lags, fit, decays, gains, covariances)
+    return _Memory(lengths, np.append(0, moved[:-1]), short, lags, fit, decays, gains, covariances)

@@ -29,7 +29,7 @@ from pricing.products.american import American
 from pricing.products.csa import Csa
 from pricing.products.european import European
 from pricing.products.option import PRODUCTS, Option
-from pricing.results import Greeks, Prices, Values
+from pricing.results import Greeks, Prices, Unsupported, Values
 
 _ON_PATHS = Takes("Auto", PRODUCTS, any_dynamics=True, dividends=True)
 _VANILLAS = Takes("Auto", VANILLAS, thresholds=True, dynamics=(LocalVol,), dividends=True)
@@ -75,10 +75,10 @@ class Auto(NettingEngine):
             return _FOURIER.price(trade, market)  # type: ignore[arg-type]
         batch = _ON_PATHS.batch(trade, market)
         _, engine, exact = _exact_engine(batch)
-        if exact.all():
-            return engine.price(trade, market)
         if not exact.any():
             return self.simulation.price(trade, market, runner)
+        if exact.all():
+            return engine.price(trade, market)
         price, error = np.zeros((2, batch.checked().count))
         price[exact] = engine.price(*batch.subset(exact)).price
         simulated = self.simulation.price(*batch.subset(~exact), runner)
@@ -91,7 +91,9 @@ class Auto(NettingEngine):
 
     def greeks(self, trade: European | American, market: Market, runner: Runner = HERE) -> Greeks:
         """For Europeans and Americans, by the engine that prices each row; but under LocalVol always by the PDE."""
-        if _is_heston_european(trade, market) and not np.any(market.pays_cash_by(trade.column("expiry"))):
+        if _is_heston_european(trade, market):
+            if np.any(market.pays_cash_by(trade.column("expiry"))):
+                raise Unsupported("under Heston there are no Greeks for a row that meets a cash dividend")
             return _FOURIER.greeks(trade, market)  # type: ignore[arg-type]
         batch = _GREEKS.batch(trade, market)
         if type(market.vol) is LocalVol:  # Black's price is exact, but his delta would not hold the local vols

@@ -34,6 +34,7 @@ VOLATILE_EUROPEAN, VOLATILE_PATH = 1.0, 1.5  # a path product has a control vari
 
 # Outcomes that no path met may still be worth a few paths' share of the payoff's bound; three errors then allow six.
 _UNSEEN_PATHS = 2.0
+_CERTAIN = 1e-14  # a payoff's variance that is only rounding
 _TAKES = Takes("MonteCarlo", PRODUCTS, any_dynamics=True, dividends=True)
 _GREEKS = Takes("MonteCarlo.greeks", (European,))
 _THETA = 1 + GREEKS.index("theta")
@@ -110,7 +111,8 @@ class MonteCarlo:
         mean, error = moments.controlled(plan.control) if is_controlled else moments.uncontrolled()
         error = np.hypot(error, self._unseen(plan.unseen))
         if len(walks) > 1:
-            error = np.hypot(error, stepping_error(moments, schedule, plan) + self._hidden(batch, walks[0], plan))
+            hidden = self._hidden(batch, walks[0], plan) * (moments.variance[2] > _CERTAIN)
+            error = np.hypot(error, stepping_error(moments, schedule, plan) + hidden)
         return plan.payoff.scale * (plan.offset + mean), plan.payoff.scale * error
 
     def _hidden(self, batch: Batch, stops: Stops, plan: Reduced) -> Any:

@@ -24,7 +24,7 @@ def timetables(batch: Batch) -> Iterator[Timetable]:
 
 
 def read_off(batch: Batch, timetable: Timetable) -> Iterator[Schedule]:
-    all_rows, dates, in_years, _ = timetable
+    all_rows, dates, in_years, *_ = timetable
     size = max(_DATES_PER_GROUP // len(dates), 1)
     for start in range(0, len(all_rows), size):
         rows = all_rows[start : start + size]

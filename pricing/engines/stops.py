@@ -16,6 +16,7 @@ from pricing.market.dividends import Dividends
 MOST_TWIN_VARIANCE = 1.0  # of a stepped dynamics' twin, whose own tail would be too heavy for a control
 
 _LEAST_KEPT = 1e-3  # by the twin, where the dividends would use up the forward
+_EARLY_PIECES = 6
 _STEPS_PER_GROUP = 2**14  # rows times steps, each of which may carry a table
 
 
@@ -101,6 +102,8 @@ def _walks(batch: Batch, timetable: Timetable, dates: _Dates, count: float) -> I
     ladder, rows = [dates], timetable.rows
     if count:
         pieces = np.ceil(steps(dates.dates) * (count / 2 * (1 - 1e-9) / max(dates.dates[-1], 1e-300)))
+        if timetable.continuous:  # a level near spot is mostly reached early, when long steps would blur it
+            pieces = np.maximum(pieces, np.ceil(_EARLY_PIECES / np.sqrt(np.arange(len(pieces)) + 1)))
         coarse = dates.cut(np.maximum(pieces, 1), timetable.continuous)
         ladder = [coarse.cut(2, timetable.continuous), coarse]
     size = max(_STEPS_PER_GROUP // len(ladder[0].dates), 1)
@@ -116,7 +119,7 @@ def _walks(batch: Batch, timetable: Timetable, dates: _Dates, count: float) -> I
 
 
 def _by_dividends(batch: Batch, timetable: Timetable) -> Iterator[tuple[NDArray[np.int64], _Dates]]:
-    dividends, (rows, dates, in_years, _) = batch.market.dividends, timetable
+    dividends, (rows, dates, in_years, *_) = batch.market.dividends, timetable
     if dividends is not None:
         years = np.ones(len(rows)) if in_years else batch.column("expiry")[rows]
         pays = dividends.count_by(dates[-1] * years) > 0

@@ -10,6 +10,7 @@ from pricing.dynamics.base import Dynamics
 from pricing.engines.batch import Batch
 from pricing.inputs.declared import IRREGULAR
 from pricing.inputs.fields import Field
+from pricing.market.local_vol import LocalVol
 from pricing.market.market import Market
 from pricing.market.term_structures import VolSurface
 from pricing.products.american import American
@@ -49,14 +50,11 @@ class Takes:
                 f"{self.engine} refuses a VolSurface here: the price depends on the whole path of vol; give one vol"
             )
         if isinstance(vol, Dynamics) and not (self.any_dynamics or type(vol) in self.dynamics):
-            raise Unsupported(f"{self.engine} cannot take {type(vol).__name__} dynamics; {_other_way(trade)}")
+            name = type(vol).__name__
+            if (type(trade) is American or type(trade.csa) is Csa) and type(vol) is not LocalVol:
+                raise Unsupported(f"no engine takes Americans or thresholds under {name}; use LocalVol or a plain vol")
+            raise Unsupported(f"{self.engine} cannot take this {type(trade).__name__} under {name}; Auto.price can")
 
     def batch(self, trade: Any, market: Market, **other_columns: Field) -> Batch:
         self.check(trade, market)
         return Batch(trade, market, **other_columns)
-
-
-def _other_way(trade: Any) -> str:
-    if type(trade) is American or type(trade.csa) is Csa:
-        return "Americans and thresholds are priced by Auto or Pde, under a plain vol or LocalVol"
-    return "Auto.price and MonteCarlo.price can"

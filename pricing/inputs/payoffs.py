@@ -28,6 +28,7 @@ class Timetable(NamedTuple):
     dates: Floats
     in_years: bool = False
     continuous: bool = False
+    level: str = ""  # the field with the one price that it watches for, if it has one
 
 
 class Schedule(NamedTuple):

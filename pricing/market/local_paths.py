@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pricing.inputs.payoffs import Schedule, Terms, steps
+from pricing.inputs.payoffs import Schedule, Terms, over_spot, steps
 from pricing.kernels.compiler import inline
 from pricing.kernels.elementary import at_least, at_most, log_ratio
 from pricing.kernels.intrinsics import fma
@@ -47,8 +47,13 @@ def _advance(date: Record, paths: Block, i: int, z: float) -> Move:
     spot = fma(part, second - first, first)
     after = paths.log_price[i] = before + date.growth + log_ratio(spot, mean)
     rise = second - first
-    deviation = 2.0 * date.per_spacing * mean_rise * rise / at_least(fma(mean_rise, spot, rise * mean), 1e-300)
-    return Move(path_exp(after), after, before, deviation)
+    top, bottom = (2.0 * date.per_spacing * mean_rise * rise) ** 2, fma(mean_rise, spot, rise * mean) ** 2
+    # The path is Brownian in u, so a bridge to a watched level is given the variance that makes it that in u.
+    to_level, start = paths.log_kept[i] - date.watched, node + mix
+    across = abs((before + to_level) * (after + to_level)) * date.per_spacing**2
+    gaps = (start - date.watched_start) * (fma(z, date.per_spacing, start) - date.watched_end)
+    top, bottom = across if date.is_watched else top, gaps if date.is_watched else bottom
+    return Move(path_exp(after), after, before, math.sqrt(top / at_least(bottom, 1e-100)))
 
 
 STEP = StepRule(_advance, lanes=(("log_price", 0.0), ("log_kept", 0.0)))
@@ -75,13 +80,27 @@ def step_terms(local: LocalSurface, schedule: Schedule) -> Terms:
             known[key] = _maps(local, np.vstack([dates, ends]), np.exp(widths[row] * _DISTANCES))
         maps[:, :, row], spacings[:, row] = known[key]
     growth = steps(log_forwards)
+    centres = log_forwards - growth + centres
     return dict(zip(("starts", "spots", "means"), maps, strict=True)) | {
+        **_watched(schedule, maps, centres, growth, widths),
         "growth": growth,
         "tilt": vols * np.sqrt(steps(times)),
-        "centre": log_forwards - growth + centres,
+        "centre": centres,
         "per_width": 1 / widths,
         "per_spacing": 1 / spacings,
     }
+
+
+def _watched(schedule: Schedule, maps: Floats, centres: Floats, growth: Floats, widths: Floats) -> Terms:
+    """A level that the product watches for, and where it lies in u as each step starts and ends."""
+    name, (start, end) = schedule.timetable.level, np.zeros((2, *growth.shape))
+    level = np.log(over_spot(schedule, name)) if name else 0.0
+    above, nodes = level - centres, np.arange(_NODES)
+    places = _HALF * (above / (widths + np.abs(above)) + 1) - 2
+    for at in np.ndindex(growth.shape) if name else ():
+        start[at] = np.interp(places[at], nodes, maps[0][at])
+        end[at] = np.interp(above[at] - growth[at], np.log(maps[1][at]), nodes)
+    return {"is_watched": float(bool(name)), "watched": level, "watched_start": start, "watched_end": end}
 
 
 def _maps(local: LocalSurface, dates: Floats, levels: Floats) -> tuple[Floats, Floats]:

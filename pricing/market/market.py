@@ -19,7 +19,11 @@ RATES = ("repo", "collateral", "funding", "dividend")
 
 
 def _vol_field(name: str, value: Field) -> Any:
-    return value if value is None or isinstance(value, VolSurface | Dynamics) else number_field(name, value)
+    if value is None or isinstance(value, VolSurface | Dynamics):
+        return value
+    if isinstance(value, type) or hasattr(value, "converged"):
+        raise ValueError("vol takes a dynamics with its parameters, such as Heston(...) or a calibration's .model")
+    return number_field(name, value)
 
 
 def _rate_field(name: str, value: Field) -> Any:

@@ -59,7 +59,7 @@ class Barrier(Option, has_payoff=True):
         for rows in alike(keys, count):
             key = keys[rows[0]]
             dates = evenly(key if key > 0 else 1 if steady and not key else CONTINUOUS_STEPS)
-            yield Timetable(rows, dates, continuous=bool(key <= 0))
+            yield Timetable(rows, dates, continuous=bool(key <= 0), level="barrier" * bool(key <= 0))
 
     def payoff(self, schedule: Schedule) -> Payoff:
         column, interest = schedule.column, schedule.interest(schedule.times)

@@ -1,5 +1,6 @@
 """Local vol against the surface that it must reprice, against Black-Scholes in its limit, and against QuantLib."""
 
+import itertools
 import pickle
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ import pytest
 import QuantLib as ql
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import linalg
 
 from pricing import (
     American,
@@ -28,7 +30,7 @@ from pricing import (
     Unsupported,
     VolSurface,
 )
-from pricing.inputs.payoffs import Schedule
+from pricing.inputs.payoffs import Schedule, Timetable
 from pricing.kernels.greeks import GREEKS
 from tests.references import TODAY, ql_flat, ql_process, ql_terms
 
@@ -229,7 +231,7 @@ def test_paths_agree_with_the_pde_and_keep_the_forward(market):
 
 def test_a_step_divides_by_the_exact_mean_of_its_map():
     times = np.array([[0.3], [0.3], [0.32]])
-    terms = LocalVol(SPIKY).step_terms(Schedule(None, lambda name: 100.0, times, 0.03 * times, None))
+    terms = LocalVol(SPIKY).step_terms(Schedule(Timetable(None, None), lambda name: 100.0, times, 0.03 * times, None))
     z = np.linspace(-9, 9, 40_001)
     weights, nodes = np.exp(-z * z / 2) / np.exp(-z * z / 2).sum(), np.arange(terms["spots"].shape[2])
     for spots, means, per_spacing in zip(*(terms[n][:, 0] for n in ("spots", "means", "per_spacing")), strict=True):
@@ -266,3 +268,18 @@ def test_a_bias_that_no_steps_would_show_is_in_the_error():
     found = SIMULATION.price(trade, replace(flat, vol=LocalVol(VolSurface(expiries=1, strikes=100, vols=0.2))))
     allowance = 1e-3 * 0.2 * ClosedForm().greeks(trade, flat).vega
     assert np.all((found.std_error > 0.99 * allowance) & (found.std_error < 2 * allowance))
+
+
+def test_a_barrier_near_spot_on_a_rough_surface_matches_a_grid():
+    market = Market(spot=100, vol=LocalVol(fitted(noise=POINT)), **RATES)
+    logs, times = np.linspace(np.log(98.5), np.log(300), 1500), np.linspace(1, 0, 401) ** 2 / 2
+    values, gap = np.maximum(np.exp(logs) - 100, 0), logs[1] - logs[0]
+    for later, time in itertools.pairwise(times):
+        variance = market.dynamics.vol(time=(later + time) / 2, spot=np.exp(logs)) ** 2
+        down, up = ((later - time) * (variance / gap + side * (0.03 - variance / 2)) / (2 * gap) for side in (-1, 1))
+        down[[0, -1]] = up[[0, -1]] = 0
+        values = linalg.solve_banded((1, 1), [np.roll(-up, 1), 1 + down + up, np.roll(-down, -1)], values)
+    trade = Barrier(strike=100, expiry=0.5, kind="call", csa="full", barrier=[98.5, 101], rebate=[0, 2])
+    found = MonteCarlo(paths=2**16, sobol=True).price(trade, market)
+    assert abs(found.price[0] - np.exp(-0.02) * np.interp(np.log(100), logs, values)) < 2 * found.std_error[0] < 0.08
+    assert (found.price[1], found.std_error[1]) == pytest.approx((2, 0), abs=1e-8)

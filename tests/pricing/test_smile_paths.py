@@ -101,7 +101,7 @@ def test_auto_simulates_only_the_heston_rows_that_meet_a_dividend():
     assert found.price[0] == pytest.approx(heston_calls(HESTON, 30 / 365)[1], abs=1e-8)
     assert (found.std_error > 0).tolist() == [False, True]
     assert Auto().greeks(*inputs(vol=HESTON, expiry=30 / 365, strike=80)).price == pytest.approx(found.price[0])
-    with pytest.raises(Unsupported, match=r"Auto\.greeks cannot take Heston"):
+    with pytest.raises(Unsupported, match="meets a cash dividend"):
         Auto().greeks(trade, market)
 
 
@@ -219,7 +219,10 @@ def test_any_parameters_give_puts_within_their_bounds(model, expiry, product):
 @pytest.mark.parametrize("model", [HESTON, ROUGH])
 def test_pairings_that_no_engine_takes_are_refused(model):
     for terms in ({"product": American}, {"csa": Csa(threshold=1)}):
-        with pytest.raises(Unsupported, match=f"{type(model).__name__} dynamics; Americans and thresholds are"):
+        with pytest.raises(Unsupported, match=f"no engine takes Americans or thresholds under {type(model).__name__}"):
             Auto().price(*inputs(vol=model, **terms))
+    assert Auto().price(*inputs(vol=model, strike=np.array([]))).price.shape == (0,)
+    with pytest.raises(ValueError, match="a dynamics with its parameters"):
+        inputs(vol=type(model))
     with pytest.raises(ValueError, match=r"rho must be a number from -1 to 1, but it is -1\.5"):
         dataclasses.replace(model, rho=-1.5)
