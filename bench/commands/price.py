@@ -24,6 +24,9 @@ def price(
     paths: Annotated[
         int | None, option("Monte Carlo paths for each price: 500,000, or 65,536 of Sobol's under a smile.", "N")
     ] = None,
+    steps: Annotated[
+        int | None, option("The fewest time steps of a path under a smile; chosen for each row if not given.", "N")
+    ] = None,
     seed: options.Seed = 0,
     tolerance: Annotated[
         float, option("The error that auto and exercise-boundary allow, as a share of strike.", "X")
@@ -68,6 +71,7 @@ def price(
     """
     given = locals()
     from bench.commands import cluster
+    from bench.desk.marking import offering_other_dynamics
     from bench.desk.priced_book import pricer_named, tabulate
     from bench.desk.readers import read_book
     from bench.files.book_columns import FIELDS
@@ -87,9 +91,12 @@ def price(
         check_output(out, read.cells.files, read.cells.rows)
         report.prepare(out.parent)
         counts: dict[str, Any] = {} if paths is None else {"paths": paths, "smile_paths": paths}
-        chosen = pricer_named(pricer, Auto(tolerance=tolerance, simulation=UsualSimulation(seed=seed, **counts)))
+        simulation = UsualSimulation(seed=seed, steps=steps, **counts)
+        chosen = pricer_named(pricer, Auto(tolerance=tolerance, simulation=simulation))
         runner = Runner(executor=workers.executor if workers else None, progress=functools.partial(progress, "Pricing"))
-        added, priced = tabulate(read, read.mark(pricer=chosen, greeks=greeks, runner=runner), pricer, chosen)
+        with offering_other_dynamics(read.groups):
+            marks = read.mark(pricer=chosen, greeks=greeks, runner=runner)
+        added, priced = tabulate(read, marks, pricer, chosen)
     frame, renamed = with_results(read.cells, added, typed=out.suffix.lower() != ".csv")
     write_files({out: table_bytes(frame, out)})
     terminal.show(document(priced, read.cells, renamed))

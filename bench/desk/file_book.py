@@ -1,6 +1,6 @@
 """A book that remembers its file."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,18 +11,26 @@ from bench.desk import marking
 from bench.desk.marking import surface_of
 from bench.files import quoted_vols
 from bench.files.book_cells import BookCells
-from bench.files.calibrated_vols import check_calibration
+from bench.files.calibrated_vols import check_calibration, missed
 from bench.files.calibrations import CalibrationRecord
 from bench.files.keywords import worded_for_python
 from bench.files.positions import Group, check_forwards
 from bench.files.quotes import Quotes
 from bench.files.source import Mask
-from pricing import Barrier, Book, Market, Position, Runner, Status, Valuation
+from pricing import Asian, Barrier, Book, Market, Position, Runner, Status, Valuation
 from pricing.engines.executor import HERE
 from pricing.risk.book import market_fields
 
 _BEYOND_THE_QUOTES = (
     "An EXTRAPOLATED row lies well beyond the quotes, or where the fit misses them, so its vol is a guess."
+)
+_MODEL_MISSES = (
+    "A row is EXTRAPOLATED where the calibrated model misses the quotes near its expiry and its strike or barrier by "
+    "over a vol point, or fits badly as a whole. Check those quotes, or mark with --quotes and --dynamics local-vol."
+)
+_TOO_FEW_QUOTES = (
+    "A barrier or an Asian is EXTRAPOLATED where the calibration has no more quotes than parameters: other parameters "
+    "would fit as well, and give another price."
 )
 _OFF_THE_QUOTES = (
     "An American is EXTRAPOLATED where the marks miss the chain's own quotes in the money. If the share pays cash, "
@@ -97,7 +105,11 @@ class FileBook(Book):
     def _doubts(self, marked: list[marking.Marked], market: Mapping[str, Any]) -> dict[str, Mask]:
         """Each reason that the files do not settle a price, in words, and the rows that it holds for."""
         found = {
-            _BEYOND_THE_QUOTES: self.by_row(_is_extrapolated(one, market) for one in marked),
+            _BEYOND_THE_QUOTES: self.by_row(
+                _anywhere(quoted_vols.extrapolated, one.quoted, one, market) for one in marked
+            ),
+            _MODEL_MISSES: self.by_row(_anywhere(missed, one.calibration, one, market) for one in marked),
+            _TOO_FEW_QUOTES: self.by_row(map(_is_left_open, marked)),
             _OFF_THE_QUOTES: self.by_row(_misses_in_the_money(group.position, market) for group in self.groups),
             _PAST_THE_DIVIDENDS: self.by_row(_outlives(group, market) for group in self.groups),
         }
@@ -119,14 +131,23 @@ class FileBook(Book):
                 check_calibration(group.dynamics, group.cells, position, position.market_in(market), lines)
 
 
-def _is_extrapolated(marked: marking.Marked, market: Mapping[str, Any]) -> Any:
+def _anywhere(is_doubtful: Callable[..., Mask], fit: Any, marked: marking.Marked, market: Mapping[str, Any]) -> Any:
+    """Whether a fit is in doubt at a row's strike, or at a barrier that its paths may reach."""
     trade, surface = marked.position.trade, marked.quoted
-    if surface is None:
+    if fit is None or surface is None:
         return False
-    beyond = quoted_vols.extrapolated(surface, trade.expiry, trade.strike)
+    at_strike = is_doubtful(fit, trade.expiry, trade.strike)
     if isinstance(trade, Barrier):
-        return beyond | quoted_vols.barrier_is_extrapolated(surface, trade, marked.position.market_in(market).spot)
-    return beyond
+        in_reach = quoted_vols.barrier_is_in_reach(surface, trade, marked.position.market_in(market).spot)
+        return at_strike | (in_reach & is_doubtful(fit, trade.column("expiry"), trade.column("barrier")))
+    return at_strike
+
+
+def _is_left_open(marked: marking.Marked) -> Any:
+    trade, fit = marked.position.trade, marked.calibration
+    if fit is None or not isinstance(trade, Asian | Barrier):
+        return False
+    return (trade.column("expiry") > 0) & (len(fit.quotes) <= len(fit.parameters))
 
 
 def _misses_in_the_money(position: Position, market: Mapping[str, Any]) -> Any:

@@ -1,14 +1,15 @@
 """Which dynamics marks each position of a book."""
 
+import contextlib
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from bench.desk.calibrating import calibrate_quotes
 from bench.files.calibrations import LOCAL_VOL, CalibrationRecord, Chosen, gives_vol
 from bench.files.positions import Group
-from pricing import FittedSurface, LocalVol, Market, Position, Runner, VolSurface
+from pricing import American, FittedSurface, LocalVol, Market, Position, Runner, Unsupported, VolSurface
 from pricing.dynamics.names import FLAT
 from pricing.engines.takes import VANILLAS
 from pricing.products.csa import Csa
@@ -58,6 +59,20 @@ def marked(groups: list[Group], market: Mapping[str, Any], runner: Runner) -> li
         return Marked(_under(position, chosen), chosen.surface if isinstance(chosen, LocalVol) else None)
 
     return [one(group) for group in groups]
+
+
+@contextlib.contextmanager
+def offering_other_dynamics(groups: list[Group]) -> Iterator[None]:
+    """An engine's refusal cannot name the command's options."""
+    try:
+        yield
+    except Unsupported as error:
+        trades = [group.position.trade for group in groups if group.dynamics not in (None, FLAT, LOCAL_VOL)]
+        if any(type(trade) is American or type(trade.csa) is Csa for trade in trades):
+            error.args = (
+                f"{error}. For Americans and thresholds, give --quotes with --dynamics {LOCAL_VOL} or {FLAT}",
+            )
+        raise
 
 
 def _vol_of(position: Position, market: Mapping[str, Any]) -> Any:

@@ -83,8 +83,12 @@ class BookCells:
     def _borrowed(self, options: Mapping[str, Any], reading: Reading) -> float | None:
         quotes, spots = options.get("quotes"), self.table.find("spot", NAMES)
         lacks_spot = "spot" not in options and (spots is None or (reading.underlying and blank(spots).any()))
+        is_implied = str(options.get("repo")).lower() == curves.IMPLIED  # no European then depends on spot
         if quotes is None and isinstance(saved := options.get("dynamics"), CalibrationRecord):
             self._borrow_date(saved.date, saved.name, reading)
+            if lacks_spot and saved.spot is None and is_implied:
+                self.spots_run_back.add(reading.underlying)
+                return saved.spot_run_back
             return saved.spot if lacks_spot else None
         if not isinstance(quotes, str | Path) or (reading.date and not lacks_spot):
             return None
@@ -92,7 +96,7 @@ class BookCells:
             spot = options.get("spot")
             spot = spot if isinstance(spot, float) else option_spot(spot, reading)
             sheet = sheet_in(Path(quotes), spot, reading.for_side_file("quote_expiry"))
-            if sheet.spot is None and str(options.get("repo")).lower() == curves.IMPLIED:  # no price then depends on it
+            if sheet.spot is None and is_implied:
                 found = quotes_in(Path(quotes), None, reading.for_side_file("quote_expiry"), curves.IMPLIED)
                 sheet = dataclasses.replace(sheet, spot=found.spot)
                 self.spots_run_back.update([reading.underlying] if lacks_spot else [])

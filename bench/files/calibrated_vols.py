@@ -1,10 +1,14 @@
-"""Whether a saved calibration can price a book: of its underlying and day, and near its spot and forwards."""
+"""Whether a saved calibration can price a book: of its underlying and day, near its market, and well fitted."""
 
+import msgspec
 import numpy as np
+import pandas as pd
 
 from bench.files import quoted_vols
 from bench.files.book_cells import BookCells
 from bench.files.calibrations import CalibrationRecord
+from bench.files.curves import IMPLIED
+from bench.files.source import Mask
 from bench.files.underlyings import are_one, underlyings
 from pricing import Market, Position
 from pricing.kernels.rows import Floats
@@ -43,10 +47,15 @@ def check_calibration(
             f"{saved.name} was made with other cash dividends than the book has. Give both the same --dividends. "
             + _WAY_OUT
         )
+    is_of_chain = saved.carry == IMPLIED or saved.quotes[0].bid_vol is not None  # whose prices fix its forwards
+    leeway, move = quoted_vols.OFF_SAVED_FORWARD if is_of_chain else _LARGEST_MOVE, spot / (saved.spot or spot)
     for near in quoted_vols.around(times, expiry):
         ours = np.broadcast_to(market.forward(times[near]), lines.shape)
-        for i in np.flatnonzero(_has_moved(ours, forwards[near]) & (expiry > 0))[:1]:
-            remedy = "Say --repo implied, or calibrate" if saved.carry == "implied" else "Calibrate"
+        is_off = _has_moved(ours, forwards[near], leeway)
+        if is_of_chain:  # a forward may move with spot, or stay, as it does under --repo implied
+            is_off &= _has_moved(ours, forwards[near] * move, leeway)
+        for i in np.flatnonzero(is_off & (expiry > 0))[:1]:
+            remedy = "Say --repo implied, or calibrate" if saved.carry == IMPLIED else "Calibrate"
             raise ValueError(
                 f"{saved.name} was made on a forward of {forwards[near[i]]:.6g} at {times[near[i]]:.4g} years, but "
                 f"this market gives {ours[i]:.6g}, so line {lines[i]} of the book would be marked off the market. "
@@ -54,5 +63,19 @@ def check_calibration(
             )
 
 
-def _has_moved(now: Floats, then: float | Floats) -> np.typing.NDArray[np.bool_]:
-    return np.abs(now / then - 1) > _LARGEST_MOVE
+def missed(saved: CalibrationRecord, expiry: Floats, strike: Floats) -> Mask:
+    """Where the model is over a vol point from the quotes around, and outside their spreads."""
+    quotes = pd.DataFrame(map(msgspec.structs.asdict, saved.quotes), dtype=float).sort_values("strike")
+    vols = quotes["reference_vol"].fillna(quotes["model_vol"])  # a network fits, but the reference marks
+    is_met = vols.between(quotes["bid_vol"], quotes["ask_vol"])
+    smiles = quotes.assign(miss=(vols.fillna(0.0) - quotes["vol"]).abs() * ~is_met).groupby("expiry")
+    times = np.unique(quotes["expiry"])
+    miss = sum(
+        np.interp(expiry, times, times == time) * np.interp(strike, smile["strike"], smile["miss"])
+        for time, smile in smiles
+    )
+    return (expiry > 0) & ((miss > quoted_vols.FAR_OFF) | saved.is_poor)
+
+
+def _has_moved(now: Floats, then: float | Floats, leeway: float = _LARGEST_MOVE) -> Mask:
+    return np.abs(now / then - 1) > leeway

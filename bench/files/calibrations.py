@@ -14,6 +14,8 @@ from bench.files.records import as_json
 from models.atomic import write_files
 from models.validation.verdict import NotConverged
 from pricing import Dividends, Heston, LocalVol, RoughBergomi, VolSurface
+from pricing.calibration.outcome import is_poor_fit
+from pricing.chains.parity import growth_curve
 from pricing.dynamics.base import Dynamics
 from pricing.dynamics.names import FLAT, name_of
 
@@ -114,6 +116,11 @@ class CalibrationRecord(msgspec.Struct, kw_only=True):
         return sum(smile.set_aside for smile in self.expiries)
 
     @property
+    def is_poor(self) -> bool:
+        """Whether its RMSE is so large a share of the quoted vols that it settles no price."""
+        return is_poor_fit(self.reference_rmse or self.rmse or 0.0, self.surface.vols)
+
+    @property
     def surface(self) -> VolSurface:
         """The quotes that were fitted."""
         expiries, strikes, vols = np.array([(quote.expiry, quote.strike, quote.vol) for quote in self.quotes]).T
@@ -123,6 +130,12 @@ class CalibrationRecord(msgspec.Struct, kw_only=True):
     def forwards(self) -> Any:
         """A line of expiries, and one of their forwards."""
         return np.array([(smile.expiry, smile.forward) for smile in self.expiries]).T
+
+    @property
+    def spot_run_back(self) -> float:
+        """What the forwards give for today."""
+        times, forwards = self.forwards
+        return growth_curve(times, forwards, None)[0]
 
     @property
     def dividends(self) -> Dividends:

@@ -152,6 +152,9 @@ def _with_quotes(book: BookCells, part: Part, trades: Fields) -> Fields:
                 f"{prefix}--repo implied takes the forwards from a chain of prices, so it needs --quotes"
                 + ", or a calibration that was made with it" * isinstance(saved, CalibrationRecord)
             )
+        quoted_vols.check_spot_serves(
+            part.cells, part.market.get("dividends"), bool(np.any(part.cells.values["exercise"]))
+        )
         times, forwards = saved.forwards
         found = quoted_vols.rates_through(part.cells, saved.source, times, forwards, part.market)
     else:

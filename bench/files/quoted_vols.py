@@ -34,11 +34,11 @@ _FORWARDS = {
 }
 _POORLY_MET, _OVERRULED = 0.8, 0.5  # as shares of an expiry's quotes
 _NEAR_THE_MONEY = 2.0  # deviations
-_FAR_OFF = 0.01  # in vol
+FAR_OFF = 0.01  # in vol
 _ODD_SPOT = 0.01  # as a share of the one that the forwards run back to
 _MOST_NAMED = 8
 _PAST_THE_SPREAD = 3e-4  # of spot
-_OFF_SAVED_FORWARD = 0.0025  # as a share of it; the file has no spreads to give a leeway
+OFF_SAVED_FORWARD = 0.0025  # as a share of it; the file has no spreads to give a leeway
 
 
 def market_from(book: BookCells, given: str | Path | VolSurface, fields: Fields) -> Fields:
@@ -52,11 +52,7 @@ def market_from(book: BookCells, given: str | Path | VolSurface, fields: Fields)
         given = quotes_in(Path(given), spot, book.table.source.reading.for_side_file("quote_expiry"), **rates, **terms)
         book.origins |= _origins(given)
     is_american = has_americans or (isinstance(given, Quotes) and given.exercise == "american")
-    needs_true_spot = is_american or (cash is not None and len(cash.times))
-    has_paths = any(np.isfinite(book.values[term]).any() for term in ("barrier", "fixings"))
-    if (needs_true_spot or has_paths) and book.table.source.reading.underlying in book.spots_run_back:
-        needs = "Americans and cash dividends" if needs_true_spot else "barriers and Asians"
-        raise ValueError(f"the quotes hold no spot, which {needs} need, so --spot must give it")
+    check_spot_serves(book, cash, is_american)
     if rates.get("repo") is not IMPLIED:
         return {"vol": given}
     if not (isinstance(given, Quotes) and given.carry == IMPLIED):
@@ -65,6 +61,15 @@ def market_from(book: BookCells, given: str | Path | VolSurface, fields: Fields)
     return {"vol": given} | rates_through(
         book, given.name, times, np.asarray(given.forward(times)), fields, is_american
     )
+
+
+def check_spot_serves(book: BookCells, cash: Dividends | None, is_american: bool) -> None:
+    """A spot that was run back from the forwards serves only prices that depend on the forwards alone."""
+    needs_true_spot = is_american or (cash is not None and len(cash.times))
+    has_paths = any(np.isfinite(book.values[term]).any() for term in ("barrier", "fixings"))
+    if (needs_true_spot or has_paths) and book.table.source.reading.underlying in book.spots_run_back:
+        needs = "Americans and cash dividends" if needs_true_spot else "barriers and Asians"
+        raise ValueError(f"the quotes hold no spot, which {needs} need, so --spot must give it")
 
 
 def _spot_and_rates(fields: Fields) -> tuple[float | None, Fields]:
@@ -153,12 +158,12 @@ def extrapolated(surface: VolSurface, expiry: Floats, strike: Floats) -> Mask:
     )
 
 
-def barrier_is_extrapolated(surface: VolSurface, trade: Barrier, spot: Any) -> Mask:
+def barrier_is_in_reach(surface: VolSurface, trade: Barrier, spot: Any) -> Mask:
     """One that has been hit, or that no path will reach, needs no vol."""
     level, expiry = trade.column("barrier"), trade.column("expiry")
     distance = trade.column("side") * (np.log(spot) - np.log(level))
     reach = _DEVIATIONS_IN_REACH * surface.vol(expiry=expiry, strike=level) * np.sqrt(expiry)
-    return (distance > 0) & (distance < reach) & extrapolated(surface, expiry, level)
+    return (distance > 0) & (distance < reach)
 
 
 def _shares_missed(surface: FittedSurface) -> pd.Series:
@@ -180,7 +185,7 @@ def _shares_missed_of_left_out(quotes: Quotes) -> pd.Series:
     expiry, strike, bid, ask, discount = rows[["expiry", "strike", "bid", "ask", "discount"]].to_numpy().T
     forward, vol = quotes.forward(expiry), quotes.vol(expiry=expiry, strike=strike)
     trade = options_of(rows, American if quotes.exercise == "american" else European)
-    vols = np.array([np.maximum(vol - _FAR_OFF, 0), vol + _FAR_OFF])
+    vols = np.array([np.maximum(vol - FAR_OFF, 0), vol + FAR_OFF])
     market = Market(**_carry(quotes), vol=vols, collateral=-np.log(discount) / expiry, funding=0.0)
     low, high = Auto(tolerance=TOLERANCE).price(trade, market).price
     is_near = np.abs(np.log(strike / forward)) < _NEAR_THE_MONEY * vol * np.sqrt(expiry)
@@ -224,7 +229,7 @@ def misses_in_the_money(surface: VolSurface, trade: Option) -> Any:
 
 def _is_far_off(quoted: pd.DataFrame) -> pd.Series:
     """Of the quotes that have no spread to be judged by."""
-    return (quoted["ask_vol"] == quoted["bid_vol"]) & ((quoted["fitted_vol"] - quoted["vol"]).abs() > _FAR_OFF)
+    return (quoted["ask_vol"] == quoted["bid_vol"]) & ((quoted["fitted_vol"] - quoted["vol"]).abs() > FAR_OFF)
 
 
 def is_off_parity(forward: Any, parity_forward: Any, leeway: Any) -> Any:
@@ -261,7 +266,7 @@ def _check_saved_forwards(quotes: Quotes, trade: Option, market: Market, lines: 
     times, expiry = saved.index.to_numpy(), np.broadcast_to(trade.expiry, lines.shape)
     for near in around(times, expiry):
         ours, theirs = np.broadcast_to(market.forward(times[near]), lines.shape), saved.to_numpy()[near]
-        for i in np.flatnonzero(is_off_parity(ours, theirs, _OFF_SAVED_FORWARD * theirs) & (expiry > 0))[:1]:
+        for i in np.flatnonzero(is_off_parity(ours, theirs, OFF_SAVED_FORWARD * theirs) & (expiry > 0))[:1]:
             raise ValueError(
                 f"{quotes.name} was fitted on a forward of {theirs[i]:.6g} at {when(quotes, times[near[i]])}, but this "
                 f"market gives {ours[i]:.6g}, so line {lines[i]} of the book would be marked off the market. Give the "

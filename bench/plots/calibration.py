@@ -39,6 +39,7 @@ def draw(record: CalibrationRecord) -> dict[str, bytes]:
     for panel in panels.flat[len(shown) :]:
         panel.remove()
     figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=5, frameon=False)
-    figure.supxlabel("Strike", fontsize=10)
+    some = f"\n{len(shown)} of {len(smiles)} expiries are shown, the worst fitted among them"
+    figure.supxlabel("Strike" + some * (len(shown) < len(smiles)), fontsize=10)
     figure.supylabel("Implied vol (%)", fontsize=10)
     return {"smiles.png": png(figure)}

@@ -39,11 +39,13 @@ def conclusion(record: CalibrationRecord) -> str:
     by_network = record.reference_rmse is not None
     names = {doubt: [p.name for p in record.parameters if _doubt(p) == doubt] for doubt in (_AT_BOUND, _POOR)}
     doubts = ", and ".join(f"{_listed(its)} {doubt}" for doubt, its in names.items() if its)
+    quotes = f"{len(record.quotes):,} quote" + "s" * (len(record.quotes) > 1)
     return (
-        f"The {record.dynamics} model fits {len(record.quotes):,} quotes of {record.source} with an RMSE of "
+        f"The {record.dynamics} model fits {quotes} of {record.source} with an RMSE of "
         + f"{_points(record.reference_rmse if by_network else record.rmse)} vol points"
         + ", when the simulation reprices them" * by_network
         + f"; the network's domain leaves out {record.set_aside:,} more" * bool(record.set_aside)
+        + ". That is too large a share of the vols to settle any price; look for a wrong quote" * record.is_poor
         + f". The fit has {doubts}" * bool(doubts)
         + "."
     )

@@ -14,6 +14,11 @@ from pricing.results import ImpliedVols, Status
 
 _LEAST_NOISE = 1e-3  # in vol; quotes that are met more closely than this are still not known any better
 _LOOSE, _LOOSE_RHO = 0.5, 0.2  # standard errors: a share of a positive parameter, and in a correlation
+_POOR_RMSE = 0.25  # as a share of the mean quoted vol
+
+
+def is_poor_fit(rmse: float, vols: Floats) -> bool:
+    return bool(rmse > _POOR_RMSE * np.mean(vols))
 
 
 class Calibration:
@@ -21,6 +26,7 @@ class Calibration:
 
     `rmse` is their plain root mean square. `seconds` is the solver's time after the first of its `evaluations`, which
     may compile. A fit by a network is repriced by `Auto` when `reference_rmse`, `gap` or the quotes are first read.
+    A fit `is_poor` if its RMSE is over a quarter of the mean quoted vol; none of its quotes is then OK.
     """
 
     def __init__(
@@ -39,6 +45,7 @@ class Calibration:
         self.converged, self.seconds, self.evaluations = solution.converged, seconds, evaluations
         self._vols = np.where((quotes.weights > 0) | (solution.point.vols > 0), solution.point.vols, np.nan)
         self.rmse = _rms(self._vols - quotes.vols)
+        self.is_poor = is_poor_fit(self.rmse, quotes.vols)
 
     @property
     def model(self) -> Any:
@@ -79,7 +86,8 @@ class Calibration:
         import pandas as pd
 
         quotes, vols = self._quotes, self._vols
-        codes = np.where(vols > 0, Status.OK, Status.NO_TIME_VALUE) if self.converged else [Status.NOT_CONVERGED]
+        usual = Status.EXTRAPOLATED if self.is_poor else Status.OK
+        codes = np.where(vols > 0, usual, Status.NO_TIME_VALUE) if self.converged else [Status.NOT_CONVERGED]
         status = pd.Categorical.from_codes(np.broadcast_to(codes, vols.shape), [status.name for status in Status])
         columns = {"expiry": quotes.expiries, "strike": quotes.strikes, "vol": quotes.vols, "model_vol": vols}
         columns |= {"error": vols - quotes.vols, "weight": quotes.weights, "status": status}
@@ -100,6 +108,7 @@ class Calibration:
         flags = {"at_bound": self._solution.at_bound, "poorly_determined": self._uncertainty[1]}
         names = np.array(list(self._ranges))
         doubts = "".join(f", {doubt}={names[flag].tolist()}" for doubt, flag in flags.items() if flag.any())
+        doubts += ", is_poor=True" * self.is_poor
         return f"Calibration({self._model!r}, rmse={self.rmse:.3g}, converged={self.converged}{doubts})"
 
     @functools.cached_property

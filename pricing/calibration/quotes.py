@@ -16,6 +16,8 @@ from pricing.results import ImpliedVols, brief
 
 MOST_CASH = 0.1  # of spot
 _FARTHEST = 30.0  # standard deviations; a little further out a price underflows, and gives no vol
+_FAR_RATIO, _FAR_DEVIATIONS = 2.0, 2.0  # of a strike from its forward; real quotes are never all past both
+_HIGHEST_VOL = 5.0  # the search goes no higher
 _MISFIT = 0.005  # in vol: a few parameters miss real quotes by this much, so a tighter spread earns no more weight
 
 
@@ -38,6 +40,10 @@ def quotes_of(surface: VolSurface, market: Market) -> Quotes:
         one_value(name, market.column(name))
     check_limits("strikes", surface.strikes, LIMITS["spot"])
     check_limits("vols", surface.vols, FITTED_VOLS)
+    if (usual := np.median(surface.vols)) > _HIGHEST_VOL:
+        raise ValueError(
+            f"vols are decimal, but their median is {usual:g}, or {usual:.0%}; if in percent, divide by 100"
+        )
     weights = np.ones(len(surface.vols))
     if isinstance(surface, FittedSurface):
         last = surface.expiries[-1]
@@ -46,9 +52,13 @@ def quotes_of(surface: VolSurface, market: Market) -> Quotes:
         if surface.bid_vols is not None:
             weights = _MISFIT / np.hypot(_MISFIT, (surface.ask_vols - surface.bid_vols) / 2)
     log_moneyness = _log_moneyness(surface, market)
-    has_price = np.abs(log_moneyness) < _FARTHEST * surface.vols * np.sqrt(surface.expiries)
-    if not has_price.any():
-        raise ValueError(f"every strike is over {_FARTHEST:g} standard deviations from its forward; check the spot")
+    distance, deviation = np.abs(log_moneyness), surface.vols * np.sqrt(surface.expiries)
+    has_price = distance < _FARTHEST * deviation
+    if np.all(~has_price | (distance > np.maximum(np.log(_FAR_RATIO), _FAR_DEVIATIONS * deviation))):
+        raise ValueError(
+            f"every strike, from {surface.strikes.min():g} to {surface.strikes.max():g}, is far from its forward. "
+            "Strikes are in the currency of spot, so multiply a moneyness by spot; or check the spot"
+        )
     return Quotes(surface.expiries, surface.strikes, surface.vols, weights * has_price, log_moneyness)
 
 

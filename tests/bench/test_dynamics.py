@@ -153,6 +153,46 @@ def test_a_calibration_keeps_its_implied_forwards_and_the_reach_of_its_quotes(pr
     assert list(table["status"]) == ["OK", "EXTRAPOLATED", "OK", "EXTRAPOLATED", "OK"]
 
 
+@pytest.mark.parametrize("is_saved", [False, True])
+@pytest.mark.parametrize(("slip", "elsewhere"), [(0.025, "OK"), (0.7, "EXTRAPOLATED")])
+def test_a_row_is_doubted_where_the_model_misses_the_quotes(price, files, is_saved, slip, elsewhere):
+    quotes = pd.read_csv("vols.csv")
+    quotes.loc[(quotes["days"] == 365) & (quotes["strike"] == 88), "vol"] += slip
+    quotes.to_csv("vols.csv", index=False)
+    calibrate_quotes(read_quotes("vols.csv", repo=RATE), "heston").save("heston.json")
+    rows = "XYZ,88,1,put,,,,\nXYZ,112,1,call,88,down-out,,\nXYZ,112,1,call,,,,\nXYZ,88,2,put,,,,\n"
+    run = price(HEADER + rows, SAVED if is_saved else f"{QUOTED} --dynamics heston")
+    assert list(run.table["status"]) == ["EXTRAPOLATED"] * 2 + [elsewhere] * 2
+    assert "model misses the quotes" in " ".join(run.out.split())
+
+
+def test_one_quote_settles_no_path(price, files):
+    Path("vols.csv").write_text("expiry,strike,vol\n1,100,20%\n")
+    run = price(HEADER + EUROPEAN + ASIAN, f"{QUOTED} --spot 100 --dynamics heston")
+    assert list(run.table["status"]) == ["OK", "EXTRAPOLATED"]
+    assert re.search("fits 1 quote of.*no more quotes than parameters", " ".join(run.out.split()))
+
+
+def test_a_chains_forwards_may_move_only_with_spot(price, files):
+    calibrate_quotes(read_quotes("chain.csv", spot=100), Heston).save("heston.json")
+    assert "forward of 104.08" in price(HEADER + EUROPEAN, f"{SAVED} --repo 3.4%").err
+    for options in ("", "--spot 100.9", "--spot 100.9 --repo implied"):
+        assert price(HEADER + EUROPEAN, f"{SAVED} {options}").code == 0
+
+
+def test_a_calibration_with_no_spot_marks_as_its_quotes_do(price, files):
+    calibrate_quotes(read_quotes("chain.csv"), Heston).save("heston.json")
+    for options in (f"{SAVED} --repo implied", f"{RATES} --quotes chain.csv --dynamics heston --repo implied"):
+        assert price(HEADER + EUROPEAN, options).table["price"][0] == pytest.approx(european(100), abs=2e-3)
+        assert "no spot, which barriers and Asians need" in price(HEADER + KNOCK_OUT, options).err
+
+
+def test_more_steps_narrow_a_barriers_error(price, files):
+    book = HEADER + KNOCK_OUT.replace(",90,", ",99,")
+    usual, finer = (price(book, f"{SAVED} {steps}").table["std_error"][0] for steps in ("", "--steps 1024"))
+    assert finer < usual
+
+
 def test_each_underlying_has_its_own_dynamics(price, files):
     rows = ["underlying,spot,vol,quotes,dynamics", "XYZ,,,,heston.json", "ABC,100,,chain.csv,", "DEF,100,20%,,"]
     Path("markets.csv").write_text("\n".join(rows))
@@ -171,6 +211,7 @@ def test_each_underlying_has_its_own_dynamics(price, files):
     [
         (HEADER + EUROPEAN + AMERICAN, SAVED, r"Heston dynamics; Americans.*line 3"),
         ("strike,expiry,kind,threshold\n100,1,call,5\n", SAVED, r"Heston.*line 2"),
+        (HEADER + AMERICAN, SAVED, "--dynamics local-vol or flat"),
         (HEADER + EUROPEAN.replace("XYZ", "ABC"), SAVED, "is of XYZ, but column 'underlying'"),
         (HEADER + EUROPEAN, f"{SAVED} --date 2026-01-05", "is of 2026-01-02, and not 2026-01-05"),
         (HEADER + EUROPEAN, f"{SAVED} --spot 103", "spot of 100, but line 2 of the book has 103"),

@@ -141,6 +141,13 @@ def test_a_quote_whose_price_underflows_is_left_out():
         calibrate(Heston, surface, replace(MARKET, spot=1e6))
 
 
+def test_a_fit_that_misses_by_much_of_the_vols_has_no_quote_ok():
+    exact = quoted(NO_FELLER)
+    found = calibrate(Heston, replace(exact, vols=exact.vols + 0.7 * (np.arange(24) == 15)), MARKET)
+    assert set(found.to_frame()["status"]) == {"EXTRAPOLATED"}
+    assert "is_poor=True" in repr(found)
+
+
 def test_a_fit_that_is_cut_short_gives_no_model(monkeypatch):
     monkeypatch.setattr(solver, "MOST_EVALUATIONS", 2)
     found = calibrate(Heston, quoted(NO_FELLER), MARKET)
@@ -203,6 +210,8 @@ def test_a_pricers_own_smile_is_repriced_by_the_reference():
         ({"dynamics": "heston"}, "Heston or RoughBergomi, not 'heston'"),
         ({"surface": 0.2}, "must be a VolSurface"),
         ({"surface": VolSurface(expiries=1, strikes=100, vols=0)}, "vols must be"),
+        ({"surface": VolSurface(expiries=[1, 1], strikes=[90, 100], vols=[24.5, 19.3])}, "in percent"),
+        ({"surface": VolSurface(expiries=[1, 1], strikes=[0.9, 1], vols=[0.245, 0.193])}, "moneyness"),
         ({"market": None}, "must be a Market"),
         ({"market": replace(MARKET, spot=[100, 101])}, "one spot"),
         ({"market": replace(MARKET, dividends=Dividends(times=0.5, amounts=30))}, "take 30% of spot"),
