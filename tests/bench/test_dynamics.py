@@ -209,9 +209,8 @@ def test_each_underlying_has_its_own_dynamics(price, files):
 @pytest.mark.parametrize(
     ("book", "options", "message"),
     [
-        (HEADER + EUROPEAN + AMERICAN, SAVED, r"Heston dynamics; Americans.*line 3"),
-        ("strike,expiry,kind,threshold\n100,1,call,5\n", SAVED, r"Heston.*line 2"),
-        (HEADER + AMERICAN, SAVED, "--dynamics local-vol or flat"),
+        (HEADER + EUROPEAN + AMERICAN, SAVED, r"Heston.*line 3.*--dynamics local-vol or flat"),
+        ("strike,expiry,kind,threshold\n100,1,call,5\n", SAVED, r"Heston.*line 2.*--dynamics local-vol"),
         (HEADER + EUROPEAN.replace("XYZ", "ABC"), SAVED, "is of XYZ, but column 'underlying'"),
         (HEADER + EUROPEAN, f"{SAVED} --date 2026-01-05", "is of 2026-01-02, and not 2026-01-05"),
         (HEADER + EUROPEAN, f"{SAVED} --spot 103", "spot of 100, but line 2 of the book has 103"),
