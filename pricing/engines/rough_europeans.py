@@ -26,8 +26,8 @@ def rough_europeans(
     total_vol = np.sqrt(column("variance") * column("expiry"))
     # Time value is simulated out of the money; but as a put, which is bounded, if the forward's tail is heavy.
     is_tame = (rho <= 0) & (-rho * total_vol < 1)
-    side, moneyness = np.where(is_tame & (moneyness < 0), 1.0, -1.0), moneyness.clip(-_FARTHEST, _FARTHEST)
-    terms = {"log_moneyness": moneyness, "total_vol": total_vol, "rho": rho, "sign": side}
+    side = np.where(is_tame & (moneyness < 0), 1.0, -1.0)
+    terms = {"log_moneyness": moneyness.clip(-_FARTHEST, _FARTHEST), "total_vol": total_vol, "rho": rho, "sign": side}
     groups, size = _groups(hurst, spread), max(_STEPS_PER_PART // steps, 1)
     value, error = np.empty((2, batch.count))
     for start in range(0, len(groups), size):
@@ -42,8 +42,8 @@ def rough_europeans(
         found = moments(simulation, runner.part(start / len(groups), len(part) / len(groups)))
         value[part[is_used]], error[part[is_used]] = (line.T[is_used] for line in _estimates(found, is_tame[part].T))
     forward_less_strike = -np.sign(moneyness) * np.expm1(-np.abs(moneyness))
-    least = np.maximum(side * forward_less_strike, 0.0)
-    return larger_leg * (np.maximum(value, least) + (sign - side) / 2 * forward_less_strike), larger_leg * error
+    least, most = np.maximum(side * forward_less_strike, 0.0), np.exp(np.minimum(side * moneyness, 0.0))
+    return larger_leg * (value.clip(least, most) + (sign - side) / 2 * forward_less_strike), larger_leg * error
 
 
 def _groups(hurst: Floats, spread: Floats) -> NDArray[np.int64]:

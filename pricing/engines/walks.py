@@ -20,14 +20,15 @@ def on_paths(batch: Batch, schedule: Schedule, walks: list[Stops], plans: list[R
     plan = plans[0]
     dynamics, payoff, (rows, dates, *_) = batch.market.dynamics, plan.payoff, schedule.timetable
     step, row = dynamics.STEP, {**payoff.row, "per_forward": plan.per_forward, "stream": rows}
+    # Both drivers get these, since Numba warns if a payoff's function meets a record and then a longer one.
+    row |= {"fine_stops": len(walks[0].seen) if walks else 0, "log_forward": schedule.log_forwards[-1]}
+    row["extrapolation"] = 1 / (2**dynamics.ORDER - 1)
     if not walks:
         terms = records(schedule.times.shape, {"tilt": 0.0, **payoff.date, **dynamics.step_terms(schedule)})
         return Simulation(paths.PathKernel(step, payoff.rule), 3, records(len(rows), row), terms, tuple(dates.tolist()))
     if not dynamics.SCALES_WITH_SPOT and step.line("log_kept") < 0 and walks[0].cash.any():
         name = type(dynamics).__name__
         raise Unsupported(f"MonteCarlo cannot take cash dividends under {name} dynamics, which do not scale with spot")
-    row |= {"fine_stops": len(walks[0].seen), "log_forward": schedule.log_forwards[-1]}
-    row["extrapolation"] = 1 / (2**dynamics.ORDER - 1)
     stops = np.vstack([_stop_terms(batch, *pair) for pair in zip(walks, plans, strict=True)])
     kernel = paths_by_stops.PathKernelByStops(step, payoff.rule)
     return Simulation(kernel, paths_by_stops.OUTPUTS, records(len(rows), row), stops, walks[0].step_ends, step.factors)

@@ -60,6 +60,13 @@ TESTED_ELSEWHERE = ("surrogate", "american", "cash", "rough")
 @pytest.mark.parametrize("name", [name for name in WORKLOADS if not name.startswith(TESTED_ELSEWHERE)])
 def test_every_workload_does_the_work_that_it_names(name):
     workload = WORKLOADS[name]
+    if name.startswith("local-vol"):
+        quoted = workload.calls().take(slice(4, None, 40))
+        puts = (black(quoted) - quoted.spot + quoted.strike) * np.exp(-0.05 * quoted.expiry)
+        shares = workload.job(workload.calls(), *workload.arguments)() / puts
+        low, high = (1.0, 1.08) if name == "local-vol-pde" else (0.25, 0.6)  # Americans, or Asians
+        assert np.all((low < shares) & (shares < high))
+        return
     calls = workload.calls().take(slice(3) if name != "surface-chain" else slice(-100, None))
     answer = workload.job(calls, *workload.arguments)()
     if name.startswith("surface"):
