@@ -250,6 +250,11 @@ def under_heston(calls: CallOptions, method: str, is_shared: bool) -> Call:
     return lambda: run(calls.trade(), replace(calls, vol=Heston(**terms)).market())  # type: ignore[arg-type]
 
 
+def stepped(calls: CallOptions, dynamics: Any) -> Call:
+    pricer = MonteCarlo(paths=2**12, sobol=True, steps=64)
+    return lambda: pricer.price(calls.trade(), replace(calls, vol=dynamics).market())
+
+
 def fit_heston(calls: CallOptions) -> Call:
     """Gives the RMSE."""
 
@@ -351,6 +356,8 @@ WORKLOADS = {
     "heston-surface": Workload("Heston, 100 expiries by 100 strikes", under_heston, _LOOKUPS, ("price", True)),
     "heston-greeks": Workload("Its Greeks", under_heston, _LOOKUPS, ("greeks", True)),
     "heston-calibration": Workload("Heston's calibration to 156 vols", fit_heston, _GRID),
+    "stepped-heston": Workload("Heston's paths, 4,096 of 64 steps", stepped, _TRADE, (Heston(**HESTON),)),
+    "stepped-rough": Workload("Rough Bergomi's, given the vol's", stepped, _TRADE, (ROUGH_BERGOMI.surface_vol,)),
     "ensemble-one": Workload("Ensemble, one trade", network, _TRADE),
     "ensemble-surface": Workload("Ensemble on the surface", network, _SURFACE, target=100),
     "ensemble-greeks": Workload("Ensemble Greeks, 1,000 rows", network_greeks, _rows(1_000)),

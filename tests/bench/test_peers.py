@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.special import ndtr
 
+import models
 from bench.paper import published
 from bench.speed import peers, workloads
 from bench.speed import races as experiment
@@ -13,6 +14,7 @@ from bench.speed.agreement import CHECKS
 from bench.speed.peers import textbook
 from bench.speed.races import OURS, OURS_ALONE, race
 from bench.speed.workloads import WORKLOADS
+from pricing import Fourier
 from tests.pricing.test_fourier import by_quantlib
 
 BY_ROW = ["closed-form-small", "greeks-small", "implied-vol-small"]
@@ -60,6 +62,12 @@ TESTED_ELSEWHERE = ("surrogate", "american", "cash", "rough")
 @pytest.mark.parametrize("name", [name for name in WORKLOADS if not name.startswith(TESTED_ELSEWHERE)])
 def test_every_workload_does_the_work_that_it_names(name):
     workload = WORKLOADS[name]
+    if name.startswith("stepped"):
+        calls, (dynamics,) = workload.calls(), workload.arguments
+        found, other = workload.job(calls, dynamics)(), Fourier() if "heston" in name else models.load("rough-bergomi")
+        expected = other.price(calls.trade(), dataclasses.replace(calls, vol=dynamics).market()).price
+        assert abs(found.price - expected) < 4 * found.std_error < 0.05 * expected
+        return
     if name.startswith("local-vol"):
         quoted = workload.calls().take(slice(4, None, 40))
         puts = (black(quoted) - quoted.spot + quoted.strike) * np.exp(-0.05 * quoted.expiry)
@@ -77,8 +85,8 @@ def test_every_workload_does_the_work_that_it_names(name):
         return
     if name.startswith("heston"):
         starts = calls.vol**2 if name == "heston-rows" else [workloads.HESTON["v0"]] * 3
-        models = [(workloads.HESTON | {"v0": v0}).values() for v0 in starts]
-        rows = zip(models, calls.strike, np.round(365 * calls.expiry).astype(int).tolist(), strict=True)
+        hestons = [(workloads.HESTON | {"v0": v0}).values() for v0 in starts]
+        rows = zip(hestons, calls.strike, np.round(365 * calls.expiry).astype(int).tolist(), strict=True)
         assert answer.price == pytest.approx([by_quantlib(*row, 0.0, 0.0) for row in rows], abs=1e-9)
         return
     if "implied" in name:
