@@ -12,6 +12,7 @@ from models.kernels.rough_bergomi import INPUTS, PARAMETERS, WIDTH, encode, skew
 from models.problem import OUTSIDE, Features
 from pricing import Auto, European, MonteCarlo, RoughBergomi, Runner, Unsupported, implied_vol
 from pricing.engines.batch import Batch
+from pricing.engines.kernels.rough_smiles import SHARING_PATHS
 from pricing.engines.takes import Takes
 from pricing.kernels.black import price_rows
 from pricing.kernels.rows import Floats
@@ -29,7 +30,6 @@ DOMAIN = Trades(
         "scaled_moneyness": Range(-2.5, 2.5),
     }
 )
-SHARING_PATHS = 16  # rows with the same hurst and eta x expiry^hurst
 LABELS = MonteCarlo(paths=2**16, sobol=True, steps=512)  # steps matter more, since noise averages out in the fit
 NO_RATES = {"csa": "full", "spot": 1.0, "repo": 0.0, "collateral": 0.0, "funding": 0.0}
 

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from scipy.special import exprel
 
 from models.domain import Fields, Mask, Points, Range, Row, keyed
-from models.features.rough_bergomi import SHARING_PATHS
 from models.features.trades import Trades, trade_and_market
 from models.validation.products import Product
 from models.validation.report import StoredScope
 from pricing import Market
 from pricing.engines.batch import Batch
+from pricing.engines.kernels.rough_smiles import SHARING_PATHS
 from pricing.kernels.rates import discount_rate
 from pricing.kernels.rows import Floats
 from pricing.market.market import RATES

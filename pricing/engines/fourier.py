@@ -49,18 +49,12 @@ class Fourier:
             if is_valid and heston_rows(_FIRST, (terms, given), out):  # or else the way below explains it
                 return Prices(out.item(), Status.OK)
         batch = _under_heston(trade, market)
-        return batch.prices(self.each_alone(batch))
+        return batch.prices(batch.in_parts(lambda part: _lines(part, NOTHING)[0], _ROWS_AT_ONCE))
 
     def greeks(self, trade: European, market: Market) -> Greeks:
         """The price and its derivatives. Vega, vanna and volga are for one move in both sqrt(v0) and sqrt(theta)."""
         batch = _under_heston(trade, market)
-        return batch.greeks(self.greek_lines(batch))
-
-    def each_alone(self, batch: Batch) -> Floats:
-        return batch.in_parts(lambda part: _lines(part, NOTHING)[0], _ROWS_AT_ONCE)
-
-    def greek_lines(self, batch: Batch) -> Floats:
-        return batch.in_parts(_greeks, _ROWS_AT_ONCE)
+        return batch.greeks(batch.in_parts(_greeks, _ROWS_AT_ONCE))
 
 
 def _is_one_row(trade: European, market: Market) -> bool:

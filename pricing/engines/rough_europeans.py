@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pricing.dynamics.rough_bergomi import vol_of_vol, vol_terms
 from pricing.engines.batch import Batch
 from pricing.engines.executor import Runner
-from pricing.engines.kernels.rough_smiles import OPTIONS, OUTPUTS, rough_smiles
+from pricing.engines.kernels.rough_smiles import OUTPUTS, SHARING_PATHS, rough_smiles
 from pricing.engines.sampler import Moments, Simulation, tables
 from pricing.inputs.payoffs import evenly
 from pricing.kernels.rows import Floats
@@ -37,7 +37,7 @@ def rough_europeans(
         walks = [_stops(steps // span, span, hurst[first], spread[first]) for span in (1, 2)]
         times = tuple(evenly(steps).tolist())
         simulation = Simulation(
-            rough_smiles, OPTIONS * len(OUTPUTS), tables(first.shape, rows), np.vstack(walks), times
+            rough_smiles, SHARING_PATHS * len(OUTPUTS), tables(first.shape, rows), np.vstack(walks), times
         )
         found = moments(simulation, runner.part(start / len(groups), len(part) / len(groups)))
         value[part[is_used]], error[part[is_used]] = (line.T[is_used] for line in _estimates(found, is_tame[part].T))
@@ -50,8 +50,8 @@ def _groups(hurst: Floats, spread: Floats) -> NDArray[np.int64]:
     """A line of row numbers for each group, padded with -1."""
     order, places = np.lexsort((spread, hurst)), np.arange(len(hurst))
     is_new = (np.diff(hurst[order], prepend=-1.0) != 0) | (np.diff(spread[order], prepend=-1.0) != 0)
-    slots = (places - np.maximum.accumulate(places * is_new)) % OPTIONS
-    groups = np.full((np.count_nonzero(slots == 0), OPTIONS), -1)
+    slots = (places - np.maximum.accumulate(places * is_new)) % SHARING_PATHS
+    groups = np.full((np.count_nonzero(slots == 0), SHARING_PATHS), -1)
     groups[np.cumsum(slots == 0) - 1, slots] = order
     return groups
 

@@ -108,13 +108,14 @@ def _walks(batch: Batch, timetable: Timetable, dates: _Dates, count: float) -> I
         ladder = [coarse.cut(2, timetable.continuous), coarse]
     size = max(_STEPS_PER_GROUP // len(ladder[0].dates), 1)
     for start in range(0, len(rows), size):
-        walks = []
-        for rung in ladder:
-            (stops,) = read_off(batch, timetable._replace(rows=rows[start : start + size], dates=rung.dates))
-            cash = share_of_spot(stops, rung.amounts[:, None])
-            most = np.sqrt(MOST_TWIN_VARIANCE / np.maximum(stops.times[-1], 1e-100)) if count else np.inf
-            twin_vol = np.minimum(batch.market.dynamics.flat_vol(stops), most)
-            walks.append(Stops(stops, rung.seen, cash, twin_vol, merged=rung is not ladder[0]))
+        part = timetable._replace(rows=rows[start : start + size])
+        schedules = [stops for rung in ladder for stops in read_off(batch, part._replace(dates=rung.dates))]
+        most = np.sqrt(MOST_TWIN_VARIANCE / np.maximum(schedules[0].times[-1], 1e-100)) if count else np.inf
+        twin_vol = np.minimum(batch.market.dynamics.flat_vol(schedules[0]), most)
+        walks = [
+            Stops(stops, rung.seen, share_of_spot(stops, rung.amounts[:, None]), twin_vol, merged=rung is not ladder[0])
+            for stops, rung in zip(schedules, ladder, strict=True)
+        ]
         yield walks[0].schedule(), walks
 
 

@@ -84,7 +84,6 @@ def step_terms(local: LocalSurface, schedule: Schedule) -> Terms:
     return dict(zip(("starts", "spots", "means"), maps, strict=True)) | {
         **_watched(schedule, maps, centres, growth, widths),
         "growth": growth,
-        "tilt": vols * np.sqrt(steps(times)),
         "centre": centres,
         "per_width": 1 / widths,
         "per_spacing": 1 / spacings,

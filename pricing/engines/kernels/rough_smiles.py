@@ -17,7 +17,7 @@ from pricing.kernels.philox import LANE, NORMALS
 from pricing.kernels.rows import Block, Record, lanes
 from pricing.kernels.simulation import Source, add_block, fill, simulation
 
-OPTIONS = 16  # in a group
+SHARING_PATHS = 16  # options in a group, which have the same hurst and eta x expiry^hurst
 # Of each option. The control is the forward's surprise given the vol's path, and `step_gap` is fine less coarse.
 OUTPUTS = ("value", "control", "product", "step_gap")
 
@@ -89,7 +89,7 @@ def _add_prices(row: Record, k: int, count: int, paths: Block, tilts: Block, sha
         out.control[i] = fma(shares[0] * tilts.weight[i], terms.grown[i] - 1.0, out.control[i])
 
 
-@simulation(OPTIONS * len(OUTPUTS), width=1)
+@simulation(SHARING_PATHS * len(OUTPUTS), width=1)
 @made_of(_walk.py_func, relative_vol.py_func)  # type: ignore[attr-defined]
 def rough_smiles(row: Record, stops: Any, source: Source, antithetic: bool, sums: Block) -> None:
     """The last third of the stops walk the same path in half the steps."""
